@@ -1,0 +1,1 @@
+"""Hostler: a self-hosted home for long-running AI agents."""

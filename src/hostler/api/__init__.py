@@ -1,0 +1,1 @@
+"""HTTP views of the runtime. They translate and hold no rules."""

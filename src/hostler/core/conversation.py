@@ -1,0 +1,138 @@
+"""What a model is asked and what it answers, in no provider's dialect."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from hostler.core.content import Content, Text
+from hostler.core.usage import Usage
+
+
+class ToolDefinition(Struct):
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+class Thought(Struct):
+    """`state` is the provider's own data, such as a signature. Only its origin gets it back."""
+
+    text: str
+    state: dict[str, Any] | None = None
+
+
+class Call(Struct):
+    """With a `fault`, the arguments were unusable: `input` is empty and the call must not run."""
+
+    id: str
+    name: str
+    input: dict[str, Any]
+    state: dict[str, Any] | None = None
+    fault: str | None = None
+
+
+Part = Thought | Text | Call
+
+
+class Result(Struct):
+    call: Call
+    content: list[Content]
+    is_error: bool = False
+
+
+class UserEntry(Struct):
+    content: list[Content]
+
+
+class AssistantEntry(Struct):
+    parts: list[Part]
+    origin: str
+
+
+class ResultsEntry(Struct):
+    results: list[Result]
+
+
+Entry = UserEntry | AssistantEntry | ResultsEntry
+
+
+class Conversation:
+    """A prompt that only grows, so that each entry is encoded once and the prefix is stable.
+
+    Whoever builds one keeps it valid: it starts with a user entry; call ids are unique and not
+    empty; an assistant entry has text or a call, and is never followed by another; one with calls
+    is followed by exactly their results, in order; no content list is empty and no text is blank.
+    """
+
+    def __init__(self, system: str, tools: list[ToolDefinition]) -> None:
+        self.system = system
+        self.tools = tools
+        self.entries: list[Entry] = []
+        self._key: Hashable = None
+        self._encoded = bytearray()
+        self._count = 0
+
+    def encoded(
+        self, key: Hashable, opening: Callable[[], bytes], encode: Callable[[Entry], bytes]
+    ) -> bytearray:
+        """`opening()` and then every entry, encoded anew only when `key` changes.
+
+        The buffer grows on the next call, so copy it before sending.
+        """
+        if key != self._key:
+            self._encoded, self._count, self._key = bytearray(opening()), 0, key
+        while self._count < len(self.entries):
+            self._encoded += encode(self.entries[self._count])
+            self._count += 1
+        return self._encoded
+
+
+Stop = Literal["end", "tool_use", "length", "refusal"]
+
+
+class Reply(Struct):
+    """`origin` names the endpoint and model whose private state the parts may hold."""
+
+    parts: list[Part]
+    stop: Stop
+    usage: Usage
+    origin: str
+
+
+# Called with the index that the part will have in `Reply.parts`, its kind, and more of its text.
+OnDelta = Callable[[int, Literal["text", "thinking"], str], None]
+
+ModelErrorKind = Literal[
+    "overloaded",
+    "rate_limited",
+    "billing",
+    "authentication",
+    "not_found",
+    "context_overflow",
+    "rejected",
+    "connection",
+    "server",
+]
+
+
+class ModelError(Exception):
+    """A failed model call. The message is shown to users, so it never holds a key."""
+
+    def __init__(
+        self,
+        kind: ModelErrorKind,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        usage: Usage | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind: ModelErrorKind = kind
+        self.message = message
+        self.retry_after = retry_after
+        self.usage = usage or Usage()
+
+    @property
+    def transient(self) -> bool:
+        return self.kind in ("overloaded", "rate_limited", "connection", "server")

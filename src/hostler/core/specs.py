@@ -1,0 +1,107 @@
+"""What users define: agents, environments and sessions, in no API's dialect."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from hostler.core.ids import now
+
+Policy = Literal["allow", "ask", "auto"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Resource(Struct, kw_only=True):
+    id: str
+    created_at: datetime = field(default_factory=now)
+    updated_at: datetime = field(default_factory=now)
+    archived_at: datetime | None = None
+
+
+class ModelChoice(Struct, frozen=True):
+    """`id` names a model card, or a model that a key in the server's environment can reach."""
+
+    id: str
+    effort: Effort | None = None
+    speed: Literal["standard", "fast"] | None = None
+    inference_geo: str | None = None
+
+
+class ToolRule(Struct):
+    name: str
+    enabled: bool = True
+    policy: Policy = "allow"
+
+
+class Toolset(Struct, tag="builtin"):
+    """The server's own tools. A rule for one tool beats the defaults."""
+
+    enabled: bool = True
+    policy: Policy = "allow"
+    rules: list[ToolRule] = []
+
+
+class ClientTool(Struct, tag="client"):
+    """A tool that the caller runs."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    policy: Policy = "allow"
+
+
+class Extensions(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """An agent's `_oma` field."""
+
+    harness: str | None = None
+
+
+class AgentSpec(Struct, kw_only=True):
+    name: str | None = None
+    description: str | None = None
+    model: ModelChoice
+    system: str | None = None
+    tools: list[Toolset | ClientTool] = []
+    metadata: dict[str, str] = {}
+    extensions: Extensions = field(default_factory=Extensions)
+    # Hints without effect here, kept so that the API that took them can echo them.
+    echo: dict[str, Any] = {}
+
+
+class Agent(Resource):
+    spec: AgentSpec
+    version: int = 1
+
+
+class Network(Struct):
+    """The most that a sandbox may reach. `allowed_hosts` of None means any public host."""
+
+    allowed_hosts: list[str] | None = None
+    allow_package_managers: bool = False
+    allow_mcp_servers: bool = False
+
+
+class Environment(Resource):
+    """A recipe for sandboxes."""
+
+    name: str
+    description: str | None = None
+    network: Network = field(default_factory=Network)
+    metadata: dict[str, str] = {}
+
+
+class SessionAgent(Struct):
+    """A session's own copy of its agent. `version` is None when the agent was never saved."""
+
+    id: str
+    version: int | None
+    spec: AgentSpec
+
+
+class Session(Resource):
+    """A session without an `environment` has no sandbox."""
+
+    agent: SessionAgent
+    environment: Environment | None = None
+    title: str | None = None
+    metadata: dict[str, str] = {}

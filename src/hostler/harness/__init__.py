@@ -1,0 +1,1 @@
+"""Loops that decide the next step of a turn."""

@@ -1,0 +1,1 @@
+"""Model cards and the dialects that providers speak."""

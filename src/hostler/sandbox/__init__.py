@@ -1,0 +1,1 @@
+"""Isolated computers for sessions."""

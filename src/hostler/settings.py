@@ -1,0 +1,59 @@
+"""The operator's settings: `hostler.toml`, then `HOSTLER_*` variables, then command-line flags."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hostler.core.errors import Misconfigured
+
+Positive = Annotated[int, Meta(gt=0)]
+
+
+class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
+    data_dir: Path
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8787
+    public_url: str | None = None
+    api_key: str | None = None
+    secret_key: str | None = None
+    database_url: str | None = None
+    allow_private_hosts: list[str] = []
+    sandbox: str = "local"
+    sandbox_memory_mb: Positive = 4096
+    sandbox_processes: Positive = 512
+    sandbox_idle_seconds: Positive = 1800
+    warm_sandboxes: Annotated[int, Meta(ge=0)] = 4
+
+
+def default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "hostler"
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The file is `hostler.toml` in the data directory, then in the working directory."""
+    names = Settings.__struct_fields__
+    given = {name: value for name in names if (value := os.environ.get(f"HOSTLER_{name.upper()}"))}
+    given |= {name: value for name, value in flags.items() if value is not None}
+    values: dict[str, Any] = _read(Path("hostler.toml")) | given
+    data_dir = Path(str(values.get("data_dir") or default_data_dir())).expanduser().absolute()
+    values = _read(data_dir / "hostler.toml") | values | {"data_dir": data_dir}
+    if isinstance(hosts := values.get("allow_private_hosts"), str):
+        values["allow_private_hosts"] = hosts.replace(",", " ").split()
+    try:
+        return msgspec.convert(values, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise Misconfigured(f"Bad setting in hostler.toml or HOSTLER_*: {error}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise Misconfigured(f"Cannot read {path}: {error}") from None
+    return {name.lower().replace("-", "_"): value for name, value in table.items()}

@@ -1,0 +1,1 @@
+"""Tables, migrations, the log and encrypted secrets."""
