@@ -1,5 +1,7 @@
 """Model cards: how to reach a model."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from hostler.core.specs import Resource
@@ -14,6 +16,14 @@ class Prices(Struct, frozen=True, forbid_unknown_fields=True):
     cache_write: float | None = None
 
 
+class Sampling(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Settings left at None are not sent."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+
+
 class Endpoint(Struct, frozen=True, kw_only=True):
     """Everything that a call needs but the key. `base_url` is as the provider's SDK takes it."""
 
@@ -25,6 +35,27 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     idle_timeout: float = 600  # seconds without output; reasoning can be silent for minutes
     prices: Prices | None = None
     private_allowed: bool = False  # whether the instance's admin chose this address
+    dialect: str | None = None  # for a provider that speaks more than one
+    api_version: str | None = None  # Azure's dated API, in place of its /v1
+    headers: dict[str, str] = {}  # the values are secrets: filled in for a call, never stored here
+    sampling: Sampling = Sampling()
+    extra_body: dict[str, Any] = {}  # merged into every request; null removes a field
+    vision: bool = True  # when false, images and PDFs become text notes
+    prompt_caching: bool = True
+    # None leaves these two to the provider and the model's name.
+    short_call_ids: bool | None = None
+    return_reasoning: bool | None = None
+    parse_call_markup: bool = False  # run calls that the model printed at the end of its reasoning
+
+
+class ModelFacts(Struct, frozen=True, kw_only=True):
+    """What is known about a model. None means unknown; for `max_tokens`, that none is sent."""
+
+    context_window: int | None = None  # the one to budget against
+    max_tokens: int | None = None
+    prices: Prices | None = None
+    requested_window: int | None = None
+    received_window: int | None = None  # what a local server says that it has loaded
 
 
 class ModelCard(Resource):

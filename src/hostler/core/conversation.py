@@ -110,6 +110,8 @@ ModelErrorKind = Literal[
     "authentication",
     "not_found",
     "context_overflow",
+    "bad_signature",  # earlier thinking was refused: send the history without its private state
+    "bad_image",  # an image or PDF was refused: put a note in its place
     "rejected",
     "connection",
     "server",

@@ -1,0 +1,185 @@
+"""OpenAI's chat completions, which most other servers imitate."""
+
+import hashlib
+import re
+from urllib.parse import quote
+
+import msgspec
+
+from hostler.core.cards import Endpoint
+from hostler.core.content import Content, Document, Image, Text
+from hostler.core.conversation import Call, Conversation, Part, Result, ResultsEntry, Thought
+from hostler.core.specs import ModelChoice
+from hostler.models.dialects import claude, media
+from hostler.models.dialects.base import Dialect, Json, call_name, dump, object_schema
+from hostler.models.dialects.chat_stream import ChatReader
+
+_MISTRAL = re.compile(r"(mi[sx]|code[s]|dev[s]|magis|minis|pix)tral", re.IGNORECASE)
+_NO_REASONING = re.compile(r"(chat)?gpt-[34](?!\d)|.*-chat-latest")
+# Google's documented stand-in, for a call that another model made.
+UNSIGNED = "skip_thought_signature_validator"
+
+
+def reasons(model: str) -> bool:
+    """False for the OpenAI models that refuse any setting about reasoning."""
+    return not _NO_REASONING.match(model)
+
+
+def openai_extras(dialect: Dialect, conversation: Conversation) -> Json:
+    if not dialect.provider.openai_extras:
+        return {}
+    # Requests with one key go to the same cache; the first entry tells sessions apart.
+    start = dump([conversation.system, conversation.entries[:1]])
+    key = hashlib.sha256(start).hexdigest()[:32]
+    return {
+        "service_tier": "priority" if dialect.choice.speed == "fast" else None,
+        "prompt_cache_key": key if dialect.endpoint.prompt_caching else None,
+    }
+
+
+def result_text(result: Result, text: str) -> str:
+    """These dialects have no flag for a failed call."""
+    return f"Error: {text}" if result.is_error and text[:5].lower() != "error" else text
+
+
+class Chat(Dialect):
+    reader = ChatReader
+
+    def __init__(self, endpoint: Endpoint, choice: ModelChoice) -> None:
+        super().__init__(endpoint, choice)
+        # Mistral's rules live in its chat template, so they hold wherever the model is served.
+        self._mistral = self.provider.name == "mistral" or bool(_MISTRAL.search(endpoint.model))
+        short = self._mistral if endpoint.short_call_ids is None else endpoint.short_call_ids
+        if short:
+            self.call_ids = re.compile(r"[A-Za-z0-9]{9}")
+        elif "kimi" in endpoint.model.lower():  # it expects its own "functions.bash:0" back
+            self.call_ids = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+        self._signed_calls = "gemini" in endpoint.model and self.provider.name != "openrouter"
+        self._always_reasoning = False
+
+    def url(self) -> str:
+        if version := self.endpoint.api_version:
+            root = self.base_url.partition("/openai")[0] if "/openai/" in self.base_url else None
+            deployment = f"openai/deployments/{quote(self.endpoint.model, safe='')}"
+            query = f"api-version={quote(version, safe='')}"
+            return f"{root or self.base_url}/{deployment}/chat/completions?{query}"
+        return f"{self.base_url.removesuffix('/chat/completions')}/chat/completions"
+
+    def settings(self, conversation: Conversation) -> Json:
+        endpoint, provider = self.endpoint, self.provider
+        self._system = conversation.system
+        self._always_reasoning = provider.needs_reasoning or bool(endpoint.return_reasoning)
+        functions = [
+            {"name": t.name, "description": t.description, "parameters": object_schema(t.schema)}
+            for t in conversation.tools
+        ]
+        cached = provider.cache_control and endpoint.prompt_caching
+        return {
+            "model": endpoint.model,
+            "stream": True,
+            "stream_options": {"include_usage": True} if provider.stream_options else None,
+            provider.limit_field: self.max_tokens,
+            "cache_control": {"type": "ephemeral"}
+            if cached and claude.is_claude(endpoint.model)
+            else None,
+            **self._effort(),
+            **openai_extras(self, conversation),
+            **msgspec.to_builtins(endpoint.sampling),
+            "tools": [{"type": "function", "function": each} for each in functions] or None,
+        }
+
+    def _effort(self) -> Json:
+        effort, style = self.choice.effort, self.provider.effort_style
+        if effort is None or style == "none" or not reasons(self.endpoint.model):
+            return {}
+        if style == "nested":
+            return {"reasoning": {"effort": effort}}
+        if style == "deepseek":
+            if effort == "none":
+                return {"thinking": {"type": "disabled"}}
+            level = "max" if effort in ("xhigh", "max") else "high"
+            return {"thinking": {"type": "enabled"}, "reasoning_effort": level}
+        if self.provider.name not in ("openai", "azure"):  # others know only the first levels
+            return {"reasoning_effort": _PLAIN_EFFORTS.get(effort, effort)}
+        return {"reasoning_effort": effort}
+
+    def user(self, content: list[Content]) -> bytes:
+        messages = []
+        if self.previous is None and self._system.strip():
+            messages.append({"role": "system", "content": self._system})
+        if isinstance(self.previous, ResultsEntry) and not self._attached:
+            messages += self._bridge()
+        return self.items(*messages, self._user(content))
+
+    def _bridge(self) -> list[Json]:
+        """Mistral refuses a user's message straight after a tool's."""
+        return [{"role": "assistant", "content": "I have the results."}] if self._mistral else []
+
+    def _user(self, content: list[Content]) -> Json:
+        blocks = [self._block(block) for block in content]
+        if all(block["type"] == "text" for block in blocks):  # every server takes a string
+            return {"role": "user", "content": "\n\n".join(block["text"] for block in blocks)}
+        return {"role": "user", "content": blocks}
+
+    def _takes(self, block: Content) -> bool:
+        pdf = self.provider.files and media.is_pdf(block, by_url=False)
+        return self.endpoint.vision and (pdf or media.is_picture(block))
+
+    def _block(self, block: Content) -> Json:
+        if isinstance(block, Image) and self._takes(block):
+            return {"type": "image_url", "image_url": {"url": media.address(block)}}
+        if isinstance(block, Document) and self._takes(block):
+            file = {"filename": block.title or "document.pdf", "file_data": media.address(block)}
+            return {"type": "file", "file": file}
+        return {"type": "text", "text": media.as_text(block)}
+
+    def assistant(self, parts: list[Part]) -> bytes:
+        text = "\n\n".join(part.text for part in parts if isinstance(part, Text))
+        message: Json = {"role": "assistant", "content": text or None}
+        if self.endpoint.return_reasoning is not False:
+            message |= self._reasoning([part for part in parts if isinstance(part, Thought)])
+        calls = [part for part in parts if isinstance(part, Call)]
+        if calls:
+            encoded = message["tool_calls"] = [self._call(call) for call in calls]
+            if self._signed_calls and not any(call.state for call in calls):
+                encoded[0]["extra_content"] = {"google": {"thought_signature": UNSIGNED}}
+        return self.items(message)
+
+    def _reasoning(self, thoughts: list[Thought]) -> Json:
+        fields: Json = {}
+        for thought in thoughts:
+            state = thought.state or {}
+            if "details" in state:
+                return {"reasoning_details": state["details"]}
+            field = state.get("field")
+            if field and (
+                self.endpoint.return_reasoning or field in self.provider.reasoning_fields
+            ):
+                fields[field] = fields.get(field, "") + thought.text
+        # A server that wants this field wants it on every message, even one with no reasoning.
+        self._always_reasoning |= "reasoning_content" in fields
+        return fields or ({"reasoning_content": ""} if self._always_reasoning else {})
+
+    def _call(self, call: Call) -> Json:
+        function = {"name": call_name(call), "arguments": dump(call.input).decode()}
+        encoded = {"id": self.call_id(call), "type": "function", "function": function}
+        return call.state | encoded if call.state else encoded
+
+    def results(self, results: list[Result]) -> bytes:
+        messages: list[Json] = []
+        attached: list[Content] = []
+        for result in results:
+            id = self.call_id(result.call)
+            text, attachments = media.split(result.content, self._takes)
+            content = result_text(result, text)
+            messages.append({"role": "tool", "tool_call_id": id, "content": content})
+            if attachments:
+                attached += [Text(f"Attached to the result of call {id}:"), *attachments]
+        # A tool's message holds only text, so its images follow in one from the user.
+        self._attached = bool(attached)
+        if attached:
+            messages += [*self._bridge(), self._user(attached)]
+        return self.items(*messages)
+
+
+_PLAIN_EFFORTS = {"minimal": "low", "xhigh": "high", "max": "high"}
