@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from hostler.core.conversation import ModelErrorKind
 from hostler.core.specs import Resource
 
 
@@ -56,6 +57,31 @@ class ModelFacts(Struct, frozen=True, kw_only=True):
     prices: Prices | None = None
     requested_window: int | None = None
     received_window: int | None = None  # what a local server says that it has loaded
+
+
+class Instance(Struct, frozen=True):
+    """A model as a local server has it in memory."""
+
+    id: str
+    window: int | None
+
+
+class ListedModel(Struct):
+    """One of the models that a provider offers. Only LM Studio lists `instances`."""
+
+    id: str
+    name: str
+    context_window: int | None = None
+    instances: list[Instance] = []
+
+
+class Probe(Struct, frozen=True):
+    """The outcome of a connection test."""
+
+    ok: bool
+    seconds: float
+    kind: ModelErrorKind | None = None
+    message: str | None = None
 
 
 class ModelCard(Resource):

@@ -98,6 +98,7 @@ class Reply(Struct):
     stop: Stop
     usage: Usage
     origin: str
+    warning: str | None = None  # for the user: the server seems to have cut the prompt
 
 
 # Called with the index that the part will have in `Reply.parts`, its kind, and more of its text.

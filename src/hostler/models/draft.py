@@ -76,6 +76,11 @@ class Draft:
         self.size += size
         span.state = state if span.state is None else span.state | state
 
+    def extend(self, span: Span, field: str, piece: str) -> None:
+        """Add to a string in the provider's own data, such as a signature."""
+        if piece:
+            self.keep(span, {field: (span.state or {}).get(field, "") + piece}, len(piece))
+
     def flush(self, on_delta: OnDelta) -> None:
         """Pass on what is new. Deltas that arrived together go out as one."""
         if self.size > MAX_REPLY_CHARACTERS:

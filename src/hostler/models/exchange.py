@@ -5,6 +5,7 @@ import logging
 import traceback
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import aiohttp
 import msgspec
@@ -12,8 +13,9 @@ from multidict import CIMultiDict
 
 from hostler.core.cards import Endpoint
 from hostler.core.conversation import Conversation, ModelError, OnDelta, Reply
+from hostler.core.errors import Invalid
 from hostler.core.specs import ModelChoice
-from hostler.models.dialects.base import Reader, dialect_for
+from hostler.models.dialects.base import Dialect, Reader, dialect_for
 from hostler.models.failures import failure, redact
 from hostler.models.providers import check_endpoint, check_key
 from hostler.models.transport import Target, Transport
@@ -27,6 +29,36 @@ _LOOKUP_BYTES = 16 * 2**20
 _HEADERS = {"User-Agent": "hostler", "Accept-Encoding": "identity"}
 
 
+class Exchanges:
+    """Keeps the exchanges in use, so that neither a step nor a new session builds one."""
+
+    def __init__(self, grants: Sequence[str]) -> None:
+        self._grants = grants
+        self._transport = Transport()
+        self._kept: dict[tuple[object, ...], list[Exchange]] = {}
+
+    def get(self, endpoint: Endpoint, key: str | None, choice: ModelChoice | None) -> "Exchange":
+        name = (endpoint.base_url, endpoint.model, key, choice)
+        for exchange in self._kept.get(name, ()):
+            if exchange.made_for == endpoint:
+                return exchange
+        try:
+            exchange = Exchange(self._transport, self._grants, endpoint, key, choice)
+        except Invalid as error:
+            bad_key = error.param == "api_key"
+            raise ModelError("authentication" if bad_key else "rejected", error.message) from None
+        except Exception as error:  # such as a provider's package that does not import
+            logger.exception("The provider %s could not be set up.", endpoint.provider)
+            raise ModelError("rejected", "The provider could not be set up.") from error
+        if len(self._kept) >= 4096:
+            del self._kept[next(iter(self._kept))]
+        self._kept[name] = [exchange, *self._kept.get(name, [])[:15]]
+        return exchange
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+
 class Exchange:
     """Holds what is the same for every step. Its methods raise only ModelError."""
 
@@ -36,20 +68,27 @@ class Exchange:
         grants: Sequence[str],
         endpoint: Endpoint,
         key: str | None,
-        choice: ModelChoice | None = None,
+        choice: ModelChoice | None,
     ) -> None:
-        """Raises Invalid for an unusable endpoint or key."""
-        self.made_for = (endpoint, key, choice)
+        self.made_for = endpoint
         self.endpoint = endpoint = check_endpoint(endpoint)
         self.dialect = dialect_for(endpoint, choice)
+        self.root = self.dialect.base_url.removesuffix("/v1")  # where a local server's own API is
         self._transport, self._grants = transport, grants
         self._key = key = check_key(key) if key else None
         self._target = Target(self.dialect.url(), endpoint.private_allowed, grants)
         self._headers = CIMultiDict(_HEADERS | self.dialect.headers(key))
         self._headers.update(endpoint.headers)
+        self._writers: WeakKeyDictionary[Conversation, Dialect] = WeakKeyDictionary()
+        # Equal for two exchanges that a server would tell the same things.
+        self.access = (self._target.trusted, key, *endpoint.headers.items())
 
-    async def stream(self, conversation: Conversation, on_delta: OnDelta) -> Reply:
-        dialect, endpoint = self.dialect, self.endpoint
+    async def stream(
+        self, conversation: Conversation, on_delta: OnDelta, served_as: str | None
+    ) -> Reply:
+        endpoint, dialect = self.endpoint, self._writers.get(conversation)
+        if dialect is None or dialect.served_as != served_as:
+            dialect = self._writers[conversation] = self.dialect.for_conversation(served_as)
         reader = dialect.reader()
         try:
             with _IdleClock(endpoint.idle_timeout) as clock:
@@ -60,7 +99,7 @@ class Exchange:
             parts, stop = reader.draft.finish(
                 reader.stop, dialect.schemas, dialect.used_ids, endpoint.parse_call_markup
             )
-            return Reply(parts, stop, reader.usage, dialect.origin)
+            return Reply(parts, stop, reader.usage, dialect.origin, dialect.warning(reader.usage))
         except Exception as error:
             safe = self._explain(error)
         safe.usage = reader.usage

@@ -15,6 +15,7 @@ from hostler.core.limits import too_deep
 from hostler.models import addresses
 
 LocalServer = Literal["ollama", "lmstudio", "vllm", "llamacpp"]
+LMSTUDIO_WINDOW = 131072  # asked for when the card names none
 
 
 class Provider(Struct, frozen=True):

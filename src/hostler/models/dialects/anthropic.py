@@ -14,7 +14,7 @@ from hostler.models.dialects.base import (
     Json,
     Reader,
     call_name,
-    decode_damaged,
+    decoded,
     dump,
     object_schema,
     present,
@@ -85,13 +85,7 @@ class _Reader(Reader):
 
     def read(self, events: list[bytes]) -> None:
         draft = self.draft
-        for data in events:
-            try:
-                event: _Event | None = _decode(data)
-            except ValueError:
-                event = decode_damaged(_decode, data)
-            if event is None:
-                continue
+        for data, event in decoded(_decode, events):
             if delta := event.delta:
                 if delta.text:
                     draft.say(delta.text)
@@ -101,7 +95,7 @@ class _Reader(Reader):
                 elif delta.thinking:
                     draft.think(delta.thinking)
                 elif delta.signature:
-                    self._sign(draft.think(""), delta.signature)
+                    draft.extend(draft.think(""), "signature", delta.signature)
                 elif delta.stop_reason:
                     self.stop = _STOPS.get(delta.stop_reason, "end")
             elif event.content_block:
@@ -129,16 +123,11 @@ class _Reader(Reader):
                 draft.add(call, dump(block.input).decode())
         elif block.type == "thinking":
             draft.add(thought := draft.open("thinking"), block.thinking or "")
-            if block.signature:
-                self._sign(thought, block.signature)
+            draft.extend(thought, "signature", block.signature or "")
         elif block.type == "redacted_thinking" and block.data:
-            draft.keep(draft.open("thinking"), {"redacted": block.data}, len(block.data))
+            draft.extend(draft.open("thinking"), "redacted", block.data)
         elif block.text:
             draft.say(block.text)
-
-    def _sign(self, thought: Span, piece: str) -> None:
-        signature = (thought.state or {}).get("signature", "") + piece
-        self.draft.keep(thought, {"signature": signature}, len(piece))
 
     def _count(self, new: _Usage) -> None:
         """Counts are running totals, and a later event repeats only some of them."""
@@ -157,8 +146,8 @@ class Messages(Dialect):
     def url(self) -> str:
         return f"{self.base_url.removesuffix('/v1')}/v1/messages"
 
-    def models_url(self) -> str:
-        return f"{self.base_url.removesuffix('/v1')}/v1/models?limit=1000"
+    def models_urls(self) -> list[str]:
+        return [f"{self.base_url.removesuffix('/v1')}/v1/models?limit=1000"]
 
     def default_limit(self) -> int:
         return claude.output_limit(self.endpoint)

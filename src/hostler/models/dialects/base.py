@@ -4,9 +4,10 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from importlib import import_module
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import msgspec
 
@@ -71,7 +72,7 @@ class Dialect(ABC):
 
     reader: ClassVar[type[Reader]]
     history_field: ClassVar[str] = "messages"
-    closing: ClassVar[bytes] = b"]}"
+    closing = b"]}"
     call_ids = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
     def __init__(self, endpoint: Endpoint, choice: ModelChoice) -> None:
@@ -81,6 +82,7 @@ class Dialect(ABC):
         self.base_url = base_url_of(endpoint)
         self.origin = f"{dialect_of(endpoint)} {self.base_url} {endpoint.model}"
         self.max_tokens = endpoint.max_tokens or self.default_limit()
+        self.served_as: str | None = None
         self.schemas: dict[str, Json] = {}
         self.used_ids: set[str] = set()
         self.previous: Entry | None = None
@@ -116,8 +118,18 @@ class Dialect(ABC):
         """Headers that depend on the request itself."""
         return {}
 
-    def models_url(self) -> str:
-        return f"{self.base_url}/models"
+    def models_urls(self) -> list[str]:
+        return [f"{self.base_url}/models"]
+
+    def warning(self, usage: Usage) -> str | None:
+        """What the user should know, given the usage that the latest request reported."""
+        return None
+
+    def for_conversation(self, served_as: str | None) -> Self:
+        """A copy to write one conversation with. `served_as` replaces the model's name."""
+        dialect = copy(self)
+        dialect.served_as = served_as
+        return dialect
 
     def body(self, conversation: Conversation) -> bytes:
         encoded = conversation.encoded(self, lambda: self._opening(conversation), self._entry)
@@ -127,7 +139,9 @@ class Dialect(ABC):
         self.schemas = {tool.name: tool.schema for tool in conversation.tools}
         self.used_ids, self.previous = set(), None
         settings = _merged(self.settings(conversation), self.endpoint.extra_body)
-        return b'%b,"%b":[' % (dump(settings)[:-1], self.history_field.encode())
+        if self.served_as:
+            settings["model"] = self.served_as
+        return dump({**settings, self.history_field: []})[:-2]
 
     def _entry(self, entry: Entry) -> bytes:
         if isinstance(entry, UserEntry):
@@ -220,10 +234,17 @@ def dump(value: Any) -> bytes:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
-def decode_damaged(decode: Callable[[bytes], T], data: bytes) -> T | None:
-    """A second try at an event that did not decode. None means that it was only a keep-alive."""
-    if not data.lstrip().startswith(b"{"):
-        return None
+def decoded(decode: Callable[[bytes], T], events: list[bytes]) -> Iterator[tuple[bytes, T]]:
+    """Each event with its decoded form, leaving out keep-alives and other data that is not JSON."""
+    for data in events:
+        try:
+            yield data, decode(data)
+        except ValueError:
+            if data.lstrip().startswith(b"{"):
+                yield data, _decode_damaged(decode, data)
+
+
+def _decode_damaged(decode: Callable[[bytes], T], data: bytes) -> T:
     # Tokenizers split characters, and some servers pass the halves on.
     clean = _ESCAPE.sub(lambda found: found[1] or rb"\ufffd", data)
     try:

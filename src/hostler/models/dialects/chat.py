@@ -1,6 +1,5 @@
 """OpenAI's chat completions, which most other servers imitate."""
 
-import hashlib
 import re
 from urllib.parse import quote
 
@@ -10,36 +9,21 @@ from hostler.core.cards import Endpoint
 from hostler.core.content import Content, Document, Image, Text
 from hostler.core.conversation import Call, Conversation, Part, Result, ResultsEntry, Thought
 from hostler.core.specs import ModelChoice
-from hostler.models.dialects import claude, media
+from hostler.core.usage import Usage
+from hostler.models.dialects import claude, media, openai
 from hostler.models.dialects.base import Dialect, Json, call_name, dump, object_schema
 from hostler.models.dialects.chat_stream import ChatReader
+from hostler.models.dialects.gemini import UNSIGNED
 
 _MISTRAL = re.compile(r"(mi[sx]|code[s]|dev[s]|magis|minis|pix)tral", re.IGNORECASE)
-_NO_REASONING = re.compile(r"(chat)?gpt-[34](?!\d)|.*-chat-latest")
-# Google's documented stand-in, for a call that another model made.
-UNSIGNED = "skip_thought_signature_validator"
-
-
-def reasons(model: str) -> bool:
-    """False for the OpenAI models that refuse any setting about reasoning."""
-    return not _NO_REASONING.match(model)
-
-
-def openai_extras(dialect: Dialect, conversation: Conversation) -> Json:
-    if not dialect.provider.openai_extras:
-        return {}
-    # Requests with one key go to the same cache; the first entry tells sessions apart.
-    start = dump([conversation.system, conversation.entries[:1]])
-    key = hashlib.sha256(start).hexdigest()[:32]
-    return {
-        "service_tier": "priority" if dialect.choice.speed == "fast" else None,
-        "prompt_cache_key": key if dialect.endpoint.prompt_caching else None,
-    }
-
-
-def result_text(result: Result, text: str) -> str:
-    """These dialects have no flag for a failed call."""
-    return f"Error: {text}" if result.is_error and text[:5].lower() != "error" else text
+_PLAIN_EFFORTS = {"minimal": "low", "xhigh": "high", "max": "high"}
+_WINDOW_SETTINGS = {
+    "ollama": "OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile",
+    "lmstudio": "context_window on the card, or the context length in LM Studio",
+    "llamacpp": "--ctx-size",
+    "vllm": "--max-model-len",
+}
+_ANY_WINDOW_SETTING = "the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx)"
 
 
 class Chat(Dialect):
@@ -55,14 +39,13 @@ class Chat(Dialect):
         elif "kimi" in endpoint.model.lower():  # it expects its own "functions.bash:0" back
             self.call_ids = re.compile(r"[\w.:-]{1,128}", re.ASCII)
         self._signed_calls = "gemini" in endpoint.model and self.provider.name != "openrouter"
-        self._always_reasoning = False
 
     def url(self) -> str:
         if version := self.endpoint.api_version:
-            root = self.base_url.partition("/openai")[0] if "/openai/" in self.base_url else None
+            root = re.sub(r"/openai(/v1)?$", "", self.base_url)
             deployment = f"openai/deployments/{quote(self.endpoint.model, safe='')}"
             query = f"api-version={quote(version, safe='')}"
-            return f"{root or self.base_url}/{deployment}/chat/completions?{query}"
+            return f"{root}/{deployment}/chat/completions?{query}"
         return f"{self.base_url.removesuffix('/chat/completions')}/chat/completions"
 
     def settings(self, conversation: Conversation) -> Json:
@@ -73,6 +56,7 @@ class Chat(Dialect):
             {"name": t.name, "description": t.description, "parameters": object_schema(t.schema)}
             for t in conversation.tools
         ]
+        self._characters = len(self._system) + len(dump(functions))
         cached = provider.cache_control and endpoint.prompt_caching
         return {
             "model": endpoint.model,
@@ -83,21 +67,31 @@ class Chat(Dialect):
             if cached and claude.is_claude(endpoint.model)
             else None,
             **self._effort(),
-            **openai_extras(self, conversation),
+            **openai.extras(self, conversation),
             **msgspec.to_builtins(endpoint.sampling),
             "tools": [{"type": "function", "function": each} for each in functions] or None,
         }
 
+    def warning(self, usage: Usage) -> str | None:
+        # Text runs at three to five characters a token. Hosted providers refuse and never cut.
+        if self.provider.catalogue or not 1000 <= usage.prompt < self._characters // 8:
+            return None
+        setting = _WINDOW_SETTINGS.get(self.provider.local or "", _ANY_WINDOW_SETTING)
+        return (
+            f"The server read {usage.prompt:,} tokens of a prompt of about "
+            f"{self._characters // 4:,}, so it has probably dropped the start. Raise {setting}."
+        )
+
     def _effort(self) -> Json:
         effort, style = self.choice.effort, self.provider.effort_style
-        if effort is None or style == "none" or not reasons(self.endpoint.model):
+        if effort is None or style == "none" or not openai.reasons(self.endpoint.model):
             return {}
         if style == "nested":
             return {"reasoning": {"effort": effort}}
         if style == "deepseek":
             if effort == "none":
                 return {"thinking": {"type": "disabled"}}
-            level = "max" if effort in ("xhigh", "max") else "high"
+            level = {"minimal": "low", "low": "low", "max": "max"}.get(effort, "high")
             return {"thinking": {"type": "enabled"}, "reasoning_effort": level}
         if self.provider.name not in ("openai", "azure"):  # others know only the first levels
             return {"reasoning_effort": _PLAIN_EFFORTS.get(effort, effort)}
@@ -117,6 +111,7 @@ class Chat(Dialect):
 
     def _user(self, content: list[Content]) -> Json:
         blocks = [self._block(block) for block in content]
+        self._characters += sum(len(block.get("text", "")) for block in blocks)
         if all(block["type"] == "text" for block in blocks):  # every server takes a string
             return {"role": "user", "content": "\n\n".join(block["text"] for block in blocks)}
         return {"role": "user", "content": blocks}
@@ -129,12 +124,12 @@ class Chat(Dialect):
         if isinstance(block, Image) and self._takes(block):
             return {"type": "image_url", "image_url": {"url": media.address(block)}}
         if isinstance(block, Document) and self._takes(block):
-            file = {"filename": block.title or "document.pdf", "file_data": media.address(block)}
-            return {"type": "file", "file": file}
+            return {"type": "file", "file": openai.file(block)}
         return {"type": "text", "text": media.as_text(block)}
 
     def assistant(self, parts: list[Part]) -> bytes:
         text = "\n\n".join(part.text for part in parts if isinstance(part, Text))
+        self._characters += len(text)
         message: Json = {"role": "assistant", "content": text or None}
         if self.endpoint.return_reasoning is not False:
             message |= self._reasoning([part for part in parts if isinstance(part, Thought)])
@@ -162,6 +157,7 @@ class Chat(Dialect):
 
     def _call(self, call: Call) -> Json:
         function = {"name": call_name(call), "arguments": dump(call.input).decode()}
+        self._characters += len(function["arguments"])
         encoded = {"id": self.call_id(call), "type": "function", "function": function}
         return call.state | encoded if call.state else encoded
 
@@ -170,9 +166,9 @@ class Chat(Dialect):
         attached: list[Content] = []
         for result in results:
             id = self.call_id(result.call)
-            text, attachments = media.split(result.content, self._takes)
-            content = result_text(result, text)
-            messages.append({"role": "tool", "tool_call_id": id, "content": content})
+            text, attachments = media.split(result, self._takes)
+            self._characters += len(text)
+            messages.append({"role": "tool", "tool_call_id": id, "content": text})
             if attachments:
                 attached += [Text(f"Attached to the result of call {id}:"), *attachments]
         # A tool's message holds only text, so its images follow in one from the user.
@@ -180,6 +176,3 @@ class Chat(Dialect):
         if attached:
             messages += [*self._bridge(), self._user(attached)]
         return self.items(*messages)
-
-
-_PLAIN_EFFORTS = {"minimal": "low", "xhigh": "high", "max": "high"}

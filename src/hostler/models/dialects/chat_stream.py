@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hostler.core.conversation import ModelError, Stop
-from hostler.models.dialects.base import Json, Reader, decode_damaged, dump, usage_within
+from hostler.models.dialects.base import Json, Reader, decoded, dump, usage_within
+from hostler.models.dialects.openai import NO_DETAILS, TokenDetails
 from hostler.models.draft import Span
 from hostler.models.failures import failure
 
@@ -36,18 +37,12 @@ class _Choice(Struct, gc=False):
     finish_reason: str | None = None
 
 
-class _Details(Struct, gc=False):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
 class _Usage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: TokenDetails | None = None
+    completion_tokens_details: TokenDetails | None = None
     prompt_cache_hit_tokens: int | None = None  # DeepSeek
     cost: Any = None  # OpenRouter
 
@@ -60,7 +55,6 @@ class _Chunk(Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
-_NO_DETAILS = _Details()
 
 
 class ChatReader(Reader):
@@ -74,17 +68,7 @@ class ChatReader(Reader):
 
     def read(self, events: list[bytes]) -> None:
         say = self.draft.say
-        for data in events:
-            try:
-                chunk: _Chunk | None = _decode(data)
-            except ValueError:
-                if data.strip() == b"[DONE]":
-                    # Some servers give no reason for stopping, but then they have said something.
-                    self.stop, self.done = self.stop or ("end" if self.draft.spans else None), True
-                    return
-                chunk = decode_damaged(_decode, data)
-            if chunk is None:
-                continue
+        for data, chunk in decoded(_decode, events):
             if chunk.usage:
                 self._count(chunk.usage)
             if chunk.error or (chunk.message and chunk.choices is None):
@@ -107,6 +91,9 @@ class ChatReader(Reader):
                 if reason in _BROKEN:
                     raise ModelError("server", f"The provider gave up on the reply ({reason}).")
                 self.stop = "refusal" if self._refused else _STOPS.get(reason.lower(), "end")
+        if events and (b"[DONE]" in events or events[-1].strip() == b"[DONE]"):
+            # Some servers give no reason for stopping, but then they have said something.
+            self.stop, self.done = self.stop or ("end" if self.draft.spans else None), True
 
     def _reason(self, delta: _Delta, size: int) -> None:
         if text := delta.reasoning_content or delta.reasoning:
@@ -169,7 +156,7 @@ class ChatReader(Reader):
                 self.draft.keep(call, extra, size)
 
     def _count(self, usage: _Usage) -> None:
-        cache = usage.prompt_tokens_details or _NO_DETAILS
+        cache = usage.prompt_tokens_details or NO_DETAILS
         prompt, output = usage.prompt_tokens or 0, usage.completion_tokens or 0
         # Gemini and xAI count reasoning in the total only.
         unlisted = max((usage.total_tokens or 0) - prompt - output, 0) if prompt else 0
@@ -178,7 +165,7 @@ class ChatReader(Reader):
             output + unlisted,
             cache.cached_tokens or usage.prompt_cache_hit_tokens,
             cache.cache_write_tokens,
-            (usage.completion_tokens_details or _NO_DETAILS).reasoning_tokens or unlisted,
+            (usage.completion_tokens_details or NO_DETAILS).reasoning_tokens or unlisted,
         )
         if isinstance(usage.cost, int | float) and 0 < usage.cost < 10**6:
             self.usage = replace(self.usage, cost=float(usage.cost))

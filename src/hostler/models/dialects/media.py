@@ -4,6 +4,7 @@ import base64
 from collections.abc import Callable
 
 from hostler.core.content import Content, Document, Image, SearchResult, Text
+from hostler.core.conversation import Result
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 PDF = "application/pdf"
@@ -22,16 +23,14 @@ def is_pdf(block: Content, *, by_url: bool = True) -> bool:
 
 
 def split(
-    content: list[Content], takes: Callable[[Content], bool]
-) -> tuple[str, list[Image | Document]]:
+    result: Result, takes: Callable[[Content], bool], *, mark_error: bool = True
+) -> tuple[str, list[Content]]:
     """The text of a tool's result, and the attachments that have to travel beside it."""
-    texts, attachments = [], []
-    for block in content:
-        if isinstance(block, Image | Document) and takes(block):
-            attachments.append(block)
-        else:
-            texts.append(as_text(block))
-    return "\n".join(texts) or "The result is attached.", attachments
+    texts = [as_text(block) for block in result.content if not takes(block)]
+    text = "\n".join(texts) or "The result is attached."
+    if mark_error and result.is_error and text[:5].lower() != "error":
+        text = f"Error: {text}"
+    return text, [block for block in result.content if takes(block)]
 
 
 def address(block: Image | Document) -> str:
