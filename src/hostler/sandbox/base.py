@@ -1,16 +1,132 @@
 """The Sandbox seam."""
 
-from typing import Protocol
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
 
 from hostler.core.specs import Environment
+
+if TYPE_CHECKING:
+    from hostler.sandbox.shell import Shell
+
+WORKSPACE = "/workspace"
+HOME = "/home/agent"
+OUTPUTS = "/mnt/session/outputs"
+LABELS_PER_PROCESS = 2**32
+
+Sink = Callable[[bytes], None]
 
 
 class SandboxUnavailable(Exception):
     """No isolation can be had here. The message says how to get it."""
 
 
+class SandboxLost(SandboxUnavailable):
+    """This sandbox has stopped. Opening the session's sandbox again starts a new one."""
+
+    def __init__(self) -> None:
+        super().__init__("The sandbox stopped. Its files are kept: try again to get a new one.")
+
+
+class FileError(Exception):
+    """A file could not be read or written. The message gives the reason, without the path."""
+
+
+class Limits(Struct, frozen=True):
+    """What a sandbox enforces. Unless `memory_is_total`, each process may use `memory_mb`."""
+
+    memory_mb: int | None
+    memory_is_total: bool
+    processes: int | None
+
+
+class Pipe(Protocol):
+    """A one-way stream between the server and whichever processes open `path` in the sandbox.
+
+    Once it is closed, or its sandbox has stopped, every method does nothing.
+    """
+
+    @property
+    def path(self) -> str: ...
+
+    def write(self, data: bytes) -> None:
+        """Queue all of `data` for a reader inside."""
+
+    async def drain(self) -> None:
+        """Wait until the queue is empty."""
+
+    def listen(self, sink: Sink | None) -> None:
+        """Pass on what is written inside as it comes. With no sink, writers soon have to wait."""
+
+    async def flush(self, sink: Sink) -> bool:
+        """Stop listening and pass on what has been written. True if a writer has it open still."""
+
+    def abandon(self) -> None:
+        """Throw away whatever else is written, and close after the last writer does."""
+
+    def close(self) -> None:
+        """A reader inside sees the end of the stream. What is still queued is lost."""
+
+
+class Process(Protocol):
+    """A running program and all that it starts.
+
+    Descendants are known by a label, which they inherit even if they detach: their soft limit on
+    file locks (`ulimit -Sx`), which Linux no longer enforces. A process owns `LABELS_PER_PROCESS`
+    of them, from `label` up, and may move to another to tell its children apart.
+    """
+
+    @property
+    def label(self) -> int: ...
+
+    @property
+    def exited(self) -> asyncio.Future[int]:
+        """The exit status, or 128 plus the fatal signal. Shield it from cancellation."""
+
+    def signal(self, number: int) -> None:
+        """Signal this process alone, if it still runs."""
+
+    async def kill(self, label: int | None = None) -> None:
+        """End the whole tree, or only the descendants with `label`. SIGTERM comes first."""
+
+
 class Sandbox(Protocol):
-    """One session's computer."""
+    """One session's computer. Paths are its own, and relative ones start at `WORKSPACE`.
+
+    Once it has stopped, starting anything in it raises SandboxLost. So do not keep one between
+    tool calls: `Sandboxes.open` is cheap, and marks it as in use.
+    """
+
+    @property
+    def limits(self) -> Limits: ...
+
+    async def pipes(self, count: int) -> Sequence[Pipe]:
+        """New pipes, which the caller closes."""
+
+    async def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        stdin: Pipe | None = None,
+        stdout: Pipe | None = None,
+        stderr: Pipe | None = None,
+    ) -> Process:
+        """Start a program in `WORKSPACE`. A stream with no pipe is /dev/null."""
+
+    def read_file(self, path: str) -> AsyncGenerator[bytes, None]:
+        """The bytes of a regular file. Raises FileError. Close it if you stop early."""
+
+    async def write_file(self, path: str, chunks: AsyncIterable[bytes], size: int) -> None:
+        """Create or replace a file, with all `size` bytes or not at all. Raises FileError.
+
+        Missing folders are made, symlinks are followed, and a replaced file keeps its mode.
+        """
+
+    def shell(self, thread_id: str) -> "Shell":
+        """The thread's lasting shell. The back end keeps it, so that it can start one early."""
 
 
 class Sandboxes(Protocol):

@@ -1,0 +1,96 @@
+"""bubblewrap's command line, and what to do when it does not work."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from hostler.sandbox.base import HOME, WORKSPACE, SandboxUnavailable
+from hostler.sandbox.local import rootfs
+
+# All that bubblewrap and init get. Every variable costs a little in each later exec.
+INIT_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"}
+# LC_CTYPE alone makes text UTF-8; LANG would have each program load a dozen locale files.
+ENVIRONMENT = {
+    "HOME": HOME,
+    "USER": "agent",
+    "LC_CTYPE": "C.UTF-8",
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+
+_ISOLATION = """
+    --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-net --unshare-cgroup-try
+    --disable-userns --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL
+    --die-with-parent --new-session --as-pid-1
+""".split()  # noqa: SIM905
+_MOST_TMP_MB = 1024
+_INSTALL = "(`sudo apt install bubblewrap`, `sudo dnf install bubblewrap`)"
+
+
+def find() -> str:
+    if sys.platform != "linux":
+        raise SandboxUnavailable(
+            "The local sandbox needs Linux. Run Hostler in a Linux virtual machine, a container "
+            "or WSL 2, or choose another back end with HOSTLER_SANDBOX."
+        )
+    if path := shutil.which("bwrap"):
+        return path
+    raise SandboxUnavailable(
+        f"Commands need a sandbox, and bubblewrap (bwrap) is not installed. Install it {_INSTALL}."
+    )
+
+
+def shared_arguments(root: str, hidden: Iterable[Path], memory_mb: int) -> list[str]:
+    arguments = [*_ISOLATION, "--ro-bind", root, "/"]
+    for path in rootfs.bound_folders():
+        arguments += ["--ro-bind", path, path]
+    for secret in hidden:
+        if secret.is_dir():
+            arguments += ["--tmpfs", str(secret), "--remount-ro", str(secret)]
+        else:
+            arguments += ["--ro-bind", "/dev/null", str(secret)]
+    arguments += ["--proc", "/proc", "--dev", "/dev"]
+    # These live in memory, so even when both are full there must be room left to run `rm`.
+    size = str(min(_MOST_TMP_MB * 2**20, memory_mb * 2**20 // 4))
+    for path in ("/tmp", "/dev/shm"):
+        arguments += ["--size", size, "--perms", "1777", "--tmpfs", path]
+    return [*arguments, "--remount-ro", "/dev"]
+
+
+def own_arguments(files: str, pipes: str) -> list[str]:
+    arguments = ["--ro-bind", pipes, rootfs.PIPES, "--chdir", WORKSPACE]
+    for name, path in rootfs.LASTING.items():
+        arguments += ["--bind", f"{files}/{name}", path]
+    return [*arguments, "bash", rootfs.INIT]
+
+
+def explain(complaint: str, host: Path = Path("/")) -> SandboxUnavailable:
+    """`complaint` is what bubblewrap printed as it failed."""
+    apparmor = host / "proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+    refused = any(word in complaint.lower() for word in ("permi", "namespace", "mount proc"))
+    if "Unknown option" in complaint:
+        fix = f"Install bubblewrap 0.8 or later {_INSTALL}."
+    elif not refused:
+        fix = "See docs/sandbox.md for what the sandbox needs."
+    elif any(os.path.exists(host / name) for name in (".dockerenv", "run/.containerenv")):
+        fix = (
+            "In Docker, start the container with `--user 1000 --security-opt seccomp=unconfined "
+            "--security-opt systempaths=unconfined --security-opt apparmor=unconfined`."
+        )
+    elif apparmor.exists() and apparmor.read_text().strip() == "1":
+        fix = (
+            "Ubuntu's AppArmor rule forbids user namespaces. Allow them for bubblewrap: "
+            "`sudo apt install apparmor-profiles && sudo cp /usr/share/apparmor/extra-profiles/"
+            "bwrap-userns-restrict /etc/apparmor.d/ && "
+            "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`."
+        )
+    else:
+        fix = (
+            "It needs unprivileged user namespaces: raise the sysctl user.max_user_namespaces, "
+            "and set kernel.unprivileged_userns_clone to 1 if this kernel has it."
+        )
+    return SandboxUnavailable(f"The sandbox could not start ({complaint}). {fix}")

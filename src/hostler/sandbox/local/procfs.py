@@ -1,0 +1,63 @@
+"""A sandbox's processes, as its own /proc lists them. Listing blocks: do it off the loop."""
+
+import os
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+_LABEL = re.compile(rb"Max file locks +(\d+)")
+
+
+class Entry(NamedTuple):
+    pid: int
+    label: int | None
+    zombie: bool
+
+
+class Procfs:
+    """Nothing outside the sandbox can be reached through it, even when a pid is reused."""
+
+    def __init__(self, init_pid: int) -> None:
+        self._fd = -1
+        self._fd = os.open(f"/proc/{init_pid}/root/proc", os.O_PATH | os.O_DIRECTORY)
+
+    def __del__(self) -> None:
+        # Not sooner: a thread may be listing while the sandbox stops.
+        if self._fd >= 0:
+            os.close(self._fd)
+
+    def entries(self) -> Iterator[Entry]:
+        for name in filter(str.isdigit, os.listdir(f"/proc/self/fd/{self._fd}")):
+            with suppress(OSError):
+                label = _LABEL.search(self._read(f"{name}/limits"))
+                state = self._read(f"{name}/stat").rpartition(b") ")[2][:1]
+                yield Entry(int(name), int(label[1]) if label else None, state == b"Z")
+
+    def signal(self, pid: int, number: int) -> None:
+        with suppress(OSError):
+            fd = os.open(str(pid), os.O_RDONLY | os.O_DIRECTORY, dir_fd=self._fd)
+            try:
+                signal.pidfd_send_signal(fd, number)
+            finally:
+                os.close(fd)
+
+    def signal_labelled(self, labels: range, spare: int | None, *numbers: int) -> set[int]:
+        """Returns the pids of those that were alive."""
+        alive = set()
+        for pid, label, zombie in self.entries():
+            if label is not None and label in labels and pid != spare:
+                # A zombie too, since its other threads may still run.
+                for number in numbers:
+                    self.signal(pid, number)
+                if not zombie:
+                    alive.add(pid)
+        return alive
+
+    def _read(self, path: str) -> bytes:
+        fd = os.open(path, os.O_RDONLY, dir_fd=self._fd)
+        try:
+            return os.read(fd, 4096)
+        finally:
+            os.close(fd)

@@ -1,0 +1,97 @@
+"""What a local sandbox sees: a small root that all share, with the host's system folders in it."""
+
+import glob
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hostler.sandbox.base import HOME, OUTPUTS, WORKSPACE
+from hostler.sandbox.local import init
+
+INIT = "/run/init"
+PIPES = "/run/pipes"
+# Folders of a session, by their names on the host.
+LASTING = {"workspace": WORKSPACE, "home": HOME, "outputs": OUTPUTS}
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives")
+# The parts of the host's /etc that programs in /usr need and that hold no secrets. They are
+# copied, because every mount adds to the cost of every start.
+_ETC = """
+    ld.so.cache os-release debian_version mime.types protocols services fonts python3* perl R
+    java java-* crypto-policies ssl/openssl.cnf maven/m2.conf maven/logging texmf ImageMagick-*
+""".split()  # noqa: SIM905
+_FILES = {
+    "/etc/passwd": f"agent:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+    "/etc/group": "agent:x:1000:\nnogroup:x:65534:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    "/etc/gitconfig": "[user]\n\tname = Agent\n\temail = agent@sandbox\n",
+    INIT: init.SCRIPT,
+}
+_NEVER_HIDDEN = {"usr", "local", "bin", "sbin", "lib", "lib64", "libexec", "share", "include"}
+
+
+def bound_folders() -> list[str]:
+    return [path for path in _SYSTEM if os.path.isdir(path) and not os.path.islink(path)]
+
+
+def build(root: Path) -> None:
+    for path in ("/proc", "/dev", "/tmp", "/var", PIPES, *LASTING.values(), *bound_folders()):
+        _make_folder(root / path[1:])
+    _make_folder(root / "etc")
+    for path in filter(os.path.islink, _SYSTEM):
+        (root / path[1:]).symlink_to(os.path.realpath(path))
+    (root / "var/tmp").symlink_to("/tmp")
+    (root / "etc/mtab").symlink_to("/proc/self/mounts")
+    for path, text in _FILES.items():
+        _make_file(root / path[1:], text.encode())
+    for pattern in _ETC:
+        for path in glob.glob(f"/etc/{pattern}"):
+            _copy_public(Path(path), root / path[1:])
+
+
+def private_paths(data_dir: Path) -> list[Path]:
+    """The server's own files that a system folder would show, outermost first."""
+    paths = {path.resolve() for path in _server_files(data_dir)}
+    shown = {path for path in paths if any(map(path.is_relative_to, bound_folders()))}
+    return [path for path in sorted(shown) if not _within(path, shown)]
+
+
+def _server_files(data_dir: Path) -> Iterator[Path]:
+    yield data_dir
+    for settings in (Path("hostler.toml"), data_dir / "hostler.toml"):
+        if settings.exists():
+            yield settings
+            # Its folder too, which stays hidden when an editor replaces the file.
+            if (folder := settings.absolute().parent).name not in _NEVER_HIDDEN:
+                yield folder
+
+
+def _within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(folder in path.parents for folder in folders)
+
+
+def _copy_public(source: Path, target: Path) -> None:
+    mode = source.lstat().st_mode
+    _make_folder(target.parent)
+    if stat.S_ISLNK(mode):
+        target.symlink_to(source.readlink())
+    elif stat.S_ISREG(mode) and mode & stat.S_IROTH:
+        _make_file(target, source.read_bytes())
+    elif stat.S_ISDIR(mode) and mode & stat.S_IROTH:
+        for child in source.iterdir():
+            _copy_public(child, target / child.name)
+
+
+def _make_folder(path: Path) -> None:
+    """Readable by the sandbox's user, whatever the server's umask."""
+    if not path.exists():
+        _make_folder(path.parent)
+        path.mkdir()
+        path.chmod(0o755)
+
+
+def _make_file(path: Path, data: bytes) -> None:
+    path.write_bytes(data)
+    path.chmod(0o644)

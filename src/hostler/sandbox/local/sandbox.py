@@ -1,0 +1,141 @@
+"""One running local sandbox."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, Mapping, Sequence
+
+from hostler.sandbox import files
+from hostler.sandbox.base import (
+    LABELS_PER_PROCESS,
+    Limits,
+    Pipe,
+    Process,
+    SandboxLost,
+    SandboxUnavailable,
+)
+from hostler.sandbox.local import bwrap, rootfs
+from hostler.sandbox.local.init import Init, StartFailed
+from hostler.sandbox.local.launcher import Launch, Launcher
+from hostler.sandbox.local.pipe import LocalPipe
+from hostler.sandbox.shell import Shell
+
+
+class LocalSandbox:
+    """`resumed` says that an earlier sandbox used the same files."""
+
+    limits: Limits
+
+    def __init__(self, launch: Launch, *, resumed: bool) -> None:
+        self.used_at = time.monotonic()
+        self._launch = launch
+        self._resumed = resumed
+        self._init = Init(launch.channel, self._on_end)
+        self._cleaned: asyncio.Future[None] | None = None
+        self._pipes: set[LocalPipe] = set()
+        self._pipe_count = 0
+        self._unused_fifos: list[str] = []
+        self._shells: dict[str, Shell] = {}
+        self._spare_shell: Shell | None = None
+
+    async def start(self, launcher: Launcher) -> None:
+        """Wait until it runs, with a shell ready for the first thread that asks."""
+        try:
+            await self._init.ready()
+            self.limits = launcher.limits(self._init.in_cgroup)
+            self._spare_shell = Shell(self, lost=self._resumed)
+            await self._spare_shell.start()
+        except BaseException as error:
+            await self.stop()
+            if isinstance(error, StartFailed):
+                raise bwrap.explain(str(error)) from None
+            if isinstance(error, SandboxLost):
+                raise bwrap.explain("its shell ended at once; is bash 4.4 or later?") from None
+            raise
+
+    @property
+    def alive(self) -> bool:
+        return not self._init.ended
+
+    async def stop(self) -> None:
+        self._init.end()
+        assert self._cleaned
+        await asyncio.shield(self._cleaned)
+
+    async def busy(self) -> bool:
+        """Whether it holds anything but init and shells that wait for a command."""
+        entries = await asyncio.to_thread(list, self._init.procfs.entries())
+        shells = [*self._shells.values(), self._spare_shell]
+        idle = {shell.idle_label for shell in shells if shell} - {None}
+        trees = [
+            (entry.label or 0) // LABELS_PER_PROCESS * LABELS_PER_PROCESS
+            for entry in entries
+            if entry.pid != 1
+        ]
+        return len(trees) > len(idle.intersection(trees))
+
+    def shell(self, thread_id: str) -> Shell:
+        if (shell := self._shells.get(thread_id)) is None:
+            shell = self._shells[thread_id] = self._spare_shell or Shell(self, lost=self._resumed)
+            self._spare_shell = None
+        return shell
+
+    async def pipes(self, count: int) -> Sequence[Pipe]:
+        names = [str(self._pipe_count + index) for index in range(count)]
+        self._pipe_count += count
+        unused, self._unused_fifos = self._unused_fifos, []
+        making = asyncio.get_running_loop().run_in_executor(
+            None, self._launch.make_fifos, names, unused
+        )
+        try:
+            fds = await asyncio.shield(making)
+        except asyncio.CancelledError:
+            making.add_done_callback(_close_unwanted)
+            raise
+        except OSError as error:
+            if self.alive:
+                raise SandboxUnavailable(f"The server cannot reach the sandbox: {error}") from None
+            raise SandboxLost from None
+        if not self.alive:
+            _close_unwanted(making)
+            raise SandboxLost
+        pipes = [
+            LocalPipe(fd, f"{rootfs.PIPES}/{name}", self._on_pipe_closed)
+            for fd, name in zip(fds, names, strict=True)
+        ]
+        self._pipes.update(pipes)
+        return pipes
+
+    async def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        stdin: Pipe | None = None,
+        stdout: Pipe | None = None,
+        stderr: Pipe | None = None,
+    ) -> Process:
+        streams = [pipe.path if pipe else "/dev/null" for pipe in (stdin, stdout, stderr)]
+        environment = {**bwrap.ENVIRONMENT, **(env or {})}
+        return await self._init.spawn(argv, environment, streams, self.limits)
+
+    def read_file(self, path: str) -> AsyncGenerator[bytes, None]:
+        return files.read_file(self, path)
+
+    async def write_file(self, path: str, chunks: AsyncIterable[bytes], size: int) -> None:
+        await files.write_file(self, path, chunks, size)
+
+    def _on_pipe_closed(self, pipe: LocalPipe) -> None:
+        self._pipes.discard(pipe)
+        self._unused_fifos.append(os.path.basename(pipe.path))
+
+    def _on_end(self) -> None:
+        for pipe in list(self._pipes):
+            pipe.close()
+        self._cleaned = asyncio.get_running_loop().run_in_executor(None, self._launch.clean_up)
+
+
+def _close_unwanted(making: asyncio.Future[list[int]]) -> None:
+    if not making.exception():
+        for fd in making.result():
+            os.close(fd)

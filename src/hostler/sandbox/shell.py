@@ -1,0 +1,206 @@
+"""A lasting bash that always comes back, for any back end."""
+
+import asyncio
+import signal
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from hostler.sandbox import shell_loop
+from hostler.sandbox.base import Pipe, Process, Sandbox, SandboxLost
+from hostler.sandbox.output import Capture
+
+OUTPUT_BYTES = 30_000
+# A command that ends sooner than this wakes the server only once, for its status.
+_QUICK_SECONDS = 0.02
+_START_SECONDS = 30
+_ABORT_ROUNDS = 10
+
+
+class Outcome(Struct):
+    """`exit_code` is None after a timeout.
+
+    The shell's state was lost before the command if `fresh`, and during it if `ended`.
+    """
+
+    output: str
+    exit_code: int | None
+    fresh: bool
+    ended: bool
+
+
+class Shell:
+    """Runs one command at a time, and replaces a bash that has died.
+
+    `lost` says that its user may remember an earlier shell.
+    """
+
+    def __init__(self, sandbox: Sandbox, *, lost: bool = False) -> None:
+        self._sandbox = sandbox
+        self._lost = lost
+        self._lock = asyncio.Lock()
+        self._bash: _Bash | None = None
+        # Every bash since the last restart: the background jobs of a dead one live on.
+        self._processes: list[Process] = []
+        self._aborting: asyncio.Task[None] | None = None
+
+    @property
+    def idle_label(self) -> int | None:
+        """The label of its bash process, if that only waits for a command."""
+        return self._bash.process.label if self._bash and not self._lock.locked() else None
+
+    async def start(self) -> None:
+        async with self._lock:
+            await self._ready()
+
+    async def run(self, command: str, timeout: float) -> Outcome:
+        """A timeout or a cancellation ends all that this command started, and nothing else."""
+        async with self._lock:
+            bash = await self._ready()
+            output = Capture(OUTPUT_BYTES)
+            try:
+                exit_code = await bash.run(command, timeout, output)
+            except asyncio.CancelledError:
+                await self._abort(bash, output)
+                raise
+            if exit_code is None:
+                await self._abort(bash, output)
+            else:
+                await bash.collect(output)
+            fresh, self._lost = self._lost, False
+            if bash.ended:
+                self._bash = None
+            return Outcome(output.text(), exit_code, fresh, bash.ended)
+
+    async def restart(self) -> None:
+        """End the shell and its background jobs. The next command gets a new one."""
+        async with self._lock:
+            self._bash, self._lost = None, False
+            await asyncio.gather(*(process.kill() for process in self._processes))
+            self._processes.clear()
+
+    async def _ready(self) -> "_Bash":
+        if self._aborting:
+            await asyncio.wait([self._aborting])
+            self._aborting = None
+        if self._bash and self._bash.ended:
+            self._bash, self._lost = None, True
+        if self._bash is None:
+            self._bash = await _Bash.start(self._sandbox)
+            self._processes.append(self._bash.process)
+        if self._bash.output is None:
+            (self._bash.output,) = await self._sandbox.pipes(1)
+        return self._bash
+
+    async def _abort(self, bash: "_Bash", output: Capture) -> None:
+        """Carries on if cancelled, and the next command waits for it."""
+        self._aborting = asyncio.create_task(bash.abort(output))
+        await asyncio.shield(self._aborting)
+
+
+class _Bash:
+    """One process that runs `shell_loop`."""
+
+    def __init__(self, process: Process, pipes: Sequence[Pipe]) -> None:
+        self.process = process
+        self._commands, self._statuses = pipes[:2]
+        self.output: Pipe | None = pipes[2]
+        self._loop = asyncio.get_running_loop()
+        self._label = process.label
+        # `_busy` lasts until bash answers. `_answer` may also time out or be cancelled.
+        self._busy = True
+        self._answer: asyncio.Future[int | None] = self._loop.create_future()
+        self._timer: asyncio.TimerHandle | None = None
+        self._statuses.listen(self._on_status)
+        process.exited.add_done_callback(self._on_exit)
+
+    @classmethod
+    async def start(cls, sandbox: Sandbox) -> "_Bash":
+        pipes = await sandbox.pipes(3)
+        bash = None
+        try:
+            environment = shell_loop.environment(pipes[0].path, pipes[1].path)
+            bash = cls(await sandbox.spawn(shell_loop.ARGV, env=environment), pipes)
+            await asyncio.wait([bash._answer], timeout=_START_SECONDS)
+            if bash._busy or bash.ended:
+                raise SandboxLost
+        except BaseException:
+            if bash:
+                bash.process.signal(signal.SIGKILL)
+            for pipe in pipes:
+                pipe.close()
+            raise
+        return bash
+
+    @property
+    def ended(self) -> bool:
+        return self.process.exited.done()
+
+    async def run(self, command: str, timeout: float, output: Capture) -> int | None:
+        assert self.output
+        if self.ended:
+            return self.process.exited.result()
+        self._label += 1
+        self._commands.write(shell_loop.request(self._label, self.output.path, command))
+        self._busy, self._answer = True, self._loop.create_future()
+        deadline = self._loop.time() + timeout
+        self._timer = self._loop.call_later(_QUICK_SECONDS, self._attend, deadline, output)
+        try:
+            return await self._answer
+        finally:
+            self._timer.cancel()
+
+    async def collect(self, output: Capture) -> None:
+        assert self.output
+        if await self.output.flush(output.add) or self.ended:
+            # A background job keeps this pipe, so that it cannot spill into later results.
+            self.output.abandon()
+            self.output = None
+
+    async def abort(self, output: Capture) -> None:
+        assert self.output
+        self.output.listen(output.add)
+        self._answer = self._loop.create_future()
+        # Again and again, since the signal may come before bash has read the command.
+        for _ in range(_ABORT_ROUNDS):
+            if not self._busy:
+                break
+            self.process.signal(signal.SIGCONT)
+            self.process.signal(shell_loop.ABORT_SIGNAL)
+            await asyncio.wait([self._answer], timeout=0.05)
+            if self._busy:
+                await self.process.kill(self._label)
+                await asyncio.wait([self._answer], timeout=0.05)
+        if self._busy:
+            self.process.signal(signal.SIGKILL)
+            await asyncio.wait([self.process.exited])
+        await self.process.kill(self._label)
+        await self.collect(output)
+
+    def _attend(self, deadline: float, output: Capture) -> None:
+        """Look after a command that is taking a while."""
+        assert self.output
+        if self._answer.done():
+            return
+        if (left := deadline - self._loop.time()) <= 0:
+            self._answer.set_result(None)
+            return
+        self.output.listen(output.add)
+        self.process.signal(signal.SIGCONT)  # in case the command stopped its own shell
+        self._timer = self._loop.call_later(min(left, 0.5), self._attend, deadline, output)
+
+    def _on_status(self, data: bytes) -> None:
+        if len(data) <= 5 and data.rstrip().isdigit():
+            self._finish(int(data))
+
+    def _on_exit(self, exited: asyncio.Future[int]) -> None:
+        self._commands.close()
+        self._statuses.close()
+        if self.output and not self._busy and self._answer.done():
+            self.output.close()
+        self._finish(exited.result())
+
+    def _finish(self, status: int) -> None:
+        self._busy = False
+        if not self._answer.done():
+            self._answer.set_result(status)
