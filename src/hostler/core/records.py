@@ -192,6 +192,12 @@ class Delta(Struct, tag="delta"):
     first: bool
     thread: str
     turn: str | None
+    after: int = 0  # the seq of the record that it follows
+
+
+def is_input(record: Record) -> bool:
+    """Whether the record came from a caller, through the inbox."""
+    return record.by == "client" if isinstance(record, ToolResult) else isinstance(record, Input)
 
 
 def type_name(record_type: type[BaseRecord]) -> str:

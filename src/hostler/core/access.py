@@ -1,0 +1,44 @@
+"""Who is calling, and what they may do."""
+
+from enum import IntEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from hostler.core.specs import Resource
+
+FIRST_TENANT = "wrkspc_default"
+
+Role = Literal["viewer", "member", "admin"]
+
+
+class Permission(IntEnum):
+    """Each includes those before it. INSTANCE is held by the first tenant's admins."""
+
+    PUBLIC = 0
+    READ = 1
+    WRITE = 2
+    ADMIN = 3
+    INSTANCE = 4
+
+
+_GRANTS = {"viewer": Permission.READ, "member": Permission.WRITE, "admin": Permission.ADMIN}
+
+
+class Caller(Struct, frozen=True):
+    tenant: str
+    role: Role
+
+    def may(self, permission: Permission) -> bool:
+        if self.role == "admin" and self.tenant == FIRST_TENANT:
+            return True
+        return permission <= _GRANTS[self.role]
+
+
+class ApiKey(Resource):
+    """Only a digest of the key is kept."""
+
+    name: str
+    role: Role
+    digest: str
+    preview: str

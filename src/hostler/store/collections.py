@@ -1,0 +1,107 @@
+"""Tables of resources, each kept as JSON beside the few columns that it is searched by."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from sqlalchemy import Select, Table, bindparam, select
+
+from hostler.core.access import ApiKey
+from hostler.core.cards import ModelCard
+from hostler.core.errors import NotFound
+from hostler.core.ids import micros, now
+from hostler.core.specs import Agent, Environment, Resource, Session
+from hostler.store import tables
+from hostler.store.paging import Window
+from hostler.store.sql import Statement, Tx, insert_into
+
+R = TypeVar("R", bound=Resource)
+
+
+class Collection(Generic[R]):
+    def __init__(
+        self,
+        noun: str,
+        kind: type[R],
+        table: Table,
+        search_columns: Callable[[R], dict[str, Any]] = lambda _: {},
+    ) -> None:
+        self.noun = noun
+        self.table = table
+        self.decode = msgspec.json.Decoder(kind).decode
+        self._search_columns = search_columns
+        this = table.c.id == bindparam("row_id")
+        changing = [c.name for c in table.c if not c.primary_key]
+        self._insert = insert_into(table)
+        self._get = Statement(select(table.c.body).where(this))
+        self._lock = Statement(select(table.c.body).where(this).with_for_update())
+        self._update = Statement(
+            table.update().where(this).values({name: bindparam(name) for name in changing})
+        )
+        self._delete = Statement(table.delete().where(this))
+
+    def get(self, tx: Tx, resource_id: str, *, lock: bool = False) -> R:
+        row = tx.first(self._lock if lock else self._get, row_id=resource_id)
+        if row is None:
+            raise self.missing(resource_id)
+        return self.decode(row[0])
+
+    def missing(self, resource_id: str) -> NotFound:
+        return NotFound(f"There is no {self.noun} with the id {resource_id[:100]!r}.")
+
+    def add(self, tx: Tx, resource: R) -> R:
+        tx.run(self._insert, id=resource.id, **self._row(resource))
+        return resource
+
+    def save(self, tx: Tx, resource: R) -> R:
+        tx.run(self._update, row_id=resource.id, **self._row(resource))
+        return resource
+
+    def archive(self, tx: Tx, resource_id: str) -> R:
+        """Permanent, and harmless to repeat."""
+        resource = self.get(tx, resource_id, lock=True)
+        if not resource.archived_at:
+            resource.archived_at = resource.updated_at = now()
+            self.save(tx, resource)
+        return resource
+
+    def delete(self, tx: Tx, resource_id: str) -> None:
+        if not tx.run(self._delete, row_id=resource_id):
+            raise self.missing(resource_id)
+
+    def page(self, tx: Tx, window: Window) -> tuple[list[R], bool]:
+        """The rows, and whether more follow."""
+        rows = tx.all(Statement(self.windowed(select(self.table.c.body), window)))
+        return [self.decode(body) for (body,) in rows[: window.limit]], len(rows) > window.limit
+
+    def windowed(self, query: Select[Any], window: Window) -> Select[Any]:
+        query = query.where(*window.period.conditions(self.table.c.created_at))
+        if not window.include_archived:
+            query = query.where(self.table.c.archived_at.is_(None))
+        return window.cut(query, self.table.c.id)
+
+    def _row(self, resource: R) -> dict[str, Any]:
+        return {
+            "created_at": micros(resource.created_at),
+            "archived_at": resource.archived_at and micros(resource.archived_at),
+            "body": msgspec.json.encode(resource),
+            **self._search_columns(resource),
+        }
+
+
+agents = Collection("agent", Agent, tables.agents)
+environments = Collection("environment", Environment, tables.environments)
+api_keys = Collection("API key", ApiKey, tables.api_keys, lambda key: {"digest": key.digest})
+model_cards = Collection(
+    "model card", ModelCard, tables.model_cards, lambda card: {"model_id": card.model_id}
+)
+sessions = Collection(
+    "session",
+    Session,
+    tables.sessions,
+    lambda session: {
+        "agent_id": session.agent.id,
+        "agent_version": session.agent.version,
+        "environment_id": session.environment and session.environment.id,
+    },
+)

@@ -1,0 +1,187 @@
+"""Connections, and the threads that keep disk waits off the event loop."""
+
+import asyncio
+import contextlib
+import logging
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sqlalchemy import Engine, NullPool, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from hostler.core.errors import Misconfigured, Unavailable
+from hostler.store.schema import migrate
+from hostler.store.sql import Tx
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+READERS = 2
+LARGEST_GROUP = 256
+
+
+@dataclass(slots=True)
+class _Job:
+    tenant: str
+    work: Callable[[Tx], Any]
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: BaseException | None = None
+    tx: Tx | None = None
+
+
+class Database:
+    """Runs functions in transactions. Writes that wait together share one synced commit.
+
+    A function that raises leaves nothing behind and does not harm its group. Storage that
+    fails raises Unavailable.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._engine = _create_engine(url)
+        try:
+            migrate(self._engine)
+        except DBAPIError as error:
+            raise Misconfigured(f"Cannot open the database: {error.orig}") from None
+        self._loop = asyncio.get_running_loop()
+        self._writes: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._reads: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        sqlite = self._engine.name == "sqlite"
+        begin_write = "BEGIN IMMEDIATE" if sqlite else "BEGIN"
+        begin_read = "BEGIN" if sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        lanes = [(self._writes, begin_write, LARGEST_GROUP)]
+        lanes += [(self._reads, begin_read, 1)] * READERS
+        self._threads = [
+            threading.Thread(target=self._serve, args=lane, name="hostler-db", daemon=True)
+            for lane in lanes
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def write(self, tenant: str, work: Callable[[Tx], T]) -> asyncio.Future[T]:
+        """The work and its `after_commit` callbacks happen even if the future is cancelled."""
+        self._writes.put(job := _Job(tenant, work, self._loop.create_future()))
+        return job.future
+
+    def read(self, tenant: str, work: Callable[[Tx], T]) -> asyncio.Future[T]:
+        self._reads.put(job := _Job(tenant, work, self._loop.create_future()))
+        return job.future
+
+    async def close(self) -> None:
+        for jobs in (self._writes, *[self._reads] * READERS):
+            jobs.put(None)
+        for thread in self._threads:
+            await asyncio.to_thread(thread.join)
+
+    def _serve(self, jobs: "queue.SimpleQueue[_Job | None]", begin: str, most: int) -> None:
+        connection = _Connection(self._engine)
+        for group in _groups(jobs, most):
+            try:
+                connection.transact(begin, group)
+            except Exception as error:
+                connection.close()
+                logger.error("The database failed: %s", error)
+                for job in group:
+                    job.error = Unavailable(
+                        f"The server cannot use its database ({error}). Nothing that it "
+                        "acknowledged is lost. Free some disk space or restore the database, "
+                        "then try again."
+                    )
+            self._loop.call_soon_threadsafe(_report, group)
+        connection.close()
+
+
+class _Connection:
+    """Connects on first use, and again after a failure."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._storage_error: type[Exception] = engine.dialect.loaded_dbapi.OperationalError
+        self._raw: Any = None
+        self._cursor: Any = None
+
+    def transact(self, begin: str, group: list[_Job]) -> None:
+        if self._raw is None:
+            self._raw = self._engine.raw_connection()
+            self._cursor = self._raw.cursor()
+        cursor, shared = self._cursor, len(group) > 1
+        cursor.execute(begin)
+        for job in group:
+            if shared:
+                cursor.execute("SAVEPOINT job")
+            job.tx = Tx(cursor, self._engine.dialect, job.tenant)
+            try:
+                job.result = job.work(job.tx)
+            except self._storage_error:
+                raise
+            except Exception as error:
+                job.error = error
+                if not shared:
+                    cursor.execute("ROLLBACK")
+                    return
+                cursor.execute("ROLLBACK TO job")
+            if shared:
+                cursor.execute("RELEASE job")
+        cursor.execute("COMMIT")
+
+    def close(self) -> None:
+        raw, self._raw, self._cursor = self._raw, None, None
+        if raw is not None:
+            with contextlib.suppress(Exception):
+                raw.invalidate()
+
+
+def _groups(jobs: "queue.SimpleQueue[_Job | None]", most: int) -> Iterator[list[_Job]]:
+    group: list[_Job] = []
+    while (job := jobs.get()) is not None:
+        group.append(job)
+        if len(group) == most or jobs.empty():
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _report(group: list[_Job]) -> None:
+    for job in group:
+        if job.error is not None:
+            if not job.future.done():
+                job.future.set_exception(job.error)
+            continue
+        for callback in job.tx.callbacks if job.tx else ():
+            try:
+                callback()
+            except Exception:
+                logger.exception("A callback failed after its commit")
+        if not job.future.done():
+            job.future.set_result(job.result)
+
+
+def _create_engine(url: str) -> Engine:
+    try:
+        address = make_url(url)
+    except (ArgumentError, ValueError):
+        raise Misconfigured("HOSTLER_DATABASE_URL is not a valid URL.") from None
+    options: dict[str, Any] = {"poolclass": NullPool, "isolation_level": "AUTOCOMMIT"}
+    match address.get_backend_name():
+        case "sqlite":
+            engine = create_engine(address, paramstyle="named", **options)
+            event.listen(engine, "connect", _configure_sqlite)
+            return engine
+        case "postgres" | "postgresql":
+            try:
+                return create_engine(address.set(drivername="postgresql+psycopg"), **options)
+            except ImportError:
+                raise Misconfigured("For PostgreSQL, install Hostler's `postgres` extra.") from None
+        case other:
+            raise Misconfigured(f"HOSTLER_DATABASE_URL must be sqlite or postgresql, not {other}.")
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+        "PRAGMA journal_size_limit = 67108864;"
+    )

@@ -1,0 +1,59 @@
+"""The data directory: its lock and its private files."""
+
+import fcntl
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from hostler.core.errors import Misconfigured
+
+
+class DataDirBusy(Misconfigured):
+    pass
+
+
+class DataDir:
+    """Held by one process. The kernel drops the lock however that process ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise Misconfigured(f"Cannot use {path} as the data directory: {error}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise DataDirBusy(
+                f"Another Hostler is using {path}. Stop it, or pass another --data-dir."
+            ) from None
+
+    def database_url(self) -> str:
+        """SQLite gives its side files the mode of the main one, so that is made first."""
+        from sqlalchemy import URL
+
+        file = self.path / "hostler.db"
+        file.touch(mode=0o600)
+        return URL.create("sqlite", database=str(file)).render_as_string()
+
+    def private_text(self, name: str, make: Callable[[], str]) -> str:
+        """A file for the owner alone, made whole or not at all the first time it is asked for."""
+        file = self.path / name
+        if not file.exists():
+            draft = file.with_suffix(".new")
+            with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
+                out.write(make() + "\n")
+                out.flush()
+                os.fsync(out.fileno())
+            draft.rename(file)
+            folder = os.open(self.path, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+        return file.read_text("utf-8-sig").strip()
+
+    def close(self) -> None:
+        os.close(self._lock)

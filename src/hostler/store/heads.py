@@ -1,0 +1,157 @@
+"""A session's head row and its inbox: who owns it, where its log ends, and what waits."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import bindparam, literal_column, or_, select
+
+from hostler.core.ids import micros, now
+from hostler.core.records import Input, Status
+from hostler.core.specs import Session
+from hostler.core.state import SessionState, decode_state
+from hostler.store import collections
+from hostler.store.paging import Window
+from hostler.store.sql import Row, Statement, Tx, insert_into
+from hostler.store.tables import heads, inbox, records, sessions
+
+
+class Head(Struct):
+    """`status` is the state's, except that accepted work already counts as running."""
+
+    state: SessionState
+    epoch: int
+    seq: int
+    status: Status
+    inputs: int  # how many were ever accepted
+    streamed: int  # whether an official stream was ever opened
+    send_seq: int  # where the log ended when the latest work was sent
+    sent_at: int
+
+
+class SessionFilter(Struct, kw_only=True):
+    """`describable` keeps sessions with a saved agent and an environment, or only the others."""
+
+    agent_id: str | None = None
+    agent_version: int | None = None
+    statuses: Collection[Status | None] = ()  # None stands for archived
+    describable: bool | None = None
+
+
+_decode_input = msgspec.json.Decoder(Input).decode
+_columns = [heads.c[name] for name in Head.__struct_fields__]
+_this = heads.c.session_id == bindparam("session")
+
+_ADD = insert_into(heads)
+_GET = Statement(select(*_columns).where(_this))
+_LOCK = Statement(select(*_columns).where(_this).with_for_update())
+_CLAIM = Statement(heads.update().where(_this).values(epoch=heads.c.epoch + 1))
+_ACCEPT = Statement(
+    heads.update()
+    .where(_this)
+    .values(runnable=1, **{n: bindparam(n) for n in ("inputs", "status", "send_seq", "sent_at")})
+)
+_MARK_STREAMED = Statement(heads.update().where(_this).values(streamed=1))
+_RUNNABLE = Statement(
+    select(heads.c.tenant_id, heads.c.session_id).where(heads.c.runnable == literal_column("1")),
+    across_tenants=True,
+)
+_ENQUEUE = insert_into(inbox)
+_QUEUED = Statement(
+    select(inbox.c.number, inbox.c.body)
+    .where(inbox.c.session_id == bindparam("session"), inbox.c.number > bindparam("after"))
+    .order_by(inbox.c.number)
+)
+_DELETE = [
+    Statement(table.delete().where(table.c.session_id == bindparam("session")))
+    for table in (heads, inbox, records)
+]
+
+
+def create(tx: Tx, session: Session) -> Head:
+    collections.sessions.add(tx, session)
+    head = Head(SessionState(), 0, 0, "idle", 0, 0, 0, 0)
+    row = msgspec.structs.asdict(head) | {"state": head.state.encode()}
+    tx.run(_ADD, session_id=session.id, runnable=0, **row)
+    return head
+
+
+def get(tx: Tx, session_id: str, *, lock: bool = False) -> Head:
+    row = tx.first(_LOCK if lock else _GET, session=session_id)
+    if row is None:
+        raise collections.sessions.missing(session_id)
+    return _head(row)
+
+
+def claim(tx: Tx, session_id: str) -> Head:
+    """Become the owner. Appends under any earlier epoch fail from here on."""
+    tx.run(_CLAIM, session=session_id)
+    return get(tx, session_id)
+
+
+def enqueue(tx: Tx, session_id: str, head: Head, inputs: Sequence[Input], is_work: bool) -> None:
+    """Add to the inbox and update `head`, which the caller has locked."""
+    tx.run_each(
+        _ENQUEUE,
+        (
+            {"session_id": session_id, "number": n, "id": one.id, "body": msgspec.json.encode(one)}
+            for n, one in enumerate(inputs, start=head.inputs + 1)
+        ),
+    )
+    head.inputs += len(inputs)
+    if is_work:
+        head.sent_at = micros(now())
+        if head.status in ("idle", "waiting"):
+            head.status, head.send_seq = "running", head.seq
+    tx.run(
+        _ACCEPT,
+        session=session_id,
+        inputs=head.inputs,
+        status=head.status,
+        send_seq=head.send_seq,
+        sent_at=head.sent_at,
+    )
+
+
+def queued(tx: Tx, session_id: str, after: int = 0) -> dict[int, Input]:
+    """The inputs that have not joined the log, by their number."""
+    rows = tx.all(_QUEUED, session=session_id, after=after)
+    return {number: _decode_input(body) for number, body in rows}
+
+
+def mark_streamed(tx: Tx, session_id: str) -> None:
+    tx.run(_MARK_STREAMED, session=session_id)
+
+
+def runnable(tx: Tx) -> list[Row]:
+    """The tenant and id of every session that needs an owner."""
+    return tx.all(_RUNNABLE)
+
+
+def delete(tx: Tx, session_id: str) -> None:
+    collections.sessions.delete(tx, session_id)
+    for statement in _DELETE:
+        tx.run(statement, session=session_id)
+
+
+def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Session, Head]], bool]:
+    query: Any = select(sessions.c.body, *_columns).join(heads, heads.c.session_id == sessions.c.id)
+    if only.agent_id is not None:
+        query = query.where(sessions.c.agent_id == only.agent_id)
+        if only.agent_version is not None:
+            query = query.where(sessions.c.agent_version == only.agent_version)
+    if only.describable is not None:
+        whole = sessions.c.agent_version.is_not(None) & sessions.c.environment_id.is_not(None)
+        query = query.where(whole if only.describable else ~whole)
+    if only.statuses:
+        live = sessions.c.archived_at.is_(None)
+        tests = [live & (heads.c.status == s) if s else ~live for s in set(only.statuses)]
+        query = query.where(or_(*tests))
+    rows = tx.all(Statement(collections.sessions.windowed(query, window)))
+    found = [(collections.sessions.decode(row[0]), _head(row[1:])) for row in rows[: window.limit]]
+    return found, len(rows) > window.limit
+
+
+def _head(row: Row) -> Head:
+    return Head(decode_state(row[0]), *row[1:])

@@ -1,0 +1,42 @@
+"""Answers kept for requests that carry an Idempotency-Key."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from sqlalchemy import bindparam, select
+
+from hostler.core.errors import Conflict
+from hostler.core.ids import micros, now
+from hostler.store.secrets import SecretBox
+from hostler.store.sql import Statement, Tx, insert_into
+from hostler.store.tables import idempotency_keys as keys
+
+KEPT_FOR = timedelta(hours=24)
+
+_GET = Statement(
+    select(keys.c.request_digest, keys.c.sealed_answer).where(keys.c.key == bindparam("key"))
+)
+_ADD = insert_into(keys)
+_EXPIRE = Statement(
+    keys.delete().where(keys.c.created_at < bindparam("before")), across_tenants=True
+)
+
+
+def once(tx: Tx, box: SecretBox, key: str, request: bytes, act: Callable[[], bytes]) -> bytes:
+    """Act and keep the answer in one transaction, or return the answer that was kept.
+
+    Requests and answers can hold secrets, so the digest is keyed and the answer sealed.
+    """
+    digest = box.digest(request)
+    if row := tx.first(_GET, key=key):
+        if row[0] != digest:
+            raise Conflict("This Idempotency-Key was already used for a different request.")
+        return box.open(row[1], tx.tenant)
+    answer = act()
+    sealed = box.seal(answer, tx.tenant)
+    tx.run(_ADD, key=key, created_at=micros(now()), request_digest=digest, sealed_answer=sealed)
+    return answer
+
+
+def expire(tx: Tx) -> None:
+    tx.run(_EXPIRE, before=micros(now() - KEPT_FOR))

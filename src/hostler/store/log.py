@@ -1,0 +1,184 @@
+"""The append-only log."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import bindparam, func, or_, select
+
+from hostler.core.ids import micros
+from hostler.core.records import BaseRecord, Record, Status, is_input, type_name
+from hostler.store.paging import Period
+from hostler.store.sql import Statement, Tx, insert_into
+from hostler.store.tables import heads, inbox, records
+
+PAGE_BYTES = 16 * 2**20
+END = 2**62
+
+_decode = msgspec.json.Decoder(Record).decode
+_encode = msgspec.json.encode
+
+
+class Fenced(Exception):
+    """The session has another owner now, or is gone."""
+
+
+class Lease(Struct):
+    """What an owner believes: its epoch, and where the log ends."""
+
+    session_id: str
+    epoch: int
+    seq: int
+
+
+class Rest(Struct):
+    """A thread's wish to stop, which holds only if no more than `inputs` were ever accepted."""
+
+    inputs: int
+    runnable: bool
+
+
+_owned = (
+    heads.update()
+    .where(
+        heads.c.session_id == bindparam("session"),
+        heads.c.epoch == bindparam("my_epoch"),
+        heads.c.seq == bindparam("my_seq"),
+    )
+    .values(
+        seq=bindparam("seq"),
+        state=bindparam("state"),
+        status=func.coalesce(bindparam("new_status", type_=heads.c.status.type), heads.c.status),
+    )
+)
+_ADVANCE = Statement(_owned)
+_ADVANCE_AND_REST = Statement(
+    _owned.where(heads.c.inputs == bindparam("seen")).values(runnable=bindparam("runnable"))
+)
+_INSERT = insert_into(records)
+_DEQUEUE = Statement(
+    inbox.delete().where(inbox.c.session_id == bindparam("session"), inbox.c.id == bindparam("id"))
+)
+_BY_ID = Statement(
+    select(records.c.body).where(
+        records.c.id == bindparam("id"),
+        # The concatenation keeps SQLite from choosing the session's index over the id's.
+        records.c.session_id + "" == bindparam("session"),
+    )
+)
+
+
+def append(
+    tx: Tx,
+    lease: Lease,
+    batch: Sequence[Record],
+    state: bytes,
+    status: Status | None,
+    rest: Rest | None = None,
+) -> bool:
+    """Store records that are already numbered, with the state they lead to.
+
+    With `rest`, nothing is stored and the answer is False if its condition or the lease fails.
+    Without it, a failed lease raises Fenced.
+    """
+    head: dict[str, Any] = {"seen": rest.inputs, "runnable": int(rest.runnable)} if rest else {}
+    if not tx.run(
+        _ADVANCE_AND_REST if rest else _ADVANCE,
+        session=lease.session_id,
+        my_epoch=lease.epoch,
+        my_seq=lease.seq,
+        seq=lease.seq + len(batch),
+        state=state,
+        new_status=status,
+        **head,
+    ):
+        if rest:
+            return False
+        raise Fenced(lease.session_id)
+    tx.run_each(_INSERT, [_row(lease.session_id, record) for record in batch])
+    for record in batch:
+        if is_input(record):
+            tx.run(_DEQUEUE, session=lease.session_id, id=record.id)
+    return True
+
+
+def _row(session_id: str, record: Record) -> dict[str, Any]:
+    return {
+        "session_id": session_id,
+        "seq": record.seq,
+        "id": record.id,
+        "type": type_name(type(record)),
+        "thread": record.thread,
+        "turn": record.turn,
+        "at": micros(record.at),
+        "body": _encode(record),
+    }
+
+
+def find(tx: Tx, session_id: str, record_id: str) -> Record | None:
+    row = tx.first(_BY_ID, session=session_id, id=record_id)
+    return _decode(row[0]) if row else None
+
+
+def read(
+    tx: Tx,
+    session_id: str,
+    *,
+    after: int = 0,
+    before: int = END,
+    limit: int | None = None,
+    descending: bool = False,
+    types: Collection[type[BaseRecord]] | None = None,
+    thread: str | None = None,
+    turn: str | None = None,
+    period: Period | None = None,
+) -> list[Record]:
+    """The records between two positions, both left out.
+
+    With a `limit` the page also ends once it is large, so only an empty page marks the end.
+    """
+    shape = (descending, None if types is None else frozenset(types), bool(thread), bool(turn))
+    statement = _range(*shape, period) if period and period != Period() else _usual_range(*shape)
+    rows = tx.each(
+        statement,
+        session=session_id,
+        after=after,
+        before=before,
+        most=limit or END,
+        thread=thread,
+        turn=turn,
+    )
+    found, room = [], PAGE_BYTES if limit else END
+    for (body,) in rows:
+        found.append(_decode(body))
+        if (room := room - len(body)) < 0:
+            break
+    return found
+
+
+def _range(
+    descending: bool,
+    types: frozenset[type[BaseRecord]] | None,
+    by_thread: bool,
+    by_turn: bool,
+    period: Period | None = None,
+) -> Statement:
+    query = select(records.c.body).where(
+        records.c.session_id == bindparam("session"),
+        records.c.seq > bindparam("after"),
+        records.c.seq < bindparam("before"),
+        *(period.conditions(records.c.at) if period else ()),
+    )
+    if types is not None:
+        query = query.where(or_(False, *(records.c.type == type_name(kind) for kind in types)))
+    if by_thread:
+        query = query.where(records.c.thread == bindparam("thread"))
+    if by_turn:
+        query = query.where(records.c.turn == bindparam("turn"))
+    order = records.c.seq.desc() if descending else records.c.seq
+    return Statement(query.order_by(order).limit(bindparam("most", type_=records.c.seq.type)))
+
+
+_usual_range = lru_cache(maxsize=256)(_range)

@@ -1,0 +1,55 @@
+"""Ways to find resources other than by their id: agent versions, keys, cards and tenants."""
+
+import msgspec
+from sqlalchemy import bindparam, select
+
+from hostler.core.access import ApiKey
+from hostler.core.cards import ModelCard
+from hostler.core.ids import micros, now
+from hostler.core.specs import Agent
+from hostler.store import collections
+from hostler.store.paging import Window
+from hostler.store.sql import Statement, Tx, insert_into
+from hostler.store.tables import agent_versions, api_keys, model_cards, tenants
+
+_versions = select(agent_versions.c.body).where(agent_versions.c.agent_id == bindparam("agent_id"))
+_ADD_VERSION = insert_into(agent_versions)
+_VERSION = Statement(_versions.where(agent_versions.c.version == bindparam("version")))
+_CARD = Statement(select(model_cards.c.body).where(model_cards.c.model_id == bindparam("model_id")))
+_KEY = Statement(
+    select(api_keys.c.tenant_id, api_keys.c.body).where(api_keys.c.digest == bindparam("digest")),
+    across_tenants=True,
+)
+_TENANT = Statement(select(tenants.c.name))
+_ADD_TENANT = insert_into(tenants)
+
+
+def add_agent_version(tx: Tx, agent: Agent) -> None:
+    tx.run(_ADD_VERSION, agent_id=agent.id, version=agent.version, body=msgspec.json.encode(agent))
+
+
+def agent_version(tx: Tx, agent_id: str, version: int) -> Agent | None:
+    row = tx.first(_VERSION, agent_id=agent_id, version=version)
+    return collections.agents.decode(row[0]) if row else None
+
+
+def agent_version_page(tx: Tx, agent_id: str, window: Window) -> tuple[list[Agent], bool]:
+    rows = tx.all(Statement(window.cut(_versions, agent_versions.c.version)), agent_id=agent_id)
+    page = [collections.agents.decode(body) for (body,) in rows[: window.limit]]
+    return page, len(rows) > window.limit
+
+
+def card_for_model(tx: Tx, model_id: str) -> ModelCard | None:
+    row = tx.first(_CARD, model_id=model_id)
+    return collections.model_cards.decode(row[0]) if row else None
+
+
+def key_by_digest(tx: Tx, digest: str) -> tuple[str, ApiKey] | None:
+    """The key's tenant, and the key."""
+    row = tx.first(_KEY, digest=digest)
+    return (row[0], collections.api_keys.decode(row[1])) if row else None
+
+
+def ensure_tenant(tx: Tx, name: str) -> None:
+    if tx.first(_TENANT) is None:
+        tx.run(_ADD_TENANT, name=name, created_at=micros(now()))

@@ -1,0 +1,37 @@
+"""What every list takes."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Select
+
+from hostler.core.ids import micros
+
+
+class Period(Struct, frozen=True):
+    gt: datetime | None = None
+    gte: datetime | None = None
+    lt: datetime | None = None
+    lte: datetime | None = None
+
+    def conditions(self, column: Any) -> list[ColumnElement[bool]]:
+        tests = (column.__gt__, column.__ge__, column.__lt__, column.__le__)
+        bounds = (self.gt, self.gte, self.lt, self.lte)
+        return [test(micros(bound)) for test, bound in zip(tests, bounds, strict=True) if bound]
+
+
+class Window(Struct, frozen=True, kw_only=True):
+    """`after` is the key of the last row of the page before, in the order asked for."""
+
+    limit: int
+    after: str | int | None = None
+    descending: bool = True
+    period: Period = Period()
+    include_archived: bool = False
+
+    def cut(self, query: Select[Any], key: Any) -> Select[Any]:
+        """Asks for one row more than the limit, which tells whether another page follows."""
+        if self.after is not None:
+            query = query.where(key < self.after if self.descending else key > self.after)
+        return query.order_by(key.desc() if self.descending else key).limit(self.limit + 1)

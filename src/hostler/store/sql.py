@@ -1,0 +1,85 @@
+"""Statements and the transaction that runs them. This is the one place that checks the tenant."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import Delete, Dialect, Insert, Select, Table, Update, bindparam
+
+Row = tuple[Any, ...]
+
+
+class Statement:
+    """A statement confined to its transaction's tenant, and compiled once for each database.
+
+    It runs on the driver's own cursor, because a step has no time for more. A join must be
+    on rows of the same tenant as its first table.
+    """
+
+    def __init__(
+        self, query: Select[Any] | Insert | Update | Delete, *, across_tenants: bool = False
+    ) -> None:
+        self._query = query
+        self._across_tenants = across_tenants
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def compile(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values that were written into the query."""
+        if compiled := self._compiled.get(dialect.name):
+            return compiled
+        query = self._query if self._across_tenants else _confined(self._query)
+        sql = query.compile(dialect=dialect)
+        values = {name: bind.value for bind, name in sql.bind_names.items() if not bind.required}
+        compiled = self._compiled[dialect.name] = (str(sql), values)
+        return compiled
+
+
+def _confined(query: Any) -> Any:
+    tenant: Any = bindparam("tenant")
+    if isinstance(query, Insert):
+        return query.values(tenant_id=tenant)
+    table = query.columns_clause_froms[0] if isinstance(query, Select) else query.table
+    return query.where(table.c.tenant_id == tenant)
+
+
+def insert_into(table: Table) -> Statement:
+    """Takes one parameter for each column."""
+    names = (column.name for column in table.c if column.name != "tenant_id")
+    return Statement(table.insert().values({name: bindparam(name) for name in names}))
+
+
+class Tx:
+    """One tenant's view of a transaction. It lives on a database thread."""
+
+    def __init__(self, cursor: Any, dialect: Dialect, tenant: str) -> None:
+        self.tenant = tenant
+        self.callbacks: list[Callable[[], object]] = []
+        self._cursor = cursor
+        self._dialect = dialect
+
+    def run(self, statement: Statement, /, **params: Any) -> int:
+        """The number of rows changed."""
+        sql, values = statement.compile(self._dialect)
+        self._cursor.execute(sql, {**values, **params, "tenant": self.tenant})
+        return self._cursor.rowcount  # type: ignore[no-any-return]
+
+    def run_each(self, statement: Statement, rows: Iterable[dict[str, Any]]) -> None:
+        sql, values = statement.compile(self._dialect)
+        self._cursor.executemany(sql, [{**values, **row, "tenant": self.tenant} for row in rows])
+
+    def all(self, statement: Statement, /, **params: Any) -> list[Row]:
+        self.run(statement, **params)
+        return self._cursor.fetchall()  # type: ignore[no-any-return]
+
+    def each(self, statement: Statement, /, **params: Any) -> Iterator[Row]:
+        """Rows as they are needed. The next statement ends the iteration."""
+        self.run(statement, **params)
+        rows: Iterator[Row] = iter(self._cursor)
+        return rows
+
+    def first(self, statement: Statement, /, **params: Any) -> Row | None:
+        rows = self.all(statement, **params)
+        return rows[0] if rows else None
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Call it on the event loop once this transaction is on disk, and never otherwise."""
+        self.callbacks.append(callback)
