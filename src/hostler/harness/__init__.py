@@ -1,1 +1,21 @@
 """Loops that decide the next step of a turn."""
+
+from collections.abc import Callable
+
+from hostler.core.errors import Invalid
+from hostler.harness.base import Harness
+from hostler.harness.loop import BuiltinHarness
+
+
+def load_harness(name: str | None) -> Callable[[], Harness]:
+    """Other packages add a harness through the entry-point group `hostler.harnesses`."""
+    if name is None or name == "default":
+        return BuiltinHarness
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group="hostler.harnesses")
+    if name not in installed.names:
+        known = ", ".join(["default", *sorted(installed.names)])
+        raise Invalid(f"There is no harness {name!r}. Installed: {known}.", param="_oma.harness")
+    factory: Callable[[], Harness] = installed[name].load()
+    return factory

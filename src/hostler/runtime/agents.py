@@ -1,0 +1,104 @@
+"""Agents and their versions, which never change once made."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from hostler.core.errors import Conflict, Invalid, NotFound
+from hostler.core.ids import new_id, now
+from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
+from hostler.core.specs import Agent, AgentSpec, ClientTool, SessionAgent, Toolset
+from hostler.harness import load_harness
+from hostler.runtime.toolbox import Toolbox
+from hostler.store import lookups
+from hostler.store.collections import agents
+from hostler.store.sql import Tx
+
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_LONGEST = {"name": 256, "description": 2048, "system": 100_000}
+
+
+def create(tx: Tx, spec: AgentSpec) -> Agent:
+    check(spec)
+    agent = agents.add(tx, Agent(id=new_id("agent_"), spec=spec))
+    lookups.add_agent_version(tx, agent)
+    return agent
+
+
+def get(tx: Tx, agent_id: str, version: int | None = None) -> Agent:
+    latest = agents.get(tx, agent_id)
+    if version is None or version == latest.version:
+        return latest
+    earlier = lookups.agent_version(tx, agent_id, version) if 0 < version < latest.version else None
+    if earlier is None:
+        raise NotFound(f"The agent {agent_id} has versions 1 to {latest.version}, not {version}.")
+    return replace(earlier, archived_at=latest.archived_at)
+
+
+def update(
+    tx: Tx, agent_id: str, change: Callable[[AgentSpec], AgentSpec], version: int | None = None
+) -> Agent:
+    """An update that changes nothing makes no version."""
+    agent = agents.get(tx, agent_id, lock=True)
+    _require_unarchived(agent)
+    if version is not None and version != agent.version:
+        raise Conflict(
+            f"The agent is at version {agent.version}, not {version}. Retrieve it and try again.",
+            param="version",
+        )
+    if (spec := change(agent.spec)) != agent.spec:
+        check(spec)
+        agent = agents.save(
+            tx, replace(agent, spec=spec, version=agent.version + 1, updated_at=now())
+        )
+        lookups.add_agent_version(tx, agent)
+    return agent
+
+
+def for_session(tx: Tx, agent_id: str, version: int | None = None) -> SessionAgent:
+    agent = get(tx, agent_id, version)
+    _require_unarchived(agent)
+    return SessionAgent(agent.id, agent.version, agent.spec)
+
+
+def check(spec: AgentSpec) -> None:
+    for name, longest in _LONGEST.items():
+        if len(getattr(spec, name) or "") > longest:
+            raise Invalid(f"An agent's {name} has at most {longest:,} characters.", param=name)
+    if not 0 < len(spec.model.id.strip()) <= 256 or not spec.model.id.isprintable():
+        raise Invalid("A model id has 1 to 256 printable characters.", param="model")
+    check_metadata(spec.metadata)
+    load_harness(spec.extensions.harness)
+    if len(spec.tools) > MAX_TOOLS:
+        raise Invalid(f"An agent has at most {MAX_TOOLS} tools.", param="tools")
+    for index, tool in enumerate(spec.tools):
+        _check_tool(tool, f"tools[{index}]")
+    if sum(isinstance(tool, Toolset) for tool in spec.tools) > 1:
+        raise Invalid("The built-in toolset can be listed only once.", param="tools")
+    _require_distinct([tool.name for tool in Toolbox(spec, True).definitions], "tools")
+
+
+def _check_tool(tool: Toolset | ClientTool, param: str) -> None:
+    if isinstance(tool, Toolset):
+        _require_distinct([rule.name for rule in tool.rules], param)
+    elif not _TOOL_NAME.fullmatch(tool.name):
+        raise Invalid(
+            "A tool's name has 1 to 128 letters, digits, underscores and hyphens.",
+            param=f"{param}.name",
+        )
+    elif tool.schema.get("type") != "object":
+        raise Invalid(f"The schema of {tool.name} must have the type 'object'.", param=param)
+    elif too_deep(tool.schema):
+        raise Invalid(f"The schema of {tool.name} nests over {MAX_NESTING} deep.", param=param)
+
+
+def _require_distinct(names: list[str], param: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise Invalid(f"The tool name {repeated[0]!r} is used more than once.", param=param)
+
+
+def _require_unarchived(agent: Agent) -> None:
+    if agent.archived_at:
+        raise Invalid(f"The agent {agent.id} is archived, so it can only be read.")

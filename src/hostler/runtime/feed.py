@@ -1,0 +1,136 @@
+"""Live views of a log. No turn ever waits for a subscriber."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from hostler.core.records import Delta, Record
+from hostler.store import log
+from hostler.store.database import Database
+
+Item = Record | Delta
+
+BACKLOG = 2000  # items held for a slow reader, which then catches up from the database
+CATCH_UP_PAGE = 500
+HEARTBEAT_SECONDS = 15
+
+
+class Subscription:
+    """Every record after `cursor`, once and in order.
+
+    Deltas may be dropped, but those delivered always add up to a prefix of their record's text.
+    """
+
+    def __init__(self, database: Database, tenant: str, session_id: str, deltas: bool) -> None:
+        self.wants_deltas = deltas
+        self.cursor = 0
+        self.ended: str | None = None
+        self._read = partial(database.read, tenant)
+        self._session_id = session_id
+        self._backlog: list[Item] = []
+        self._behind = False
+        self._previews: set[str] = set()
+        self._news = asyncio.Event()
+
+    def start(self, after: int, end_of_log: int) -> None:
+        """Call with the log's end as read after subscribing, so that nothing falls in between."""
+        self.cursor = after
+        self._behind |= after < end_of_log
+
+    def push(self, items: Sequence[Item]) -> None:
+        if len(self._backlog) > BACKLOG:
+            self._backlog.clear()
+            self._previews.clear()
+            self._behind = True
+        self._backlog += items
+        self._news.set()
+
+    def end(self, reason: str) -> None:
+        self.ended = reason
+        self._news.set()
+
+    async def next(self) -> list[Item] | None:
+        """Empty when it is time for a heartbeat, and None once it has ended."""
+        if not (self._behind or self._backlog or self.ended):
+            self._news.clear()
+            await self._news.wait()
+        while self._behind or self._backlog:
+            if items := await self._catch_up() if self._behind else self._drain():
+                return items
+        return None if self.ended else []
+
+    async def _catch_up(self) -> list[Item]:
+        self._behind = False
+        records = await self._read(
+            partial(log.read, session_id=self._session_id, after=self.cursor, limit=CATCH_UP_PAGE)
+        )
+        if records:
+            self.cursor, self._behind = records[-1].seq, True
+        return list(records)
+
+    def _drain(self) -> list[Item]:
+        backlog, self._backlog = self._backlog, []
+        fresh: list[Item] = []
+        for item in backlog:
+            if isinstance(item, Delta):
+                if not self.wants_deltas:
+                    continue
+                if item.after == self.cursor and (item.first or item.record_id in self._previews):
+                    self._previews.add(item.record_id)
+                    fresh.append(item)
+                else:
+                    self._previews.discard(item.record_id)
+            elif item.seq == self.cursor + 1:
+                self.cursor = item.seq
+                self._previews.discard(item.id)
+                fresh.append(item)
+            elif item.seq > self.cursor:
+                self._behind = True
+        return fresh
+
+
+class Feed:
+    """Passes committed records, and the deltas between them, to this process's subscribers."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._subscriptions: dict[str, set[Subscription]] = {}
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self._subscriptions.values()))
+
+    @contextlib.contextmanager
+    def subscribe(self, tenant: str, session_id: str, deltas: bool) -> Iterator[Subscription]:
+        subscription = Subscription(self._database, tenant, session_id, deltas)
+        watchers = self._subscriptions.setdefault(session_id, set())
+        watchers.add(subscription)
+        try:
+            yield subscription
+        finally:
+            watchers.remove(subscription)
+            if not watchers:
+                del self._subscriptions[session_id]
+
+    def wants_deltas(self, session_id: str) -> bool:
+        return any(each.wants_deltas for each in self._subscriptions.get(session_id, ()))
+
+    def publish(self, session_id: str, items: Sequence[Item]) -> None:
+        for subscription in self._subscriptions.get(session_id, ()):
+            subscription.push(items)
+
+    def end(self, session_id: str, reason: str) -> None:
+        for subscription in self._subscriptions.get(session_id, ()):
+            subscription.end(reason)
+
+    def end_all(self) -> None:
+        for session_id in self._subscriptions:
+            self.end(session_id, "shutdown")
+
+    async def keep_alive(self) -> None:
+        """One timer for all streams."""
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            for session_id in self._subscriptions:
+                self.publish(session_id, ())

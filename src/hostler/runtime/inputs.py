@@ -1,0 +1,125 @@
+"""Accepting inputs. They are checked against the stored head, so any process can do it."""
+
+from collections.abc import Sequence
+
+from hostler.core.content import Content, Text
+from hostler.core.errors import Invalid, Overloaded
+from hostler.core.limits import MAX_QUEUED_INPUTS
+from hostler.core.records import (
+    MAIN,
+    Approval,
+    Input,
+    Interrupt,
+    SessionUpdated,
+    SystemMessage,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from hostler.core.state import SessionState, decode_state
+from hostler.store import heads, log
+from hostler.store.sql import Tx
+
+Answer = Approval | ToolResult
+
+
+class Blocked(Invalid):
+    def __init__(self, call_ids: list[str]) -> None:
+        super().__init__(f"The session is waiting for answers to {', '.join(call_ids)}.")
+        self.call_ids = call_ids
+
+
+def admit(
+    tx: Tx, session_id: str, head: heads.Head, inputs: Sequence[Input], *, hold_messages: bool
+) -> list[Input]:
+    """Put a batch in the inbox, all or nothing, and return it without the harmless repeats.
+
+    A message to a session that waits for its client is held if `hold_messages`, else refused.
+    """
+    backlog = head.inputs - head.state.inputs_taken
+    only_interrupts = all(isinstance(one, Interrupt) for one in inputs)
+    if backlog + len(inputs) > MAX_QUEUED_INPUTS * (2 if only_interrupts else 1):
+        raise Overloaded(
+            f"A session holds at most {MAX_QUEUED_INPUTS} unread inputs. "
+            "Wait for the agent to read some, or interrupt it."
+        )
+    state, queued = head.state, []
+    if any(thread.calls for thread in state.threads.values()):
+        state = decode_state(state.encode())
+        queued = list(heads.queued(tx, session_id).values()) if backlog else []
+        for one in queued:
+            _foresee(state, one)
+
+    accepted: list[Input] = []
+    for one in inputs:
+        if isinstance(one, UserMessage | SystemMessage):
+            _check_message(one.content)
+        elif isinstance(one, Answer) and not _is_new(tx, session_id, state, one, queued + accepted):
+            continue
+        _foresee(state, one)
+        accepted.append(one)
+
+    waiting_on = state.threads[MAIN].waiting_on if state.standing.status == "waiting" else []
+    if waiting_on and not hold_messages and any(isinstance(one, UserMessage) for one in accepted):
+        raise Blocked(waiting_on)
+    if accepted:
+        is_work = any(_is_work(one, head) for one in accepted)
+        heads.enqueue(tx, session_id, head, accepted, is_work)
+    return accepted
+
+
+def earlier_answer(
+    tx: Tx, session_id: str, call: ToolCall, kind: type[Answer], queued: Sequence[Input]
+) -> Answer | None:
+    """The first answer of that kind to a call, from the log or else from the inbox."""
+    logged = log.read(tx, session_id, after=call.seq, types=[kind], turn=call.turn)
+    answers = (one for one in (*logged, *queued) if isinstance(one, Answer))
+    return next((one for one in answers if type(one) is kind and one.call_id == call.id), None)
+
+
+def _is_work(one: Input, head: heads.Head) -> bool:
+    if isinstance(one, Interrupt):
+        return head.status != "idle"
+    return not isinstance(one, SessionUpdated)
+
+
+def _foresee(state: SessionState, one: Input) -> None:
+    """Apply to the open calls what an input will do to them once it is read."""
+    if isinstance(one, Answer):
+        state.apply(one)
+    elif isinstance(one, Interrupt):
+        for thread_id, thread in state.threads.items():
+            if one.all_threads or thread_id == one.thread:
+                thread.calls.clear()
+
+
+def _check_message(content: Sequence[Content]) -> None:
+    if all(isinstance(block, Text) and not block.text.strip() for block in content):
+        raise Invalid("A message needs some content, and this one is blank.", param="content")
+
+
+def _is_new(
+    tx: Tx, session_id: str, state: SessionState, answer: Answer, queued: Sequence[Input]
+) -> bool:
+    """Whether an answer does anything; if so it is addressed to its call's thread."""
+    name = answer.call_id[:100]
+    answer.thread, open_call = state.find_call(answer.call_id) or (MAIN, None)
+    if open_call and open_call.needs_approval:
+        if isinstance(answer, ToolResult) and open_call.runner == "client":
+            raise Invalid(f"The call {name} must be confirmed before it takes a result.")
+        if isinstance(answer, Approval):
+            return True
+    elif open_call and open_call.awaits_client and isinstance(answer, ToolResult):
+        return True
+
+    call = log.find(tx, session_id, answer.call_id)
+    if not isinstance(call, ToolCall):
+        raise Invalid(f"This session has no tool call with the id {name}.", code="unknown_call")
+    if isinstance(answer, ToolResult):
+        if call.runner != "client":
+            raise Invalid(f"The server runs the call {name}, so it takes no result from a client.")
+        return False
+    earlier = earlier_answer(tx, session_id, call, Approval, queued)
+    if isinstance(earlier, Approval) and earlier.allow == answer.allow:
+        return False
+    raise Invalid(f"The call {name} is not waiting for a confirmation, so this one does nothing.")

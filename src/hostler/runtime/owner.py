@@ -1,0 +1,98 @@
+"""Owning sessions: claim one, run its threads until all are at rest, and keep it warm."""
+
+import asyncio
+from collections import OrderedDict
+from time import monotonic
+
+from hostler.core.records import Input
+from hostler.core.specs import Session
+from hostler.runtime.context import Parts
+from hostler.runtime.journal import Journal
+from hostler.runtime.thread import Thread
+from hostler.runtime.turns import Turns
+from hostler.store import collections, heads
+from hostler.store.sql import Tx
+
+# A resting session's context stays in memory for a while, so its next turn reads no history.
+MOST_RESTING = 1000
+RESTING_SECONDS = 600
+
+
+class _Owned:
+    def __init__(self, parts: Parts, tenant: str, session: Session, head: heads.Head) -> None:
+        self.journal = Journal(parts.database, parts.feed, tenant, session.id, head)
+        self.listening = False
+        self.rested_at = 0.0
+        self._threads = [
+            Turns(Thread(thread_id, session, self.journal), parts)
+            for thread_id in head.state.threads
+        ]
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            starting = self.listening = True
+            while True:
+                for turns in self._threads:
+                    if self.journal.inputs:
+                        turns.receive()
+                    if not turns.active and (starting or turns.has_work):
+                        turns.active = True
+                        group.create_task(turns.run())
+                starting = False
+                if not self.journal.busy and not any(turns.active for turns in self._threads):
+                    self.listening = False
+                    return
+                await self.journal.step()
+
+
+class Owner:
+    """Runs the sessions that the queue hands to this process."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._running: dict[str, _Owned] = {}
+        self._resting: OrderedDict[str, _Owned] = OrderedDict()
+
+    async def run(self, tenant: str, session_id: str) -> None:
+        """Recovery is no different: a turn that the log leaves open simply goes on.
+
+        After any failure nothing of the session stays in memory, so the next run reloads it.
+        """
+        owned = self._resting.pop(session_id, None)
+        known_seq = owned.journal.lease.seq if owned else None
+
+        def claim(tx: Tx) -> tuple[heads.Head, dict[int, Input], Session | None]:
+            head = heads.claim(tx, session_id)
+            session = None if head.seq == known_seq else collections.sessions.get(tx, session_id)
+            return head, heads.queued(tx, session_id), session
+
+        head, queued, session = await self._parts.database.write(tenant, claim)
+        if session:
+            owned = _Owned(self._parts, tenant, session, head)
+        assert owned
+        owned.journal.resume(head, queued)
+        self._running[session_id] = owned
+        try:
+            await owned.run()
+        finally:
+            del self._running[session_id]
+        owned.rested_at = monotonic()
+        self._resting[session_id] = owned
+        if len(self._resting) > MOST_RESTING:
+            self._resting.popitem(last=False)
+
+    def notify(self, session_id: str) -> bool:
+        """Tell of a new input. False means that no run under way will see it."""
+        owned = self._running.get(session_id)
+        if owned is None or not owned.listening:
+            return False
+        owned.journal.poke(new_input=True)
+        return True
+
+    def forget(self, session_id: str) -> None:
+        self._resting.pop(session_id, None)
+
+    def forget_stale(self) -> None:
+        for session_id, owned in list(self._resting.items()):
+            if monotonic() - owned.rested_at > RESTING_SECONDS:
+                del self._resting[session_id]

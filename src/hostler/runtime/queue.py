@@ -1,0 +1,83 @@
+"""The queue seam: how a session with work gets an owner."""
+
+import asyncio
+import logging
+from typing import Protocol
+
+from hostler.core.access import FIRST_TENANT
+from hostler.core.errors import NotFound
+from hostler.runtime.owner import Owner
+from hostler.store import heads
+from hostler.store.database import Database
+from hostler.store.log import Fenced
+from hostler.store.sql import Tx
+
+logger = logging.getLogger(__name__)
+
+
+class Queue(Protocol):
+    @property
+    def running(self) -> int:
+        """How many sessions this process is running."""
+
+    def enqueue(self, tx: Tx, session_id: str) -> None:
+        """Once `tx` commits, an owner will see the session's inbox, even across a crash."""
+
+    async def start(self) -> None: ...
+
+    async def close(self) -> None:
+        """Stop running sessions. Their turns go on at the next start."""
+
+
+class LocalQueue:
+    """For one process. The durable queue is the `runnable` mark on each session's head."""
+
+    def __init__(self, database: Database, owner: Owner) -> None:
+        self._database = database
+        self._owner = owner
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._wanted: set[str] = set()
+        self._closed = False
+
+    @property
+    def running(self) -> int:
+        return len(self._tasks)
+
+    def enqueue(self, tx: Tx, session_id: str) -> None:
+        tx.after_commit(lambda: self._wake(tx.tenant, session_id))
+
+    async def start(self) -> None:
+        for tenant, session_id in await self._database.read(FIRST_TENANT, heads.runnable):
+            self._wake(tenant, session_id)
+
+    async def close(self) -> None:
+        self._closed = True
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _wake(self, tenant: str, session_id: str) -> None:
+        if self._closed or self._owner.notify(session_id):
+            return
+        self._wanted.add(session_id)
+        if session_id not in self._tasks:
+            self._tasks[session_id] = asyncio.create_task(self._serve(tenant, session_id))
+
+    async def _serve(self, tenant: str, session_id: str) -> None:
+        pause = 0.25
+        try:
+            while session_id in self._wanted:
+                self._wanted.remove(session_id)
+                try:
+                    await self._owner.run(tenant, session_id)
+                except* NotFound:
+                    pass  # deleted in the meantime
+                except* Exception as errors:
+                    # A commit whose answer was lost also ends here, as Fenced.
+                    trace = None if errors.subgroup(Fenced) else errors
+                    logger.warning("Reloading %s", session_id, exc_info=trace)
+                    self._wanted.add(session_id)
+                    await asyncio.sleep(pause := min(pause * 2, 10))
+        finally:
+            del self._tasks[session_id]

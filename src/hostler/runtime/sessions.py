@@ -1,0 +1,194 @@
+"""What users can do with sessions."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from hostler.core.errors import Invalid, Unavailable
+from hostler.core.ids import micros, new_id, now
+from hostler.core.limits import check_metadata
+from hostler.core.records import Input, SessionUpdated
+from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
+from hostler.runtime import agents, inputs
+from hostler.runtime.feed import Feed, Subscription
+from hostler.runtime.owner import Owner
+from hostler.runtime.queue import Queue
+from hostler.sandbox.base import Sandboxes
+from hostler.store import collections, heads
+from hostler.store.database import Database
+from hostler.store.heads import Head
+from hostler.store.sql import Tx
+
+FIRST_STREAM_GRACE_MICROS = 2_000_000
+MAX_TITLE = 1024
+
+
+class Sessions:
+    def __init__(
+        self, database: Database, feed: Feed, queue: Queue, owner: Owner, sandboxes: Sandboxes
+    ) -> None:
+        self._database = database
+        self._feed = feed
+        self._queue = queue
+        self._owner = owner
+        self._sandboxes = sandboxes
+        self._chores: set[asyncio.Task[None]] = set()
+
+    def create(
+        self,
+        tx: Tx,
+        agent: SessionAgent,
+        environment: Environment | None,
+        *,
+        title: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        first_inputs: Sequence[Input] = (),
+    ) -> tuple[Session, Head]:
+        if environment and environment.archived_at:
+            raise Invalid(
+                f"The environment {environment.id} is archived, so it takes no new sessions.",
+                param="environment_id",
+                code="environment_archived",
+            )
+        session = Session(
+            id=new_id("sesn_"),
+            agent=agent,
+            environment=environment,
+            title=title,
+            metadata=dict(metadata or {}),
+        )
+        _check(session)
+        head = heads.create(tx, session)
+        self._admit(tx, session.id, head, first_inputs)
+        if environment:
+            tx.after_commit(partial(self._sandboxes.warm, environment))
+        return session, head
+
+    def get(self, tx: Tx, session_id: str, *, lock: bool = False) -> tuple[Session, Head]:
+        head = heads.get(tx, session_id, lock=lock)
+        return collections.sessions.get(tx, session_id), head
+
+    def send(
+        self, tx: Tx, session_id: str, batch: Sequence[Input], *, hold_messages: bool = False
+    ) -> tuple[Session, list[Input]]:
+        """Returns the inputs that were accepted: repeats of an earlier answer are left out."""
+        session, head = self._get_unarchived(tx, session_id)
+        return session, self._admit(tx, session_id, head, batch, hold_messages)
+
+    def update(
+        self,
+        tx: Tx,
+        session_id: str,
+        *,
+        title: str | UnsetType | None = UNSET,
+        metadata: dict[str, str] | UnsetType = UNSET,
+        agent: AgentSpec | UnsetType = UNSET,
+    ) -> tuple[Session, Head]:
+        session, head = self._get_unarchived(tx, session_id)
+        given: dict[str, Any] = {"title": title, "metadata": metadata}
+        if agent is not UNSET:
+            _require_rest(head, "change its agent")
+            given["agent"] = replace(session.agent, spec=agent)
+        changes = {
+            name: value
+            for name, value in given.items()
+            if value is not UNSET and value != getattr(session, name)
+        }
+        if changes:
+            session = replace(session, updated_at=now(), **changes)
+            _check(session)
+            collections.sessions.save(tx, session)
+            self._admit(tx, session_id, head, [SessionUpdated(**changes)])
+        return session, head
+
+    def archive(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
+        session, head = self.get(tx, session_id, lock=True)
+        if not session.archived_at:
+            _require_rest(head, "archive it")
+            session.archived_at = session.updated_at = now()
+            collections.sessions.save(tx, session)
+            tx.after_commit(
+                lambda: self._retire(session_id, "archived", self._sandboxes.release(session_id))
+            )
+        return session, head
+
+    def delete(self, tx: Tx, session_id: str) -> None:
+        _require_rest(heads.get(tx, session_id, lock=True), "delete it")
+        heads.delete(tx, session_id)
+        tx.after_commit(
+            lambda: self._retire(session_id, "deleted", self._sandboxes.destroy(session_id))
+        )
+
+    @contextlib.asynccontextmanager
+    async def watch(
+        self, tenant: str, session_id: str, *, after: int | None = None, deltas: bool = False
+    ) -> AsyncIterator[tuple[Session, Head, Subscription]]:
+        """Follow a session from the record after `after`, or else from now.
+
+        Programs that send first and stream second must not miss a quick turn, so a session's
+        first stream from "now" starts at a send of the last two seconds.
+        """
+        with self._feed.subscribe(tenant, session_id, deltas) as subscription:
+            session, head = await self._database.read(
+                tenant, partial(self.get, session_id=session_id)
+            )
+            if after is None:
+                just_sent = micros(now()) - head.sent_at < FIRST_STREAM_GRACE_MICROS
+                after = head.send_seq if just_sent and not head.streamed else head.seq
+                if not head.streamed:
+                    self._in_background(self._mark_streamed(tenant, session_id))
+            elif after > head.seq:
+                raise Invalid(f"The log ends at {head.seq}, so it cannot resume after {after}.")
+            subscription.start(after, head.seq)
+            if session.archived_at:
+                subscription.end("archived")
+            yield session, head, subscription
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._chores, return_exceptions=True)
+
+    def _get_unarchived(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
+        session, head = self.get(tx, session_id, lock=True)
+        if session.archived_at:
+            raise Invalid(f"The session {session_id} is archived, so it can only be read.")
+        return session, head
+
+    def _admit(
+        self, tx: Tx, session_id: str, head: Head, batch: Sequence[Input], hold: bool = False
+    ) -> list[Input]:
+        if accepted := inputs.admit(tx, session_id, head, batch, hold_messages=hold):
+            self._queue.enqueue(tx, session_id)
+        return accepted
+
+    async def _mark_streamed(self, tenant: str, session_id: str) -> None:
+        with contextlib.suppress(Unavailable):  # streams must work on a full disk
+            await self._database.write(tenant, partial(heads.mark_streamed, session_id=session_id))
+
+    def _retire(self, session_id: str, reason: str, chore: Coroutine[Any, Any, None]) -> None:
+        self._feed.end(session_id, reason)
+        self._owner.forget(session_id)
+        self._in_background(chore)
+
+    def _in_background(self, chore: Coroutine[Any, Any, None]) -> None:
+        self._chores.add(task := asyncio.create_task(chore))
+        task.add_done_callback(self._chores.discard)
+
+
+def _check(session: Session) -> None:
+    agents.check(session.agent.spec)
+    check_metadata(session.metadata)
+    if len(session.title or "") > MAX_TITLE:
+        raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")
+
+
+def _require_rest(head: Head, to: str) -> None:
+    if head.status in ("running", "retrying"):
+        raise Invalid(
+            f"The session is running. Interrupt it or wait until it is idle to {to}.",
+            code="session_running",
+        )

@@ -1,0 +1,103 @@
+"""One thread's view of its owned session: its records, its inputs and its status."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from hostler.core.ids import now
+from hostler.core.records import (
+    AgentMessage,
+    BaseRecord,
+    Input,
+    ModelEnded,
+    Record,
+    Reminder,
+    Standing,
+    Status,
+    StatusChanged,
+    SystemMessage,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from hostler.core.specs import Session
+from hostler.core.state import SessionState
+from hostler.runtime.journal import Journal
+from hostler.store import log
+
+MESSAGES = (UserMessage, SystemMessage)
+# What a model's context is made of. Loading a session reads nothing else.
+CONTEXT = (*MESSAGES, Thinking, AgentMessage, ToolCall, ToolResult, ModelEnded, Reminder)
+
+
+class Thread:
+    def __init__(self, thread_id: str, session: Session, journal: Journal) -> None:
+        self.id = thread_id
+        self.session = session
+        self.journal = journal
+        self.state = journal.state.threads[thread_id]
+        self._stored_until = journal.lease.seq
+        self._unread: list[Record] = []
+        self._calls: dict[str, ToolCall] = {}
+
+    def append(self, *records: Record) -> None:
+        for record in records:
+            record.thread, record.turn = self.id, record.turn or self.state.turn
+        self.journal.append(*records)
+        for record in records:
+            if isinstance(record, CONTEXT):
+                self._unread.append(record)
+            if isinstance(record, ToolCall):
+                self._calls[record.id] = record
+            elif isinstance(record, ToolResult):
+                self._calls.pop(record.call_id, None)
+
+    async def read(self) -> list[Record]:
+        stored: list[Record] = []
+        if self._stored_until:
+            stored = await self.journal.read(
+                partial(
+                    log.read,
+                    session_id=self.session.id,
+                    before=self._stored_until + 1,
+                    types=CONTEXT,
+                    thread=self.id,
+                )
+            )
+        records, self._unread, self._stored_until = stored + self._unread, [], 0
+        return records
+
+    async def open_call(self, call_id: str) -> ToolCall:
+        if call := self._calls.get(call_id):
+            return call
+        stored = await self.journal.read(lambda tx: log.find(tx, self.session.id, call_id))
+        assert isinstance(stored, ToolCall)
+        return stored
+
+    def queued(self, kinds: tuple[type[BaseRecord], ...]) -> list[Input]:
+        inputs = self.journal.inputs
+        return [one for one in inputs if one.thread == self.id and isinstance(one, kinds)]
+
+    def take(self, inputs: Iterable[Input]) -> None:
+        """Move inputs from the inbox to the log."""
+        for one in inputs:
+            self.append(one)
+            self.journal.inputs.remove(one)
+
+    def set_status(self, status: Status) -> None:
+        if self.state.standing.status != status:
+            self.append(self.status_record(self.journal.state, Standing(status)))
+
+    def status_record(self, state: SessionState, standing: Standing) -> StatusChanged:
+        whole = state.standing_with(self.id, standing)
+        # Each new wait is announced, even one for the same calls.
+        affected = whole != state.standing or whole.status == "waiting"
+        return StatusChanged(
+            standing=standing,
+            session=whole if affected else None,
+            agent_name=self.session.agent.spec.name,
+            usage=state.usage,
+            active_seconds=round(state.active.read(now()), 3),
+            thread=self.id,
+            turn=self.state.turn,
+        )

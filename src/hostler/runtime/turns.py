@@ -1,0 +1,180 @@
+"""Opens, resumes, interrupts and closes one thread's turns, around whichever harness it has."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from hostler.core.context import TurnFailed
+from hostler.core.errors import HostlerError
+from hostler.core.ids import new_id
+from hostler.core.records import (
+    Approval,
+    EndReason,
+    ErrorRaised,
+    Failure,
+    Interrupt,
+    ModelEnded,
+    Notice,
+    Record,
+    SessionUpdated,
+    Standing,
+    ToolResult,
+    TurnEnded,
+    TurnStarted,
+)
+from hostler.core.state import SessionState
+from hostler.core.usage import Usage
+from hostler.harness.base import Harness
+from hostler.runtime.context import Context, Parts
+from hostler.runtime.journal import Closing
+from hostler.runtime.thread import MESSAGES, Thread
+from hostler.runtime.tool_calls import failed
+
+logger = logging.getLogger(__name__)
+
+
+def _nothing(_: SessionState) -> Sequence[Record]:
+    return ()
+
+
+class Turns:
+    def __init__(self, thread: Thread, parts: Parts) -> None:
+        self.active = False
+        self._thread = thread
+        self._context = Context(thread, parts)
+        self._load_harness = parts.load_harness
+        self._harness: Harness | None = None
+        self._in_harness: asyncio.Task[object] | None = None
+        self._interrupting = False
+        self._answered = False
+
+    @property
+    def has_work(self) -> bool:
+        thread = self._thread
+        if self._answered or thread.queued((Interrupt,)):
+            return True
+        return not thread.state.blocked and bool(thread.queued(MESSAGES))
+
+    def receive(self) -> None:
+        """Act on new inputs. Messages wait for the next step; all others take effect at once."""
+        thread = self._thread
+        for one in thread.queued((Approval, ToolResult, SessionUpdated)):
+            if isinstance(one, Approval | ToolResult):
+                self._answered |= one.call_id in thread.state.calls
+            elif isinstance(one, SessionUpdated) and one.agent:
+                thread.session.agent = one.agent
+            thread.take([one])
+        if self._in_harness and not self._interrupting and thread.queued((Interrupt,)):
+            self._interrupting = True
+            self._in_harness.cancel()
+
+    async def run(self) -> None:
+        """Work until the thread is idle or waits for its client."""
+        thread = self._thread
+        if thread.state.standing.status in ("running", "retrying"):
+            self._close_request()
+            thread.append(Notice(code="resumed", message="The turn resumed after a restart."))
+        while True:
+            closing = await self._work()
+            if not self.has_work and await thread.journal.rest(thread.id, closing):
+                break
+        self.active = False
+        thread.journal.poke()
+
+    async def _work(self) -> Closing:
+        """What it returns is committed only if no input has come in the meantime."""
+        thread, state = self._thread, self._thread.state
+        answered, self._answered = self._answered, False
+        if thread.queued((Interrupt,)):
+            self._interrupt()
+            return _nothing
+        if state.turn is None:
+            if not thread.queued(MESSAGES):
+                return _nothing
+            thread.append(TurnStarted(turn=new_id()))
+        elif state.blocked:
+            return self._waiting if answered or state.standing.status != "waiting" else _nothing
+        thread.set_status("running")
+        return await self._run_harness()
+
+    async def _run_harness(self) -> Closing:
+        task = self._in_harness = asyncio.current_task()
+        assert task
+        try:
+            if self._harness is None:
+                name = self._thread.session.agent.spec.extensions.harness
+                self._harness = self._load_harness(name)()
+            outcome = await self._harness.run(self._context)
+        except asyncio.CancelledError:
+            if not self._interrupting or task.uncancel():
+                raise
+            return _nothing
+        except TurnFailed as error:
+            self._end("failed", error.failure)
+            return _nothing
+        except Exception as error:
+            logger.exception("A turn of %s failed", self._thread.session.id)
+            cause = error.message if isinstance(error, HostlerError) else type(error).__name__
+            self._end("failed", Failure("internal", f"The server could not go on: {cause}"))
+            return _nothing
+        finally:
+            self._in_harness, self._interrupting, self._answered = None, False, False
+        if self._thread.state.calls:
+            return self._waiting
+        return lambda state: self._ending(state, outcome)
+
+    def _interrupt(self) -> None:
+        """Messages sent before the interrupt belong to the turn it ends; later ones start anew."""
+        thread = self._thread
+        queued = thread.queued((*MESSAGES, Interrupt))
+        cut = next(n for n, one in enumerate(queued) if isinstance(one, Interrupt))
+        if thread.state.turn is None and cut:
+            thread.append(TurnStarted(turn=new_id()))
+            thread.set_status("running")
+        self._close_open_work("The user interrupted the turn")
+        thread.take(queued[: cut + 1])
+        if thread.state.turn:
+            self._end("interrupted")
+
+    def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
+        """End the turn now, whatever waits in the inbox."""
+        thread = self._thread
+        self._close_open_work("The turn failed")
+        if failure:
+            if thread.state.steps == 0:
+                # Left in the inbox, they would start the same failing turn again and again.
+                thread.take(thread.queued(MESSAGES))
+            thread.append(ErrorRaised(failure=failure, will_retry=False))
+        thread.append(*self._ending(thread.journal.state, reason, failure))
+
+    def _close_open_work(self, why: str) -> None:
+        self._close_request()
+        for call_id, call in list(self._thread.state.calls.items()):
+            if call.started or (call.runner == "client" and not call.needs_approval):
+                text = f"{why}, so this call was cut short. It may have had effects."
+            else:
+                text = f"{why}, so this call was not run."
+            self._thread.append(failed(call_id, text))
+
+    def _close_request(self) -> None:
+        if request := self._thread.state.request:
+            self._thread.append(ModelEnded(start_id=request, usage=Usage()))
+
+    def _waiting(self, state: SessionState) -> Sequence[Record]:
+        standing = Standing("waiting", waiting_on=self._thread.state.waiting_on)
+        return [self._thread.status_record(state, standing)]
+
+    def _ending(
+        self, state: SessionState, reason: EndReason, failure: Failure | None = None
+    ) -> Sequence[Record]:
+        thread, mine = self._thread, self._thread.state
+        return [
+            TurnEnded(
+                reason=reason,
+                usage=mine.turn_usage,
+                failure=failure,
+                thread=thread.id,
+                turn=mine.turn,
+            ),
+            thread.status_record(state, Standing("idle", reason)),
+        ]
