@@ -1,0 +1,40 @@
+"""Anthropic's Managed Agents API."""
+
+from typing import Any
+
+from hostler.api.anthropic import agents, environments, events, models, sessions, threads
+from hostler.api.routing import Dialect
+from hostler.core.errors import HostlerError
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    409: "conflict_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    500: "api_error",
+    503: "api_error",
+}
+
+
+def _error_body(status: int, error: HostlerError, request_id: str) -> dict[str, Any]:
+    details = {"error_code": error.code, "param": error.param}
+    body = {"type": _ERROR_TYPES.get(status, "invalid_request_error"), "message": error.message}
+    given = {name: value for name, value in details.items() if value}
+    return {
+        "type": "error",
+        "error": body | {"details": given} if given else body,
+        "request_id": request_id,
+    }
+
+
+DIALECT = Dialect(b"request-id", _error_body)
+ROUTERS = [
+    events.router,
+    sessions.router,
+    threads.router,
+    agents.router,
+    environments.router,
+    models.router,
+]

@@ -1,0 +1,190 @@
+"""An agent's configuration, from the wire to AgentSpec and back."""
+
+from typing import Any, Literal, get_args
+
+from msgspec import UNSET, UnsetType, field
+from msgspec.structs import replace
+
+from hostler.api.anthropic.fields import given, refuse
+from hostler.api.decoding import Body
+from hostler.api.pages import Json
+from hostler.core.errors import Invalid
+from hostler.core.specs import (
+    AgentSpec,
+    ClientTool,
+    Extensions,
+    ModelChoice,
+    Policy,
+    SessionAgent,
+    ToolRule,
+    Toolset,
+)
+
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+ToolName = Literal["bash", "read", "write", "edit", "glob", "grep", "web_fetch", "web_search"]
+
+POLICY_NAMES: dict[Policy, str] = {"allow": "always_allow", "ask": "always_ask", "auto": "auto"}
+_POLICIES = {name: policy for policy, name in POLICY_NAMES.items()}
+
+
+class EffortParam(Body):
+    type: Effort
+
+
+class ModelParam(Body):
+    id: str
+    effort: Effort | EffortParam | UnsetType | None = UNSET
+    speed: Literal["standard", "fast"] | None = None
+    inference_geo: str | None = None
+
+
+class PolicyParam(Body):
+    type: Literal["always_allow", "always_ask", "auto"]
+
+
+class DefaultConfig(Body):
+    enabled: bool | None = None
+    permission_policy: PolicyParam | None = None
+
+
+class ToolConfig(DefaultConfig, kw_only=True):
+    name: ToolName
+    type: ToolName | None = None
+    # Settings of the web tools, which can only be switched off.
+    allowed_domains: list[str] | None = None
+    blocked_domains: list[str] | None = None
+    max_content_tokens: int | None = None
+    url_sources: Json | None = None
+    user_location: Json | None = None
+
+
+class ToolsetParam(Body, tag="agent_toolset_20260401"):
+    configs: list[ToolConfig] | None = None
+    default_config: DefaultConfig | None = None
+
+
+class CustomToolParam(Body, tag="custom"):
+    name: str
+    description: str
+    input_schema: Json
+    permission_policy: PolicyParam | None = None
+
+
+class McpToolsetParam(Body, tag="mcp_toolset", forbid_unknown_fields=False):
+    pass
+
+
+class ToolFields(Body, kw_only=True):
+    """Omitted fields stay as they are, and a null clears."""
+
+    tools: list[ToolsetParam | CustomToolParam | McpToolsetParam] | UnsetType | None = UNSET
+    mcp_servers: list[Any] | None = None
+
+    def apply(self, spec: AgentSpec) -> AgentSpec:
+        refuse(self.mcp_servers, "mcp_servers", "MCP servers")
+        if self.tools is UNSET:
+            return spec
+        tools = [_tool(tool, f"tools[{n}]") for n, tool in enumerate(self.tools or [])]
+        return replace(spec, tools=tools)
+
+
+class ConfigFields(ToolFields, kw_only=True):
+    model: str | ModelParam | UnsetType = UNSET
+    system: str | UnsetType | None = UNSET
+    skills: list[Any] | None = None
+    oma: Extensions | UnsetType | None = field(default=UNSET, name="_oma")
+
+    def apply(self, spec: AgentSpec) -> AgentSpec:
+        refuse(self.skills, "skills", "skills")
+        changes = given(
+            model=self.model if self.model is UNSET else _model(self.model, spec.model),
+            system=None if self.system == "" else self.system,
+            extensions=Extensions() if self.oma is None else self.oma,
+        )
+        return replace(super().apply(spec), **changes)
+
+
+def _model(param: str | ModelParam, old: ModelChoice) -> ModelChoice:
+    """Replaced whole, but an omitted effort is kept while the model stays the same."""
+    param = ModelParam(id=param) if isinstance(param, str) else param
+    effort = param.effort.type if isinstance(param.effort, EffortParam) else param.effort
+    return ModelChoice(
+        param.id,
+        (old.effort if param.id == old.id else None) if effort is UNSET else effort,
+        "fast" if param.speed == "fast" else None,
+        param.inference_geo,
+    )
+
+
+def _tool(param: ToolsetParam | CustomToolParam | McpToolsetParam, at: str) -> Toolset | ClientTool:
+    if isinstance(param, CustomToolParam):
+        policy = _policy(param.permission_policy, "allow")
+        return ClientTool(param.name, param.description, param.input_schema, policy)
+    refuse(isinstance(param, McpToolsetParam), at, "MCP servers")
+    assert isinstance(param, ToolsetParam)
+    defaults = param.default_config or DefaultConfig()
+    toolset = Toolset(defaults.enabled is not False, _policy(defaults.permission_policy, "allow"))
+    for index, config in enumerate(param.configs or []):
+        toolset.rules.append(_rule(config, toolset, f"{at}.configs[{index}]"))
+    return toolset
+
+
+def _rule(config: ToolConfig, toolset: Toolset, at: str) -> ToolRule:
+    if config.type not in (None, config.name):
+        raise Invalid(f"The config of {config.name} has the type {config.type}.", param=at)
+    enabled = toolset.enabled if config.enabled is None else config.enabled
+    if config.name.startswith("web_"):
+        refuse(enabled, at, f"the {config.name} tool")
+    else:
+        web_only = set(config.__struct_fields__) - {"name", "type", "enabled", "permission_policy"}
+        if stray := sorted(name for name in web_only if getattr(config, name) is not None):
+            raise Invalid(f"The {config.name} tool has no setting {stray[0]}.", param=at)
+    return ToolRule(config.name, enabled, _policy(config.permission_policy, toolset.policy))
+
+
+def _policy(param: PolicyParam | None, default: Policy) -> Policy:
+    return _POLICIES[param.type] if param else default
+
+
+def render_config(agent: SessionAgent) -> Json:
+    spec, model = agent.spec, agent.spec.model
+    config = {
+        "type": "agent",
+        "id": agent.id,
+        "version": agent.version,
+        "name": spec.name or "",
+        "description": spec.description,
+        "model": {
+            "id": model.id,
+            "speed": model.speed or "standard",
+            "effort": {"type": model.effort} if model.effort in get_args(Effort) else None,
+            "inference_geo": model.inference_geo,
+        },
+        "system": spec.system,
+        "tools": [_render_tool(tool) for tool in spec.tools],
+        "mcp_servers": [],
+        "skills": [],
+        "multiagent": None,
+        "execution_identity": {"type": "service_account"},
+    }
+    return config if spec.extensions == Extensions() else config | {"_oma": spec.extensions}
+
+
+def _render_tool(tool: Toolset | ClientTool) -> Json:
+    if isinstance(tool, ClientTool):
+        return {
+            "type": "custom",
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": tool.schema,
+            "permission_policy": {"type": POLICY_NAMES[tool.policy]},
+        }
+    return {
+        "type": "agent_toolset_20260401",
+        "default_config": _render_rule(tool),
+        "configs": [{"type": r.name, "name": r.name, **_render_rule(r)} for r in tool.rules],
+    }
+
+
+def _render_rule(rule: Toolset | ToolRule) -> Json:
+    return {"enabled": rule.enabled, "permission_policy": {"type": POLICY_NAMES[rule.policy]}}

@@ -1,0 +1,196 @@
+"""Records as this API's events. Each record alone decides its events, so lists page by record."""
+
+from collections.abc import Iterator
+
+from hostler.api.anthropic import ids
+from hostler.api.anthropic.agent_config import POLICY_NAMES, render_config
+from hostler.api.anthropic.content import render_content
+from hostler.api.anthropic.fields import given
+from hostler.api.pages import Json
+from hostler.core import records as r
+from hostler.core.content import Text
+from hostler.core.usage import Usage
+
+_STATUS_WORDS = {"running": "running", "retrying": "rescheduled", "idle": "idle", "waiting": "idle"}
+_STOP_REASONS = {"failed": "retries_exhausted", "refused": "refusal"}
+_ERROR_TYPES = {
+    "overloaded": "model_overloaded_error",
+    "rate_limited": "model_rate_limited_error",
+    "billing": "billing_error",
+    "step_limit": "tool_use_limit_reached_error",
+    "internal": "unknown_error",
+}
+_ASKS_A_PERSON = {"type": "ask", "reason_code": "indeterminate"}
+
+# The record that each event type comes from.
+SOURCES: dict[str, type[r.BaseRecord]] = {
+    "user.message": r.UserMessage,
+    "user.interrupt": r.Interrupt,
+    "user.tool_confirmation": r.Approval,
+    "user.custom_tool_result": r.ToolResult,
+    "system.message": r.SystemMessage,
+    "agent.message": r.AgentMessage,
+    "agent.thinking": r.Thinking,
+    "agent.tool_use": r.ToolCall,
+    "agent.custom_tool_use": r.ToolCall,
+    "agent.tool_result": r.ToolResult,
+    "span.model_request_start": r.ModelStarted,
+    "span.model_request_end": r.ModelEnded,
+    "session.error": r.ErrorRaised,
+    "session.updated": r.SessionUpdated,
+    "session.usage": r.StatusChanged,
+    **{
+        f"session.{of}status_{word}": r.StatusChanged
+        for of in ("", "thread_")
+        for word in _STATUS_WORDS.values()
+    },
+}
+
+
+def events_of(session_id: str, record: r.Record) -> list[Json]:
+    if isinstance(record, r.StatusChanged):
+        return list(_status_events(session_id, record))
+    event = _event(session_id, record)
+    if event is None:
+        return []
+    event["id"] = ids.event_id(record.id)
+    queued = not record.seq and not isinstance(record, r.SessionUpdated)
+    event["processed_at"] = None if queued else record.at
+    return [event]
+
+
+def _event(session_id: str, record: r.Record) -> Json | None:
+    match record:
+        case r.ModelStarted():
+            return {"type": "span.model_request_start"}
+        case r.ModelEnded(usage=usage):
+            return {
+                "type": "span.model_request_end",
+                "model_request_start_id": ids.event_id(record.start_id),
+                "is_error": record.stop is None,
+                "model_usage": {
+                    "input_tokens": usage.input,
+                    "output_tokens": usage.output,
+                    "cache_read_input_tokens": usage.cache_read,
+                    "cache_creation_input_tokens": usage.cache_write,
+                },
+            }
+        case r.ToolCall():
+            return _tool_use(record)
+        case r.ToolResult():
+            by_client = record.by == "client"
+            return {
+                "type": "user.custom_tool_result" if by_client else "agent.tool_result",
+                "custom_tool_use_id" if by_client else "tool_use_id": ids.event_id(record.call_id),
+                "content": render_content(record.content),
+                "is_error": record.is_error,
+            }
+        case r.CallStarted():
+            return None
+        case r.AgentMessage():
+            return {"type": "agent.message", "content": [Text(record.text)]}
+        case r.Thinking():
+            return {"type": "agent.thinking"}
+        case r.UserMessage():
+            return {"type": "user.message", "content": render_content(record.content)}
+        case r.SystemMessage():
+            return {"type": "system.message", "content": render_content(record.content)}
+        case r.Interrupt():
+            thread = None if record.all_threads else ids.thread_id(session_id, record.thread)
+            return {"type": "user.interrupt", "session_thread_id": thread}
+        case r.Approval():
+            return {
+                "type": "user.tool_confirmation",
+                "tool_use_id": ids.event_id(record.call_id),
+                "result": "allow" if record.allow else "deny",
+                "deny_message": record.message,
+            }
+        case r.ErrorRaised(failure=failure):
+            error = {
+                "type": _ERROR_TYPES.get(failure.kind, "model_request_failed_error"),
+                "message": failure.message,
+                "retry_status": {"type": "retrying" if record.will_retry else "exhausted"},
+            }
+            return {"type": "session.error", "error": error}
+        case r.SessionUpdated():
+            agent = record.agent and render_config(record.agent)
+            changes = given(title=record.title, metadata=record.metadata, agent=agent)
+            return {"type": "session.updated", **changes}
+    return None
+
+
+def _tool_use(call: r.ToolCall) -> Json:
+    event: Json = {
+        "type": "agent.custom_tool_use" if call.runner == "client" else "agent.tool_use",
+        "name": call.name,
+        "input": call.input,
+        "evaluated_permission": call.permission,
+    }
+    if call.policy:
+        event["evaluation"] = {"type": POLICY_NAMES[call.policy]}
+        if call.policy == "auto":
+            event["evaluation"]["evaluated_permission"] = _ASKS_A_PERSON
+    return event
+
+
+def _status_events(session_id: str, record: r.StatusChanged) -> Iterator[Json]:
+    """The session starts before its thread does, and stops after it."""
+
+    def event(suffix: str, **fields: object) -> Json:
+        return {"id": ids.event_id(record.id + suffix), "processed_at": record.at, **fields}
+
+    whole = record.session
+    if whole and whole.status == "running":
+        yield event("s", **_standing("", whole))
+    yield event(
+        "",
+        **_standing("thread_", record.standing),
+        session_thread_id=ids.thread_id(session_id, record.thread),
+        agent_name=record.agent_name or "",
+    )
+    if whole and whole.status != "running":
+        if whole.status != "retrying":
+            usage = render_usage(record.usage, record.active_seconds)
+            yield event("u", type="session.usage", usage=usage, budget=None)
+        yield event("s", **_standing("", whole))
+
+
+def _standing(of: str, standing: r.Standing) -> Json:
+    fields: Json = {"type": f"session.{of}status_{_STATUS_WORDS[standing.status]}"}
+    if standing.status == "waiting":
+        open_calls = [ids.event_id(call_id) for call_id in standing.waiting_on]
+        fields["stop_reason"] = {"type": "requires_action", "event_ids": open_calls}
+    elif standing.status == "idle":
+        fields["stop_reason"] = {"type": _STOP_REASONS.get(standing.reason or "", "end_turn")}
+    return fields
+
+
+def render_usage(usage: Usage, active_seconds: float) -> Json:
+    cents = None if usage.cost is None else {"amount": f"{usage.cost * 100:.0f}", "currency": "USD"}
+    return {
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": usage.cache_write,
+            "ephemeral_1h_input_tokens": 0,
+        },
+        "active_seconds": active_seconds,
+        "list_cost": cents,
+    }
+
+
+def previews_of(delta: r.Delta) -> list[Json]:
+    """Thinking is announced, but has no deltas."""
+    event_id = ids.event_id(delta.record_id)
+    events: list[Json] = []
+    if delta.first:
+        events.append({"type": "event_start", "event": {"type": previewed(delta), "id": event_id}})
+    if delta.kind == "text" and delta.text:
+        change = {"type": "content_delta", "index": 0, "content": Text(delta.text)}
+        events.append({"type": "event_delta", "event_id": event_id, "delta": change})
+    return events
+
+
+def previewed(delta: r.Delta) -> str:
+    return "agent.message" if delta.kind == "text" else "agent.thinking"

@@ -1,0 +1,147 @@
+"""/v1/sessions/{id}/events"""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hostler.api.anthropic import ids
+from hostler.api.anthropic.event_view import SOURCES, events_of, previewed, previews_of
+from hostler.api.anthropic.inputs import InputEvent, parse_events
+from hostler.api.anthropic.sessions import require_describable, session_of
+from hostler.api.call import Call, frame
+from hostler.api.decoding import Body
+from hostler.api.pages import Json, ListQuery
+from hostler.api.routing import Router
+from hostler.core.access import Permission
+from hostler.core.errors import Invalid
+from hostler.core.ids import new_id, now
+from hostler.core.records import MAIN, Delta
+from hostler.runtime.feed import Item
+from hostler.runtime.inputs import Blocked
+from hostler.store import heads, log
+from hostler.store.paging import Period
+
+router = Router()
+
+_CURSOR = re.compile(r"event_([0-9]{1,15})_([0-9])")
+_LAST_EVENTS = {"archived": "session.status_terminated", "deleted": "session.deleted"}
+
+Position = tuple[int, int]  # a record's seq, and an event's place among that record's
+
+
+class Send(Body):
+    events: Annotated[list[InputEvent], Meta(min_length=1)]
+
+
+class EventQuery(ListQuery, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
+    order: Literal["asc", "desc"] = "asc"
+    types: list[str] = []
+
+
+class StreamQuery(Struct):
+    event_deltas: list[Literal["agent.message", "agent.thinking"]] = []
+
+
+@router.post("/v1/sessions/{id}/events", Permission.WRITE)
+def send(call: Call, body: Send) -> Json:
+    batch = parse_events(call.path["id"], body.events)
+    try:
+        session, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch)
+    except Blocked as blocked:
+        # Clients match on this wording.
+        open_calls = ", ".join(map(ids.event_id, blocked.call_ids))
+        raise Invalid(
+            f"The session is waiting on responses to events [{open_calls}]. "
+            "Answer them, or send an interrupt first."
+        ) from None
+    require_describable(session)
+    return {"data": [event for one in accepted for event in events_of(session.id, one)]}
+
+
+@router.get("/v1/sessions/{id}/events/stream", Permission.READ)
+async def stream(call: Call, query: StreamQuery) -> None:
+    await stream_thread(call, query, MAIN)
+
+
+@router.get("/v1/sessions/{id}/events", Permission.READ)
+def list_all(call: Call, query: EventQuery) -> Json:
+    return list_thread(call, query, MAIN)
+
+
+def list_thread(call: Call, query: EventQuery, thread: str) -> Json:
+    session, _ = session_of(call)
+    data: list[object] = []
+    room, last, next_page = log.PAGE_BYTES, (0, 0), None
+    for position, event in _logged(call, query, thread):
+        if len(data) == query.limit or room < 0:
+            next_page = "event_{}_{}".format(*last)
+            break
+        data.append(encoded := msgspec.Raw(msgspec.json.encode(event)))
+        room, last = room - len(encoded), position
+
+    # Inputs that are still queued have no time yet, and are newer than all that have one.
+    at_newest_end = query.page is None if query.order == "desc" else next_page is None
+    if at_newest_end and query.period == Period():
+        inbox = [one for one in heads.queued(call.tx, session.id).values() if one.thread == thread]
+        events = (event for one in inbox for event in events_of(session.id, one))
+        queued = [event for event in events if _wanted(query, event)]
+        data = [*queued[::-1], *data] if query.order == "desc" else [*data, *queued]
+    return {"data": data, "next_page": next_page}
+
+
+def _logged(call: Call, query: EventQuery, thread: str) -> Iterator[tuple[Position, Json]]:
+    session_id, backwards = call.path["id"], query.order == "desc"
+    seq, place = map(int, query.cursor(_CURSOR) or (log.END if backwards else 0, 0))
+    after, before = (0, seq + 1) if backwards else (seq - 1, log.END)
+    while records := log.read(
+        call.tx,
+        session_id,
+        after=after,
+        before=before,
+        limit=max(query.limit + 2, 50),
+        descending=backwards,
+        types={kind for name, kind in SOURCES.items() if not query.types or name in query.types},
+        thread=thread,
+        period=query.period,
+    ):
+        for record in records:
+            events = list(enumerate(events_of(session_id, record)))
+            for index, event in reversed(events) if backwards else events:
+                unseen = record.seq != seq or (index < place if backwards else index > place)
+                if unseen and _wanted(query, event):
+                    yield (record.seq, index), event
+        after, before = (0, records[-1].seq) if backwards else (records[-1].seq, log.END)
+
+
+def _wanted(query: EventQuery, event: Json) -> bool:
+    return not query.types or event["type"] in query.types
+
+
+async def stream_thread(call: Call, query: StreamQuery, thread: str) -> None:
+    session_id = call.path["id"]
+
+    def events(item: Item) -> list[Json]:
+        if item.thread != thread:
+            return []
+        if isinstance(item, Delta):
+            return previews_of(item) if previewed(item) in query.event_deltas else []
+        return events_of(session_id, item)
+
+    def render(items: list[Item]) -> bytes:
+        return b"".join([frame(event["type"], event) for item in items for event in events(item)])
+
+    def closing() -> bytes:
+        if last := _LAST_EVENTS.get(subscription.ended or ""):
+            return frame(last, {"type": last, "id": ids.event_id(new_id()), "processed_at": now()})
+        return b""
+
+    watch = call.runtime.sessions.watch(
+        call.caller.tenant, session_id, deltas=bool(query.event_deltas)
+    )
+    async with watch as (session, _, subscription):
+        require_describable(session)
+        await call.stream(subscription, render, closing=closing)

@@ -1,0 +1,123 @@
+"""One authenticated request, as its handler sees it."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.types import Receive, Scope, Send
+
+from hostler.core.access import Caller
+from hostler.core.errors import Invalid
+from hostler.core.ids import new_id
+from hostler.runtime.feed import Item, Subscription
+from hostler.runtime.services import Runtime
+from hostler.store import idempotency
+from hostler.store.sql import Tx
+
+T = TypeVar("T")
+
+MAX_IDEMPOTENCY_KEY = 255
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+class Call:
+    caller: Caller
+    tx: Tx  # set while a function runs in this call's transaction
+
+    def __init__(
+        self, runtime: Runtime, scope: Scope, receive: Receive, send: Send, id_header: bytes
+    ) -> None:
+        self.runtime = runtime
+        self.scope = scope
+        self.receive = receive
+        self.path: dict[str, str] = scope.get("path_params", {})
+        self.body = b""
+        self.request_id = new_id("req_")
+        self.answered = False
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._send = send
+        self._id_header = id_header
+
+    def header(self, name: bytes) -> str | None:
+        value = self._headers.get(name)
+        return value.decode("latin-1") if value else None
+
+    async def read(self, work: Callable[[], T]) -> T:
+        """Run `work` on a consistent view of the database, with `self.tx` set."""
+        return await self.runtime.database.read(self.caller.tenant, partial(self._within, work))
+
+    async def write(self, work: Callable[[], Any]) -> msgspec.Raw:
+        """Commit `work`, once for each Idempotency-Key, and return its answer as JSON."""
+
+        def act() -> bytes:
+            return msgspec.json.encode(work())
+
+        def act_once() -> bytes:
+            target = f"{self.scope['method']} {self.scope['path']}\n".encode()
+            return idempotency.once(self.tx, self.runtime.box, key, target + self.body, act)
+
+        key = self.header(b"idempotency-key") or ""
+        if len(key) > MAX_IDEMPOTENCY_KEY:
+            raise Invalid(f"An Idempotency-Key has at most {MAX_IDEMPOTENCY_KEY} characters.")
+        job = partial(self._within, act_once if key else act)
+        return msgspec.Raw(await self.runtime.database.write(self.caller.tenant, job))
+
+    def _within(self, work: Callable[[], T], tx: Tx) -> T:
+        self.tx = tx
+        return work()
+
+    async def answer(
+        self,
+        status: int,
+        body: bytes,
+        content_type: bytes = b"application/json",
+        headers: tuple[tuple[bytes, bytes], ...] = (),
+    ) -> None:
+        length = (b"content-length", b"%d" % len(body))
+        await self._start(status, [(b"content-type", content_type), length, *headers])
+        await self._send({"type": "http.response.body", "body": body})
+
+    async def stream(
+        self,
+        subscription: Subscription,
+        render: Callable[[list[Item]], bytes],
+        *,
+        status: int = 200,
+        opening: bytes = b"",
+        closing: Callable[[], bytes] = bytes,
+    ) -> None:
+        """Send server-sent events until the subscription ends or the client leaves."""
+        await self._start(status, list(_STREAM_HEADERS))
+        leaving = asyncio.create_task(self._end_on_disconnect(subscription))
+        try:
+            await self._chunk(opening or b": connected\n\n")
+            while (items := await subscription.next()) is not None and not leaving.done():
+                if frames := render(items) if items else b": ping\n\n":
+                    await self._chunk(frames)
+            await self._send({"type": "http.response.body", "body": closing()})
+        finally:
+            leaving.cancel()
+
+    async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+        self.answered = True
+        headers.append((self._id_header, self.request_id.encode()))
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+    async def _chunk(self, frames: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": frames, "more_body": True})
+
+    async def _end_on_disconnect(self, subscription: Subscription) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+        subscription.end("disconnected")
+
+
+def frame(event_type: str, data: Any) -> bytes:
+    """JSON holds no raw line break, so no text can end a frame early."""
+    return b"event: %b\ndata: %b\n\n" % (event_type.encode(), msgspec.json.encode(data))

@@ -1,0 +1,210 @@
+"""/v1/oma/sessions: every session, whichever API made it, and its log as it is stored."""
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hostler.api.call import Call, frame
+from hostler.api.decoding import Body
+from hostler.api.pages import Json, ListQuery, page_of_sessions
+from hostler.api.routing import Router
+from hostler.core.access import Permission
+from hostler.core.content import Content
+from hostler.core.errors import Invalid
+from hostler.core.ids import new_id, now
+from hostler.core.records import (
+    Approval,
+    Delta,
+    Input,
+    Interrupt,
+    Status,
+    ToolResult,
+    UserMessage,
+    type_name,
+)
+from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
+from hostler.runtime import agents
+from hostler.runtime.feed import Item
+from hostler.store import collections, heads, log
+
+router = Router()
+_SEQ = re.compile(r"([0-9]{1,15})")
+
+
+class MessageIn(Body, tag="user_message"):
+    content: list[Content]
+
+
+class InterruptIn(Body, tag="interrupt"):
+    pass
+
+
+class ApprovalIn(Body, tag="approval"):
+    call_id: str
+    allow: bool
+    message: str | None = None
+
+
+class ResultIn(Body, tag="tool_result"):
+    call_id: str
+    content: list[Content] = []
+    is_error: bool = False
+
+
+InputIn = MessageIn | InterruptIn | ApprovalIn | ResultIn
+
+
+class SessionCreate(Body):
+    """`agent` is a saved agent's id or a whole spec. The environment defaults to a plain one."""
+
+    agent: str | AgentSpec
+    model: str | None = None  # in place of the agent's
+    environment_id: str | None = None
+    title: str | None = None
+    metadata: dict[str, str] = {}
+    events: list[MessageIn] = []
+
+
+class Send(Body):
+    events: Annotated[list[InputIn], Meta(min_length=1)]
+
+
+class SessionQuery(ListQuery, kw_only=True):
+    agent_id: str | None = None
+    statuses: list[Status] = []
+
+
+class RecordQuery(ListQuery, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
+    order: Literal["asc", "desc"] = "asc"
+
+
+class StreamQuery(Struct):
+    after: str | None = None
+    deltas: bool = False
+
+
+@router.post("/v1/oma/sessions", Permission.WRITE)
+def create(call: Call, body: SessionCreate) -> Json:
+    if isinstance(body.agent, str):
+        agent = agents.for_session(call.tx, body.agent)
+    else:
+        agent = SessionAgent(new_id("agent_"), None, body.agent)
+    if body.model:
+        agent.spec.model = ModelChoice(body.model)
+    if body.environment_id is None:
+        environment = Environment(id=new_id("env_"), name="default")
+    else:
+        environment = collections.environments.get(call.tx, body.environment_id)
+    created = call.runtime.sessions.create(
+        call.tx,
+        agent,
+        environment,
+        title=body.title,
+        metadata=body.metadata,
+        first_inputs=[_input(event) for event in body.events],
+    )
+    return _render(*created)
+
+
+@router.get("/v1/oma/sessions", Permission.READ)
+def list_all(call: Call, query: SessionQuery) -> Json:
+    only = heads.SessionFilter(agent_id=query.agent_id, statuses=query.statuses)
+    return page_of_sessions(call, query, only, _render)
+
+
+@router.get("/v1/oma/sessions/{id}", Permission.READ)
+def retrieve(call: Call) -> Json:
+    return _render(*call.runtime.sessions.get(call.tx, call.path["id"]))
+
+
+@router.post("/v1/oma/sessions/{id}/archive", Permission.WRITE)
+def archive(call: Call) -> Json:
+    return _render(*call.runtime.sessions.archive(call.tx, call.path["id"]))
+
+
+@router.delete("/v1/oma/sessions/{id}", Permission.WRITE)
+def delete(call: Call) -> Json:
+    call.runtime.sessions.delete(call.tx, call.path["id"])
+    return {"type": "session_deleted", "id": call.path["id"]}
+
+
+@router.post("/v1/oma/sessions/{id}/events", Permission.WRITE)
+def send(call: Call, body: Send) -> Json:
+    batch = [_input(event) for event in body.events]
+    _, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch, hold_messages=True)
+    return {"data": accepted}
+
+
+@router.get("/v1/oma/sessions/{id}/events", Permission.READ)
+def list_records(call: Call, query: RecordQuery) -> Json:
+    session_id, backwards = call.path["id"], query.order == "desc"
+    head, cursor = heads.get(call.tx, session_id), query.cursor(_SEQ)
+    records = log.read(
+        call.tx,
+        session_id,
+        after=int(cursor[0]) if cursor and not backwards else 0,
+        before=int(cursor[0]) if cursor and backwards else log.END,
+        limit=query.limit,
+        descending=backwards,
+        period=query.period,
+    )
+    more = records and records[-1].seq != (1 if backwards else head.seq)
+    return {
+        "data": records,
+        "next_page": str(records[-1].seq) if more else None,
+        "queued": list(heads.queued(call.tx, session_id).values()),
+    }
+
+
+@router.get("/v1/oma/sessions/{id}/events/stream", Permission.READ)
+async def stream(call: Call, query: StreamQuery) -> None:
+    """Starts after `Last-Event-ID`, else after `after`, else at the beginning."""
+    position = call.header(b"last-event-id") or query.after or "0"
+    if not _SEQ.fullmatch(position):
+        raise Invalid("Last-Event-ID and `after` take the seq of a record.", param="after")
+    watch = call.runtime.sessions.watch(
+        call.caller.tenant, call.path["id"], after=int(position), deltas=query.deltas
+    )
+    async with watch as (_, _, subscription):
+        await call.stream(subscription, _frames)
+
+
+def _frames(items: list[Item]) -> bytes:
+    """Only stored records carry an id, so nothing else can move a client's cursor."""
+    return b"".join(
+        frame("delta", item)
+        if isinstance(item, Delta)
+        else b"id: %d\n%b" % (item.seq, frame(type_name(type(item)), item))
+        for item in items
+    )
+
+
+def _input(event: InputIn) -> Input:
+    fields = msgspec.structs.asdict(event)
+    match event:
+        case MessageIn():
+            return UserMessage(**fields)
+        case InterruptIn():
+            return Interrupt()
+        case ApprovalIn():
+            return Approval(**fields)
+        case ResultIn():
+            return ToolResult(**fields, by="client")
+
+
+def _render(session: Session, head: heads.Head) -> Json:
+    state = head.state
+    return {
+        "type": "session",
+        **msgspec.structs.asdict(session),
+        "updated_at": max(session.updated_at, state.updated_at or session.updated_at),
+        "status": head.status,
+        "reason": state.standing.reason,
+        "waiting_on": state.standing.waiting_on,
+        "usage": state.usage,
+        "active_seconds": round(state.active.read(now()), 3),
+        "seq": head.seq,
+    }

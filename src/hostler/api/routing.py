@@ -1,0 +1,167 @@
+"""Routes. Each declares its permission, and a request that matches none is refused."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.types import Receive, Scope, Send
+
+from hostler.api.call import Call
+from hostler.api.decoding import decode_body, decode_query, read_body
+from hostler.core import errors
+from hostler.core.access import Permission
+from hostler.core.errors import Forbidden, HostlerError, Invalid
+from hostler.runtime.services import Runtime
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+logger = logging.getLogger(__name__)
+
+
+class MethodNotAllowed(HostlerError):
+    pass
+
+
+_STATUSES = {
+    errors.Invalid: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    MethodNotAllowed: 405,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.Overloaded: 429,
+    errors.Unavailable: 503,
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the APIs do differently around their handlers."""
+
+    request_id_header: bytes
+    error_body: Callable[[int, HostlerError, str], Any]  # of the status, error and request id
+    check: Callable[[Call], None] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A handler takes the Call, and a `body` or `query` whose annotation is its schema.
+
+    A plain function runs in a transaction, with `call.tx` set: a read for GET, else one write.
+    A coroutine uses `call.read`, `call.write` or `call.stream` itself. Both return the answer's
+    JSON value, or None for an empty body.
+    """
+
+    handler: Callable[..., Any]
+    permission: Permission
+    status: int
+    body_type: type | None
+    query_type: type | None
+    is_async: bool
+
+
+@dataclass
+class Router:
+    paths: dict[str, dict[str, Operation]] = field(default_factory=dict)
+
+    def get(self, path: str, permission: Permission) -> Callable[[Handler], Handler]:
+        return self._add("GET", path, permission, 200)
+
+    def post(
+        self, path: str, permission: Permission, status: int = 200
+    ) -> Callable[[Handler], Handler]:
+        return self._add("POST", path, permission, status)
+
+    def delete(self, path: str, permission: Permission) -> Callable[[Handler], Handler]:
+        return self._add("DELETE", path, permission, 200)
+
+    def _add(
+        self, method: str, path: str, permission: Permission, status: int
+    ) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            types, is_async = handler.__annotations__, inspect.iscoroutinefunction(handler)
+            self.paths.setdefault(path, {})[method] = Operation(
+                handler, permission, status, types.get("body"), types.get("query"), is_async
+            )
+            return handler
+
+        return register
+
+
+class Endpoint:
+    """The ASGI application for one path."""
+
+    def __init__(
+        self, runtime: Runtime, dialect: Dialect, operations: dict[str, Operation]
+    ) -> None:
+        self.operations = operations
+        self._runtime = runtime
+        self._dialect = dialect
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = Call(self._runtime, scope, receive, send, self._dialect.request_id_header)
+        try:
+            await self._handle(call)
+        except HostlerError as error:
+            await self._refuse(call, error)
+        except Exception:
+            logger.exception("%s %r failed (%s)", scope["method"], scope["path"], call.request_id)
+            message = f"The server failed. Its log has the details under {call.request_id}."
+            await self._refuse(call, HostlerError(message))
+
+    async def _handle(self, call: Call) -> None:
+        method = call.scope["method"]
+        operation = self.operations.get(method)
+        if operation is None or operation.permission is not Permission.PUBLIC:
+            call.caller = await self._runtime.accounts.authenticate(_api_key(call))
+            if operation is None:
+                raise self._no_such_operation(call)
+            if not call.caller.may(operation.permission):
+                raise Forbidden(f"A key with the role {call.caller.role} may not do this.")
+        if "\0" in call.scope["path"]:
+            raise Invalid("The path holds a NUL character.")
+        self._dialect.check(call)
+
+        arguments: dict[str, Any] = {}
+        if method == "POST":
+            call.body = await read_body(call)
+        if operation.body_type:
+            arguments["body"] = decode_body(call.body, operation.body_type)
+        if operation.query_type:
+            arguments["query"] = decode_query(call.scope["query_string"], operation.query_type)
+
+        if operation.is_async:
+            value = await operation.handler(call, **arguments)
+        elif method == "GET":
+            value = await call.read(lambda: operation.handler(call, **arguments))
+        else:
+            value = await call.write(lambda: operation.handler(call, **arguments))
+        if not call.answered:
+            body = msgspec.json.encode(value)
+            await call.answer(operation.status, b"" if body == b"null" else body)
+
+    def _no_such_operation(self, call: Call) -> HostlerError:
+        asked = f"{call.scope['method']} {call.scope['path'][:200]}"
+        if self.operations:
+            return MethodNotAllowed(f"{asked} is not served. Use {' or '.join(self.operations)}.")
+        return errors.NotFound(
+            f"{asked} is not served. Hostler has Anthropic's Managed Agents API under /v1 and "
+            "OpenAI's Agents API under /openai/v1. It is not a model provider."
+        )
+
+    async def _refuse(self, call: Call, error: HostlerError) -> None:
+        if call.answered:
+            return  # the server drops an unfinished response, which the client sees as an error
+        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
+        # The SDKs would send a 409 or a 500 again, which cannot help and might act twice.
+        retry = (b"retry-after", b"1") if status in (429, 503) else (b"x-should-retry", b"false")
+        body = self._dialect.error_body(status, error, call.request_id)
+        await call.answer(status, msgspec.json.encode(body), headers=(retry,))
+
+
+def _api_key(call: Call) -> str | None:
+    scheme, _, token = (call.header(b"authorization") or "").partition(" ")
+    return call.header(b"x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)

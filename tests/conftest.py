@@ -1,0 +1,90 @@
+"""Real parts everywhere: only the model is scripted."""
+
+import pytest
+import uvloop
+from hypothesis import settings
+
+from tests.support.chat import Chat
+from tests.support.model import MockModel
+from tests.support.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_asyncio_loop_factories():
+    return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.fixture(scope="session")
+async def shared_model():
+    mock = MockModel()
+    await mock.start()
+    yield mock
+    await mock.stop()
+
+
+@pytest.fixture
+def model(shared_model):
+    """Fails the test if a real provider would have refused one of its requests."""
+    shared_model.rejections.clear()
+    yield shared_model
+    assert shared_model.rejections == []
+
+
+@pytest.fixture(scope="session")
+async def server(tmp_path_factory, shared_model):
+    """Shared by tests. Its models are `mock` (Anthropic's dialect) and `mock-chat`."""
+    server = await Server(tmp_path_factory.mktemp("server"), HOSTLER_MODEL_RETRIES="2").start()
+    await server.add_card("mock", shared_model)
+    await server.add_card("mock-chat", shared_model, "openai-compatible")
+    yield server
+    assert await server.stop() == 0
+    assert "Traceback" not in server.output, server.output
+
+
+@pytest.fixture
+async def own_server(tmp_path, model):
+    """Starts a server for this test alone, with the model `mock`."""
+    servers = []
+
+    async def start(**options):
+        servers.append(server := Server(tmp_path, **options))
+        await server.start()
+        await server.add_card("mock", model)
+        return server
+
+    yield start
+    for server in servers:
+        await server.stop()
+
+
+@pytest.fixture(scope="session")
+async def client(server):
+    async with server.anthropic() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+async def http(server):
+    async with server.http() as http:
+        yield http
+
+
+@pytest.fixture
+async def new_chat(client, model):
+    """Makes sessions whose stream is already open."""
+    chats = []
+
+    async def create(**agent):
+        chats.append(chat := await Chat.create(client, model, **agent))
+        return await chat.watch()
+
+    yield create
+    for chat in chats:
+        await chat.close()
+
+
+@pytest.fixture
+async def chat(new_chat):
+    return await new_chat()
