@@ -68,8 +68,9 @@ class Draft:
         return span
 
     def add(self, span: Span, text: str) -> None:
-        self.size += len(text)
-        span.chunks.append(text)
+        if text:
+            self.size += len(text)
+            span.chunks.append(text)
 
     def keep(self, span: Span, state: dict[str, Any], size: int) -> None:
         """Attach the provider's own data, which took `size` bytes on the wire."""

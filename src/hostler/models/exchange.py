@@ -4,11 +4,13 @@ import asyncio
 import logging
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import aiohttp
 import msgspec
+from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 
 from hostler.core.cards import Endpoint
@@ -18,15 +20,20 @@ from hostler.core.specs import ModelChoice
 from hostler.models.dialects.base import Dialect, Reader, dialect_for
 from hostler.models.failures import failure, redact
 from hostler.models.providers import check_endpoint, check_key
-from hostler.models.transport import Target, Transport
+from hostler.models.transport import Request, Response, Transport
 
 logger = logging.getLogger(__name__)
 
 ERROR_BODY_SECONDS = 2.0
 _ERROR_BODY_BYTES = 2**16
+_STREAM_BYTES = 256 * 2**20  # framing is up to a hundred times the text that it carries
 _LOOKUP_BYTES = 16 * 2**20
 # Compression makes relays hold deltas back.
-_HEADERS = {"User-Agent": "hostler", "Accept-Encoding": "identity"}
+_HEADERS = {
+    "Accept-Encoding": "identity",
+    "Content-Type": "application/json",
+    "User-Agent": "hostler",
+}
 
 
 class Exchanges:
@@ -76,12 +83,12 @@ class Exchange:
         self.root = self.dialect.base_url.removesuffix("/v1")  # where a local server's own API is
         self._transport, self._grants = transport, grants
         self._key = key = check_key(key) if key else None
-        self._target = Target(self.dialect.url(), endpoint.private_allowed, grants)
         self._headers = CIMultiDict(_HEADERS | self.dialect.headers(key))
         self._headers.update(endpoint.headers)
+        self._call = self._request("POST", self.dialect.url())
         self._writers: WeakKeyDictionary[Conversation, Dialect] = WeakKeyDictionary()
         # Equal for two exchanges that a server would tell the same things.
-        self.access = (self._target.trusted, key, *endpoint.headers.items())
+        self.access = (self._call.trusted, key, *endpoint.headers.items())
 
     async def stream(
         self, conversation: Conversation, on_delta: OnDelta, served_as: str | None
@@ -92,10 +99,12 @@ class Exchange:
         reader = dialect.reader()
         try:
             with _IdleClock(endpoint.idle_timeout) as clock:
-                response = await self._send("POST", self._target, dialect.body(conversation))
+                response = await self._send(self._call, dialect.body(conversation))
                 await _read_stream(response, reader, on_delta, clock)
             if reader.stop is None:
                 raise _unfinished(response, reader)
+            if reader.stop == "end" and reader.usage.output == dialect.max_tokens:
+                reader.stop = "length"  # llama.cpp's Responses calls such a reply complete
             parts, stop = reader.draft.finish(
                 reader.stop, dialect.schemas, dialect.used_ids, endpoint.parse_call_markup
             )
@@ -108,12 +117,10 @@ class Exchange:
     async def look_up(self, url: str, body: Any = None, *, seconds: float = 10) -> Any:
         """GET, or POST if there is a body."""
         try:
-            target = Target(url, self.endpoint.private_allowed, self._grants)
-            data = None if body is None else msgspec.json.encode(body)
+            data = b"" if body is None else msgspec.json.encode(body)
             async with asyncio.timeout(seconds):
-                async with await self._send("POST" if data else "GET", target, data) as response:
-                    found = bytearray()
-                    await _read_into(found, response, _LOOKUP_BYTES)
+                response = await self._send(self._request("POST" if data else "GET", url), data)
+                await _read_into(found := bytearray(), response, _LOOKUP_BYTES)
             return msgspec.json.decode(found)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             safe = ModelError("not_found", f"{url} did not answer with JSON. Check base_url.")
@@ -121,35 +128,33 @@ class Exchange:
             safe = self._explain(error)
         raise safe
 
-    async def _send(
-        self, method: str, target: Target, body: bytes | None
-    ) -> aiohttp.ClientResponse:
-        headers = self._headers
-        if signed := self.dialect.signed(self._key, method, target.text, body or b""):
-            headers = headers.copy()
-            headers.update(signed)
-        response = await self._transport.request(method, target, headers, body)
+    def _request(self, method: str, url: str) -> Request:
+        return Request(method, url, self._headers, self.endpoint.private_allowed, self._grants)
+
+    async def _send(self, request: Request, body: bytes) -> Response:
+        signed = self.dialect.signed(self._key, request.method, request.text, body)
+        response = await self._transport.send(request, signed, body)
         if response.status < 300:
             return response
         said = bytearray()
-        try:
-            async with response, asyncio.timeout(ERROR_BODY_SECONDS):
+        with suppress(TimeoutError, aiohttp.ClientError, HttpProcessingError):  # the status will do
+            async with asyncio.timeout(ERROR_BODY_SECONDS):
                 await _read_into(said, response, _ERROR_BODY_BYTES)
-        except (TimeoutError, aiohttp.ClientError):
-            pass  # the status is enough
         raise failure(response.status, bytes(said), response.headers)
 
     def _explain(self, error: Exception) -> ModelError:
         """Any failure, as an error that is safe to show and to store."""
-        key, host = self._key or "", self._target.host
+        key, host = self._key or "", self._call.host
         values = [key, *key.split(":"), *self.endpoint.headers.values()]
         secrets = {secret for value in values for secret in (value, *value.split()[-1:]) if secret}
         if isinstance(error, ModelError):
             found = error
         elif isinstance(error, aiohttp.ClientSSLError):
             found = ModelError("rejected", f"TLS to {host} failed: {error.os_error}")
-        elif isinstance(error, aiohttp.ClientResponseError):  # its text quotes what it was sent
-            found = ModelError("connection", f"{host} or its proxy sent no valid HTTP response.")
+        elif isinstance(error, aiohttp.ClientHttpProxyError):  # its text has the proxy's password
+            found = ModelError("connection", f"The proxy answered {error.status} for {host}.")
+        elif isinstance(error, HttpProcessingError | aiohttp.ClientResponseError):
+            found = ModelError("connection", f"{host} sent no valid HTTP response.")
         elif isinstance(error, TimeoutError):
             found = ModelError("connection", f"{host} did not answer in time.")
         elif isinstance(error, aiohttp.ClientPayloadError):
@@ -204,12 +209,15 @@ class _IdleClock:
 
 
 async def _read_stream(
-    response: aiohttp.ClientResponse, reader: Reader, on_delta: OnDelta, clock: _IdleClock
+    response: Response, reader: Reader, on_delta: OnDelta, clock: _IdleClock
 ) -> None:
-    content, draft, framing = response.content, reader.draft, type(reader).framing()
+    draft, framing = reader.draft, type(reader).framing()
+    received = 0
     try:
         while not reader.done:
-            chunk = await content.readany()
+            chunk = await response.read()
+            if (received := received + len(chunk)) > _STREAM_BYTES:
+                raise ModelError("server", "The model's stream is longer than 256 MB.")
             size = draft.size
             if chunk:
                 reader.read(framing.feed(chunk))
@@ -222,17 +230,18 @@ async def _read_stream(
     except BaseException:
         response.close()
         raise
-    if not content.is_eof():
-        # The end of the body is usually just behind, and then the connection returns to the pool.
-        asyncio.get_running_loop().call_later(1, response.close)
+    response.release()
 
 
-def _unfinished(response: aiohttp.ClientResponse, reader: Reader) -> ModelError:
-    if not reader.draft.spans and response.content_type == "text/html":
+def _unfinished(response: Response, reader: Reader) -> ModelError:
+    if not reader.draft.spans and "text/html" in response.headers.get("content-type", ""):
         return ModelError("rejected", "The address answered with a web page. Check base_url.")
     return ModelError("connection", "The model's reply ended before it was complete.")
 
 
-async def _read_into(body: bytearray, response: aiohttp.ClientResponse, limit: int) -> None:
-    while len(body) < limit and (chunk := await response.content.readany()):
-        body += chunk
+async def _read_into(body: bytearray, response: Response, limit: int) -> None:
+    try:
+        while len(body) < limit and (chunk := await response.read()):
+            body += chunk
+    finally:
+        response.close()

@@ -75,12 +75,11 @@ def failure(
     status: int | None,
     body: bytes,
     headers: Mapping[str, str] | None = None,
-    secrets: Iterable[str] = (),
 ) -> ModelError:
-    """`status` is None for an error inside a stream. The caller shortens the message."""
+    """`status` is None for an error inside a stream. The message is not yet redacted."""
     text = body.decode(errors="replace")
     error = _error_in(body)
-    said = " ".join(redact(str(error.get("message") or text), secrets).split())
+    said = " ".join(str(error.get("message") or text).split())
     if status and 300 <= status < 400:
         said = "Redirects are not followed. Set base_url to the final address."
     lead = f"The provider answered {status}" if status else "The provider reported an error"

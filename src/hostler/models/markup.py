@@ -5,6 +5,7 @@ import re
 import msgspec
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+_MOST_CALLS = 64
 _START = re.compile(r"<tool_call>\s*(<function=|\{)")
 _FUNCTION = re.compile(r"<function=([^>\s]+)>(.*)</function>", re.DOTALL)
 _PARAMETER = re.compile(r"\s*<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>\s*", re.DOTALL)
@@ -19,11 +20,11 @@ def trailing_calls(text: str) -> list[tuple[str, str]]:
 
     Markup with prose after it was only being thought about.
     """
-    calls = []
+    calls: list[tuple[str, str]] = []
     text = text.rstrip().removesuffix("</think>")
     while (text := text.rstrip()).endswith(_CLOSE):
         text, opened, inner = text.removesuffix(_CLOSE).rpartition(_OPEN)
-        if not opened or not (call := _read(inner.strip())):
+        if not opened or len(calls) == _MOST_CALLS or not (call := _read(inner.strip())):
             return []
         calls.append(call)
     return calls[::-1]

@@ -102,6 +102,7 @@ _BUILT_IN = (
         api_path="/v1",
         catalogue="mistral",
         effort_style="none",
+        reasoning_fields=(),
         stream_options=False,
     ),
     _local("ollama", 11434),
@@ -132,24 +133,26 @@ _FIXED_FIELDS = {"model", "messages", "input", "contents", "stream", "tools"}
 
 
 @cache
-def _installed() -> dict[str, Provider]:
+def _installed(name: str) -> Provider:
     from importlib.metadata import entry_points  # slow, and needed only for an unknown name
 
-    return {point.name: point.load() for point in entry_points(group="hostler.providers")}
+    points = entry_points(group="hostler.providers")
+    if name not in points.names:
+        known = ", ".join([*PROVIDERS, *sorted(points.names)])
+        raise Invalid(f"Unknown provider {name[:64]!r}. Use one of: {known}.", param="provider")
+    provider: Provider = points[name].load()
+    return replace(provider, name=name)
 
 
 def find_provider(name: str) -> Provider:
-    name = name.strip().lower().replace("_", "-")
-    if provider := PROVIDERS.get(_ALIASES.get(name, name)) or _installed().get(name):
-        return provider
-    known = ", ".join([*PROVIDERS, *_installed()])
-    raise Invalid(f"Unknown provider {name!r}. Use one of: {known}.", param="provider")
+    spelling = name.strip().lower().replace("_", "-")
+    return PROVIDERS.get(_ALIASES.get(spelling, spelling)) or _installed(name)
 
 
 def provider_of(endpoint: Endpoint) -> Provider:
     """A "compatible" card aimed at a provider that we know gets that provider's rules."""
     provider = find_provider(endpoint.provider)
-    known = _BY_HOST.get(urlsplit(endpoint.base_url or "").hostname)
+    known = _BY_HOST.get(_host(endpoint.base_url))
     if known and provider.name.endswith("-compatible") and provider.dialects[0] in known.dialects:
         return replace(known, dialects=provider.dialects)
     return provider
@@ -165,11 +168,21 @@ def dialect_of(endpoint: Endpoint) -> str:
     if endpoint.dialect:
         return endpoint.dialect
     # Gateways that stand in for OpenAI seldom have Responses, and Azure's dated API is for chat.
-    host = urlsplit(base_url_of(endpoint)).hostname or ""
     provider = provider_of(endpoint)
-    if endpoint.api_version or (provider.name == "openai" and not host.endswith(".openai.com")):
+    if endpoint.api_version or (provider.name == "openai" and _is_gateway(endpoint.base_url)):
         return "chat"
     return provider.dialects[0]
+
+
+def _host(url: str | None) -> str:
+    try:
+        return urlsplit(url or "").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_gateway(openai_url: str | None) -> bool:
+    return bool(openai_url) and not _host(openai_url).endswith(".openai.com")
 
 
 def is_provider_host(host: str) -> bool:
@@ -280,7 +293,7 @@ def _in_environment(environ: Mapping[str, str]) -> dict[str, tuple[str | None, s
     for name in _ENVIRONMENT_MODELS:
         url = environ.get(f"{name.upper()}_BASE_URL", "").strip().rstrip("/")
         key = environ.get(f"{name.upper()}_API_KEY", "").strip()
-        if key or (url and not is_provider_host(urlsplit(url).hostname or "")):
+        if key or (url and not is_provider_host(_host(url))):
             found[name] = (url or None, key or None)
     return found
 
@@ -295,7 +308,7 @@ def from_environment(
     name = "anthropic" if model_id.lower().startswith("claude") else "openai"
     name = name if name in found else next(iter(found))
     url, key = found[name]
-    if name == "openai" and url and not (urlsplit(url).hostname or "").endswith(".openai.com"):
+    if name == "openai" and _is_gateway(url):
         name = "openai-compatible"
     return Endpoint(provider=name, model=model_id, base_url=url, private_allowed=True), key
 

@@ -1,14 +1,23 @@
-"""HTTP to model providers: pooled, without redirects, and kept off private addresses."""
+"""HTTP to model providers: pooled, without redirects, and kept off private addresses.
 
+aiohttp connects, pools, tunnels through proxies and parses. Its ClientSession is left out: it
+rebuilds the request on every call, for the sake of cookies and redirects that we do not want.
+"""
+
+import asyncio
 import errno
 import socket
 import time
 from collections.abc import Mapping, Sequence
-from contextvars import ContextVar
 from typing import Any
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from urllib.request import (  # type: ignore[attr-defined]
+    getproxies_environment,
+    proxy_bypass_environment,
+)
+from weakref import WeakSet
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from hostler.core.conversation import ModelError
@@ -17,108 +26,182 @@ from hostler.models.providers import is_provider_host
 
 _NOT_PUBLIC = "not a public address"
 _STALE = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
+_CONNECT = aiohttp.ClientTimeout(total=None, connect=30)
 _ROUTE_SECONDS = 60
-# Gains an item if the running request opens a socket, which tells it from a reused connection.
-_opened: ContextVar[list[None]] = ContextVar("opened")
 
 
-class Target:
-    """A URL and what may be reached through it, worked out once for many requests."""
+class Request:
+    """All but the body, worked out once for many calls. `trusted` may reach private addresses."""
 
-    def __init__(self, url: str, private_allowed: bool, grants: Sequence[str]) -> None:
-        self.text = url
+    def __init__(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        private_allowed: bool,
+        grants: Sequence[str],
+    ) -> None:
+        self.method, self.text, self._headers = method, url, headers
         self.url = URL(url, encoded=True)
         self.host = self.url.raw_host or ""
         self.port = self.url.port or 0
         self.trusted = private_allowed or addresses.is_granted(self.host, self.port, grants)
+        self._routes: dict[str | None, aiohttp.ClientRequest] = {}
+        self._heads: dict[str | None, bytes] = {}
+
+    def route(self, proxy: str | None) -> aiohttp.ClientRequest:
+        if (route := self._routes.get(proxy)) is None:
+            route = self._routes[proxy] = aiohttp.ClientRequest(
+                self.method,
+                self.url,
+                headers=self._headers,
+                proxy=URL(proxy) if proxy else None,
+                loop=asyncio.get_running_loop(),
+            )
+            route.headers.popall("Content-Length", None)
+        return route
+
+    def head(self, proxy: str | None, extra: Mapping[str, str]) -> bytes:
+        """Call it once connected, when aiohttp has added the proxy's credentials."""
+        if extra or proxy not in self._heads:
+            route = self.route(proxy)
+            headers = route.headers.copy()
+            headers.update(extra)
+            path = self.text if proxy and not route.is_ssl() else self.url.raw_path_qs
+            lines = [f"{self.method} {path} HTTP/1.1", *map(": ".join, headers.items())]
+            if not all(line.isprintable() for line in lines):
+                raise ModelError("rejected", "A header holds a control character.")
+            head = "\r\n".join(lines).encode()
+            if extra:
+                return head
+            self._heads[proxy] = head
+        return self._heads[proxy]
 
 
-class _Body(aiohttp.BytesPayload):
-    """aiohttp's own warns about bodies over 1 MB, which a long history is."""
+class Response:
+    """Its connection goes back to the pool when the body ends; `close` gives up on it sooner."""
 
-    def __init__(self, value: bytes) -> None:
-        aiohttp.Payload.__init__(self, value, content_type="application/json")
-        self._size = len(value)
+    def __init__(
+        self,
+        status: int,
+        headers: Mapping[str, str],
+        content: aiohttp.StreamReader,
+        connection: Connection,
+    ) -> None:
+        self.status, self.headers = status, headers
+        self._content, self._connection = content, connection
+        content.on_eof(self._ended)
+
+    async def read(self) -> bytes:
+        """Whatever has arrived; nothing once the body has ended."""
+        try:
+            return await self._content.readany()
+        except RuntimeError:  # how aiohttp says that the pool was closed
+            raise aiohttp.ClientPayloadError from None
+
+    def release(self) -> None:
+        """The end of the body is usually just behind its last event, so it is given a moment."""
+        if not self._content.is_eof():
+            asyncio.get_running_loop().call_later(1, self.close)
+
+    def _ended(self) -> None:
+        transport = self._connection.transport
+        if transport and transport.get_write_buffer_size():  # answered before it read the request
+            self.close()
+        self._connection.release()
+
+    def close(self) -> None:
+        _drop(self._connection)
 
 
-def _open_socket(info: tuple[Any, ...]) -> socket.socket:
-    _opened.get([]).append(None)
-    return socket.socket(*info[:3])
+def _drop(connection: Connection) -> None:
+    if transport := connection.transport:
+        transport.abort()  # closing would wait for a stuck server to read what is left
+    connection.close()
 
 
 def _open_public_socket(info: tuple[Any, ...]) -> socket.socket:
     # This is the very address that will be dialled, so DNS cannot change it after the check.
     if not addresses.is_public(info[4][0]):
         raise PermissionError(errno.EACCES, _NOT_PUBLIC)
-    return _open_socket(info)
+    return socket.socket(*info[:3])
 
 
 class Transport:
     def __init__(self) -> None:
-        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
+        self._pools: dict[tuple[bool, bool], aiohttp.TCPConnector] = {}
+        self._used: WeakSet[asyncio.BaseProtocol] = WeakSet()
         self._proxies = getproxies_environment()
-        self._public: dict[str, tuple[float, bool | None]] = {}
+        self._routes: dict[tuple[str, str, int, bool], tuple[float, str | None]] = {}
 
-    async def request(
-        self, method: str, target: Target, headers: Mapping[str, str], body: bytes | None
-    ) -> aiohttp.ClientResponse:
-        """Returns once the headers have come. The caller closes the response."""
-        proxy = await self._proxy_for(target) if self._proxies else None
-        guarded = not (target.trusted or proxy)
-        opened: list[None] = []
-        _opened.set(opened)
-        fresh = False
-        while True:
-            try:
-                return await self._session(guarded, fresh).request(
-                    method,
-                    target.url,
-                    headers=headers,
-                    data=None if body is None else _Body(body),
-                    allow_redirects=False,
-                    proxy=proxy,
-                )
-            except aiohttp.ClientConnectorError as error:
-                if _NOT_PUBLIC in str(error.os_error):
-                    raise ModelError("rejected", addresses.refusal(target.host)) from None
+    async def send(
+        self, request: Request, extra: Mapping[str, str], body: bytes, *, fresh: bool = False
+    ) -> Response:
+        """Returns once the headers have come."""
+        proxy = await self._proxy_for(request) if self._proxies else None
+        pool = self._pool(not (request.trusted or proxy), fresh)
+        try:
+            connection = await pool.connect(request.route(proxy), [], _CONNECT)
+        except aiohttp.ClientConnectorError as error:
+            if _NOT_PUBLIC in str(error.os_error):
+                raise ModelError("rejected", addresses.refusal(request.host)) from None
+            raise
+        protocol, transport = connection.protocol, connection.transport
+        reused = protocol in self._used
+        try:
+            if protocol is None or transport is None or transport.is_closing():
+                raise aiohttp.ServerDisconnectedError
+            if not reused:
+                self._used.add(protocol)
+            protocol.set_response_params(read_until_eof=True)
+            head = b"%b\r\nContent-Length: %d\r\n\r\n" % (request.head(proxy, extra), len(body))
+            transport.writelines((head, body))
+            message, content = await protocol.read()
+            while message.code < 200:
+                message, content = await protocol.read()
+        except BaseException as error:
+            _drop(connection)
+            if pool.closed or not (reused and isinstance(error, _STALE)):
                 raise
-            except _STALE:
-                if opened or fresh:
-                    raise
-                # The server had closed a pooled connection, and its neighbours may be as old.
-                fresh = True
+        else:
+            return Response(message.code, message.headers, content, connection)
+        # The server had closed a pooled connection, and its neighbours may be as old.
+        return await self.send(request, extra, body, fresh=True)
 
-    def _session(self, guarded: bool, fresh: bool) -> aiohttp.ClientSession:
+    def _pool(self, guarded: bool, fresh: bool) -> aiohttp.TCPConnector:
         """Pools are apart, so a guarded request never reuses a trusted one's connection."""
-        if (session := self._sessions.get((guarded, fresh))) is None:
-            connector = aiohttp.TCPConnector(
+        if (pool := self._pools.get((guarded, fresh))) is None:
+            pool = self._pools[guarded, fresh] = aiohttp.TCPConnector(
                 limit=0,
-                socket_factory=_open_public_socket if guarded else _open_socket,
-                **dict[str, Any]({"force_close": True} if fresh else {"keepalive_timeout": 60}),
+                socket_factory=_open_public_socket if guarded else None,
+                force_close=fresh,
+                keepalive_timeout=None if fresh else 60,
             )
-            session = self._sessions[guarded, fresh] = aiohttp.ClientSession(
-                connector=connector,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=20),
-            )
-        return session
+        return pool
 
-    async def _proxy_for(self, target: Target) -> str | None:
-        proxy = self._proxies.get(target.url.scheme) or self._proxies.get("all")
-        if not proxy or proxy_bypass_environment(f"{target.host}:{target.port}", self._proxies):
+    async def _proxy_for(self, request: Request) -> str | None:
+        key = (request.url.scheme, request.host, request.port, request.trusted)
+        expiry, proxy = self._routes.get(key, (0.0, None))
+        if expiry < time.monotonic():
+            proxy = await self._choose_proxy(*key)
+            if len(self._routes) >= 1024:
+                self._routes.clear()
+            self._routes[key] = time.monotonic() + _ROUTE_SECONDS, proxy
+        return proxy
+
+    async def _choose_proxy(self, scheme: str, host: str, port: int, trusted: bool) -> str | None:
+        proxy = self._proxies.get(scheme) or self._proxies.get("all")
+        if not proxy or proxy_bypass_environment(f"{host}:{port}", self._proxies):
             return None
-        if not is_provider_host(target.host):
-            expiry, public = self._public.get(target.host, (0.0, None))
-            if expiry < time.monotonic():
-                public = await addresses.resolves_publicly(target.host, target.port)
-                if len(self._public) > 1024:
-                    self._public.clear()
-                self._public[target.host] = time.monotonic() + _ROUTE_SECONDS, public
-            # A name that only the proxy can resolve might be anything, so it needs trust.
-            if public is False or (public is None and not target.trusted):
-                return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+        public = is_provider_host(host) or await addresses.resolves_publicly(host, port)
+        # A name that only the proxy can resolve might be anything, so it needs trust.
+        if public is False or (public is None and not trusted):
+            return None
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        if not proxy.startswith(("http://", "https://")):
+            raise ModelError("rejected", "The proxy variables must name an http or https proxy.")
+        return proxy
 
     async def close(self) -> None:
-        while self._sessions:
-            await self._sessions.popitem()[1].close()
+        while self._pools:
+            await self._pools.popitem()[1].close()

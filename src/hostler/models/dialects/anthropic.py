@@ -210,8 +210,7 @@ class Messages(Dialect):
     def _result(self, result: Result) -> Json:
         content = result.content
         # An error holds only text, and search results cannot be mixed with anything else.
-        found = sum(isinstance(block, SearchResult) for block in content)
-        if result.is_error or 0 < found < len(content):
+        if result.is_error or not all(map(_is_passages, content)):
             content = [
                 Text(media.as_text(block))
                 if result.is_error or isinstance(block, SearchResult)
@@ -237,7 +236,7 @@ class Messages(Dialect):
                 about = {"title": block.title or None, "context": block.context or None}
                 return {"type": "document", "source": _source(block), **present(about)}
             # Citations stay off: they must be on for all results or none, and we keep no citations.
-            if isinstance(block, SearchResult) and any(text.strip() for text in block.passages):
+            if isinstance(block, SearchResult) and _is_passages(block):
                 return {
                     "type": "search_result",
                     "source": block.source,
@@ -245,6 +244,10 @@ class Messages(Dialect):
                     "content": [{"type": "text", "text": t} for t in block.passages if t.strip()],
                 }
         return {"type": "text", "text": media.as_text(block)}
+
+
+def _is_passages(block: Content) -> bool:
+    return isinstance(block, SearchResult) and any(text.strip() for text in block.passages)
 
 
 def _source(block: Image | Document) -> Json:

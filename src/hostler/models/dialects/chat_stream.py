@@ -19,6 +19,7 @@ _STOPS: dict[str, Stop] = {
     "content_filter": "refusal",
 }
 _BROKEN = ("error", "abort", "network_error", "insufficient_system_resource")
+_DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _CALL_FIELDS = frozenset(("index", "id", "type", "function"))
 
 
@@ -106,16 +107,17 @@ class ChatReader(Reader):
         for piece in delta.reasoning_details or ():
             last = self._details[-1] if self._details else {}
             same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
-            body = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece["type"])
+            body = _DETAIL_TEXTS.get(piece.get("type", ""))
             if same and body and not last.get("signature"):
-                whole = (last.get(body) or "") + (piece.get(body) or "")
-                last.update(
-                    {name: value for name, value in piece.items() if value}, **{body: whole}
-                )
+                more = piece.get(body) or ""
+                whole = (last.get(body) or "") + more
+                last.update({name: value for name, value in piece.items() if value})
+                last[body], grown = whole, len(more)
             else:
                 self._details.append(piece)
+                grown = size
             self._thought = self._thought or self.draft.open("thinking")
-            self.draft.keep(self._thought, {"details": self._details}, 1 if text else size)
+            self.draft.keep(self._thought, {"details": self._details}, grown)
 
     def _blocks(self, blocks: list[Json]) -> None:
         """Mistral's reasoning models send typed blocks in place of a string."""
