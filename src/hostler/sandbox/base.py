@@ -1,7 +1,7 @@
 """The Sandbox seam."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -109,7 +109,6 @@ class Sandbox(Protocol):
         self,
         argv: Sequence[str],
         *,
-        env: Mapping[str, str] | None = None,
         stdin: Pipe | None = None,
         stdout: Pipe | None = None,
         stderr: Pipe | None = None,

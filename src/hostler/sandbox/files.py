@@ -28,7 +28,6 @@ if [[ -L $file ]]; then
     IFS= read -rd '' file < <(realpath -zm "$1")
     [[ -L $file ]] && fail 'Too many levels of symbolic links'
 fi
-[[ -e $file && ! -w $file ]] && fail 'The file is read-only'
 [[ -d ${file%/*}/ ]] || mkdir -p "${file%/*}"
 draft=${file%/*}/.hostler-draft-$$-$RANDOM
 trap 'rm -f "$draft" 2>/dev/null' EXIT

@@ -14,6 +14,7 @@ OUTPUT_BYTES = 30_000
 # A command that ends sooner than this wakes the server only once, for its status.
 _QUICK_SECONDS = 0.02
 _START_SECONDS = 30
+_ANSWER_SECONDS = 2
 _ABORT_ROUNDS = 10
 
 
@@ -56,41 +57,55 @@ class Shell:
     async def run(self, command: str, timeout: float) -> Outcome:
         """A timeout or a cancellation ends all that this command started, and nothing else."""
         async with self._lock:
-            bash = await self._ready()
             output = Capture(OUTPUT_BYTES)
-            try:
-                exit_code = await bash.run(command, timeout, output)
-            except asyncio.CancelledError:
-                await self._abort(bash, output)
-                raise
-            if exit_code is None:
-                await self._abort(bash, output)
-            else:
-                await bash.collect(output)
+            exit_code = await self._run(bash := await self._ready(), command, timeout, output)
+            if exit_code is not None and bash.ended and await bash.left_unread():
+                # It had died just before, so this is still the command's first run.
+                exit_code = await self._run(bash := await self._ready(), command, timeout, output)
             fresh, self._lost = self._lost, False
             if bash.ended:
-                self._bash = None
+                self._forget(lost=False)  # this outcome says so
             return Outcome(output.text(), exit_code, fresh, bash.ended)
 
     async def restart(self) -> None:
         """End the shell and its background jobs. The next command gets a new one."""
         async with self._lock:
-            self._bash, self._lost = None, False
+            await self._settle()
             await asyncio.gather(*(process.kill() for process in self._processes))
+            self._forget(lost=False)
             self._processes.clear()
 
+    async def _run(
+        self, bash: "_Bash", command: str, timeout: float, output: Capture
+    ) -> int | None:
+        try:
+            exit_code = await bash.run(command, timeout, output)
+        except asyncio.CancelledError:
+            await self._abort(bash, output)
+            raise
+        await (self._abort(bash, output) if exit_code is None else bash.collect(output))
+        return exit_code
+
     async def _ready(self) -> "_Bash":
-        if self._aborting:
-            await asyncio.wait([self._aborting])
-            self._aborting = None
+        await self._settle()
         if self._bash and self._bash.ended:
-            self._bash, self._lost = None, True
+            self._forget(lost=True)
         if self._bash is None:
             self._bash = await _Bash.start(self._sandbox)
             self._processes.append(self._bash.process)
         if self._bash.output is None:
             (self._bash.output,) = await self._sandbox.pipes(1)
         return self._bash
+
+    async def _settle(self) -> None:
+        if self._aborting:
+            await asyncio.wait([self._aborting])
+            self._aborting = None
+
+    def _forget(self, *, lost: bool) -> None:
+        if self._bash:
+            self._bash.close()
+        self._bash, self._lost = None, lost
 
     async def _abort(self, bash: "_Bash", output: Capture) -> None:
         """Carries on if cancelled, and the next command waits for it."""
@@ -112,15 +127,16 @@ class _Bash:
         self._answer: asyncio.Future[int | None] = self._loop.create_future()
         self._timer: asyncio.TimerHandle | None = None
         self._statuses.listen(self._on_status)
-        process.exited.add_done_callback(self._on_exit)
+        process.exited.add_done_callback(lambda exited: self._finish(exited.result()))
 
     @classmethod
     async def start(cls, sandbox: Sandbox) -> "_Bash":
         pipes = await sandbox.pipes(3)
         bash = None
         try:
-            environment = shell_loop.environment(pipes[0].path, pipes[1].path)
-            bash = cls(await sandbox.spawn(shell_loop.ARGV, env=environment), pipes)
+            argv, program = shell_loop.boot(pipes[0].path, pipes[1].path)
+            pipes[0].write(program)
+            bash = cls(await sandbox.spawn(argv), pipes)
             await asyncio.wait([bash._answer], timeout=_START_SECONDS)
             if bash._busy or bash.ended:
                 raise SandboxLost
@@ -138,17 +154,22 @@ class _Bash:
 
     async def run(self, command: str, timeout: float, output: Capture) -> int | None:
         assert self.output
-        if self.ended:
-            return self.process.exited.result()
-        self._label += 1
-        self._commands.write(shell_loop.request(self._label, self.output.path, command))
-        self._busy, self._answer = True, self._loop.create_future()
+        self._send(command, self.output.path)
         deadline = self._loop.time() + timeout
         self._timer = self._loop.call_later(_QUICK_SECONDS, self._attend, deadline, output)
         try:
             return await self._answer
         finally:
             self._timer.cancel()
+
+    async def left_unread(self) -> bool:
+        """Whether the last command is still in its pipe."""
+        await self._commands.flush((unread := bytearray()).extend)
+        return unread.startswith(b"%d\0" % self._label)
+
+    def close(self) -> None:
+        for pipe in filter(None, (self._commands, self._statuses, self.output)):
+            pipe.close()
 
     async def collect(self, output: Capture) -> None:
         assert self.output
@@ -171,11 +192,26 @@ class _Bash:
             if self._busy:
                 await self.process.kill(self._label)
                 await asyncio.wait([self._answer], timeout=0.05)
+        await self._kill_if_busy()
+        await self.process.kill(self._label)
+        await self.collect(output)
+        if not self.ended:
+            # Or bash would announce the killed jobs in the next result.
+            self._send(r"\builtin jobs", "/dev/null")
+            await asyncio.wait([self._answer], timeout=_ANSWER_SECONDS)
+            await self._kill_if_busy()
+
+    async def _kill_if_busy(self) -> None:
         if self._busy:
             self.process.signal(signal.SIGKILL)
             await asyncio.wait([self.process.exited])
-        await self.process.kill(self._label)
-        await self.collect(output)
+
+    def _send(self, command: str, output_path: str) -> None:
+        self._label += 1
+        self._commands.write(shell_loop.request(self._label, output_path, command))
+        self._busy, self._answer = True, self._loop.create_future()
+        if self.ended:
+            self._finish(self.process.exited.result())
 
     def _attend(self, deadline: float, output: Capture) -> None:
         """Look after a command that is taking a while."""
@@ -190,15 +226,11 @@ class _Bash:
         self._timer = self._loop.call_later(min(left, 0.5), self._attend, deadline, output)
 
     def _on_status(self, data: bytes) -> None:
-        if len(data) <= 5 and data.rstrip().isdigit():
+        if self._busy and len(data) <= 5 and data.rstrip().isdigit():
             self._finish(int(data))
-
-    def _on_exit(self, exited: asyncio.Future[int]) -> None:
-        self._commands.close()
-        self._statuses.close()
-        if self.output and not self._busy and self._answer.done():
-            self.output.close()
-        self._finish(exited.result())
+        else:  # something else writes here, so answers no longer match commands
+            self._statuses.close()
+            self.process.signal(signal.SIGKILL)
 
     def _finish(self, status: int) -> None:
         self._busy = False

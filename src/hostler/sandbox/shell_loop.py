@@ -22,9 +22,10 @@ until ((${#__hostler[@]} != 1)); do
         for _ in 1; do
             builtin eval -- "${__hostler[2]}" </dev/null >|"${__hostler[1]}" 2>&1 && ((1));
         done;
-        __hostler=($?);
+        __hostler=("$?");
     } || __hostler=();
-done
+done;
+((0))
 """
 
 # Runs in place of each command that follows an abort, until control is back in the loop. Skipping
@@ -45,16 +46,18 @@ _ABORT = rf"""
 }} 2>/dev/null
 """
 
-# The loop comes in a variable, to keep it out of `ps` and away from `pkill -f`.
-ARGV = ("bash", "-c", 'eval "$HOSTLER_SHELL"')
 
+def boot(commands: str, statuses: str) -> tuple[list[str], bytes]:
+    """A command line, and what to send first through `commands`.
 
-def environment(commands: str, statuses: str) -> dict[str, str]:
-    loop = _LOOP.replace("COMMANDS", shlex.quote(commands))
-    loop = loop.replace("STATUSES", shlex.quote(statuses))
-    program = f"unset HOSTLER_SHELL; trap {shlex.quote(_ABORT)} {ABORT_SIGNAL}; {loop}"
+    Sending the loop keeps it out of `ps`, and away from `pkill -f`.
+    """
+    commands, statuses = shlex.quote(commands), shlex.quote(statuses)
+    loop = _LOOP.replace("COMMANDS", commands).replace("STATUSES", statuses)
     # On one line, or bash would count these lines in the errors of every command.
-    return {"HOSTLER_SHELL": " ".join(program.split())}
+    program = " ".join(f"trap {shlex.quote(_ABORT)} {ABORT_SIGNAL}; {loop}".split())
+    reader = f'read -rN {len(program)} __hostler <{commands}; eval "$__hostler"'
+    return ["bash", "-c", reader], program.encode()
 
 
 def request(label: int, output: str, command: str) -> bytes:

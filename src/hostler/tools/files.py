@@ -20,7 +20,6 @@ _ADVICE = {
     "Is a directory": "Name a file. To list a folder, use glob or bash.",
     "Not a regular file": "For pipes and devices, use bash.",
     "Read-only file system": "Write under /workspace, /mnt/session/outputs or /tmp.",
-    "The file is read-only": "If it is yours and should change, run chmod u+w on it first.",
 }
 _locks: WeakKeyDictionary[Sandbox, asyncio.Lock] = WeakKeyDictionary()
 

@@ -6,21 +6,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from hostler.sandbox.base import HOME, WORKSPACE, SandboxUnavailable
+from hostler.sandbox.base import WORKSPACE, SandboxUnavailable
 from hostler.sandbox.local import rootfs
-
-# All that bubblewrap and init get. Every variable costs a little in each later exec.
-INIT_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"}
-# LC_CTYPE alone makes text UTF-8; LANG would have each program load a dozen locale files.
-ENVIRONMENT = {
-    "HOME": HOME,
-    "USER": "agent",
-    "LC_CTYPE": "C.UTF-8",
-    "TERM": "dumb",
-    "PAGER": "cat",
-    "EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-}
 
 _ISOLATION = """
     --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-net --unshare-cgroup-try
@@ -45,7 +32,11 @@ def find() -> str:
 
 
 def shared_arguments(root: str, hidden: Iterable[Path], memory_mb: int) -> list[str]:
-    arguments = [*_ISOLATION, "--ro-bind", root, "/"]
+    arguments = [*_ISOLATION, "--ro-bind", root, "/", "--proc", "/proc", "--dev", "/dev"]
+    # These live in memory, so even when both are full there must be room left to run `rm`.
+    size = str(min(_MOST_TMP_MB * 2**20, memory_mb * 2**20 // 4))
+    for path in ("/tmp", "/dev/shm"):
+        arguments += ["--size", size, "--perms", "1777", "--tmpfs", path]
     for path in rootfs.bound_folders():
         arguments += ["--ro-bind", path, path]
     for secret in hidden:
@@ -53,11 +44,6 @@ def shared_arguments(root: str, hidden: Iterable[Path], memory_mb: int) -> list[
             arguments += ["--tmpfs", str(secret), "--remount-ro", str(secret)]
         else:
             arguments += ["--ro-bind", "/dev/null", str(secret)]
-    arguments += ["--proc", "/proc", "--dev", "/dev"]
-    # These live in memory, so even when both are full there must be room left to run `rm`.
-    size = str(min(_MOST_TMP_MB * 2**20, memory_mb * 2**20 // 4))
-    for path in ("/tmp", "/dev/shm"):
-        arguments += ["--size", size, "--perms", "1777", "--tmpfs", path]
     return [*arguments, "--remount-ro", "/dev"]
 
 
@@ -65,7 +51,7 @@ def own_arguments(files: str, pipes: str) -> list[str]:
     arguments = ["--ro-bind", pipes, rootfs.PIPES, "--chdir", WORKSPACE]
     for name, path in rootfs.LASTING.items():
         arguments += ["--bind", f"{files}/{name}", path]
-    return [*arguments, "bash", rootfs.INIT]
+    return arguments
 
 
 def explain(complaint: str, host: Path = Path("/")) -> SandboxUnavailable:

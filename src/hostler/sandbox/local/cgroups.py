@@ -1,6 +1,8 @@
 """Memory cgroups, version 1 or 2, where the server may make them."""
 
+import errno
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,11 +39,17 @@ class Cgroups:
             os.rmdir(self.path / name)
 
     def remove_all(self) -> None:
-        with suppress(OSError):
-            for child in os.scandir(self.path):
-                if child.is_dir():
-                    self.remove(child.name)
-            self.path.rmdir()
+        """Waits a little, for the processes of a server that was killed a moment ago."""
+        for _ in range(40):
+            try:
+                for child in filter(Path.is_dir, self.path.iterdir()):
+                    child.rmdir()
+                self.path.rmdir()
+            except OSError as error:
+                if error.errno == errno.EBUSY:
+                    time.sleep(0.05)
+                    continue
+            return
 
 
 def find_parent(proc: Path = Path("/proc/self")) -> Path | None:

@@ -1,34 +1,23 @@
-"""A sandbox's first process: a bash that starts the others and reaps their orphans.
+"""A sandbox's first process: a shell that starts the others and reaps their orphans.
 
 As pid 1 it cannot be killed from inside, and what it starts inherits every restriction. It obeys
-scripts sent over a socket. Its answers come from inside the sandbox, so they are not trusted.
+lines sent over a socket. Its answers come from inside the sandbox, so they are not trusted.
 """
 
 import asyncio
 import errno
 import os
-import shlex
 import signal
 import socket
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from hostler.sandbox.base import LABELS_PER_PROCESS, Limits, SandboxLost
+from hostler.sandbox.base import LABELS_PER_PROCESS, SandboxLost
+from hostler.sandbox.local import init_script
 from hostler.sandbox.local.process import LocalProcess
 from hostler.sandbox.local.procfs import Procfs
-
-# Its stdin is the socket. Its stdout is a cgroup's member list, or closed to writing.
-# `set -m` gives each child a process group and leaves it SIGINT.
-SCRIPT = """
-echo 0 2>/dev/null && memory=total || memory=each
-exec >&0 2>/dev/null
-set -m
-trap '' INT
-echo "ready $memory"
-while read -rN 8 size && read -rN $((10#$size)) script; do eval "$script"; done
-"""
 
 _CREDENTIALS = struct.Struct("iII")
 _ANSWER_SECONDS = 30
@@ -65,29 +54,14 @@ class Init:
         if self.ended or not self._ready.done():
             raise StartFailed(self._complaints.decode(errors="replace").strip() or "no answer")
 
-    async def spawn(
-        self, argv: Sequence[str], env: Mapping[str, str], streams: Sequence[str], limits: Limits
-    ) -> LocalProcess:
-        """`streams` are the paths of stdin, stdout and stderr."""
+    async def spawn(self, streams: Sequence[str], argv: Sequence[str]) -> LocalProcess:
         if self.ended:
             raise SandboxLost
         self._count += 1
-        # Limits are set in the child, so that init can still fork when a fork bomb is at them.
-        rlimits = f" -u {limits.processes}" if limits.processes else ""
-        if limits.memory_mb and not limits.memory_is_total:
-            rlimits += f" -d {limits.memory_mb * 1024}"
-        exports = shlex.join(f"{name}={value}" for name, value in env.items())
-        script = (
-            f"{{ exec 3>&1 <{streams[0]} >{streams[1]} 2>{streams[2]}; trap - INT; "
-            f"ulimit -c 0{rlimits} 2>/dev/null; ulimit -Sx {self._count * LABELS_PER_PROCESS}; "
-            f"export {exports}; echo started {self._count} $BASHPID >&3; "
-            f"exec -- {shlex.join(argv)} 3>&-; }} &"
-        ).encode()
-        if b"\0" in script:
-            raise ValueError("A program's arguments cannot hold NUL.")
+        request = init_script.start_request(self._count, streams, argv)
         started: asyncio.Future[LocalProcess | None] = self._loop.create_future()
         self._starting[self._count] = started
-        self._ask(script, started)
+        self._ask(request, started)
         try:
             process = await asyncio.shield(started)
         except asyncio.CancelledError:
@@ -118,11 +92,11 @@ class Init:
         self._channel.close()
         self._on_end()
 
-    def _ask(self, script: bytes, answer: asyncio.Future[Any]) -> None:
+    def _ask(self, request: bytes, answer: asyncio.Future[Any]) -> None:
         """An init that does not answer has been tampered with, and its sandbox is ended."""
         timer = self._loop.call_later(_ANSWER_SECONDS, self.end)
         answer.add_done_callback(lambda _: timer.cancel())
-        self._unsent += b"%08d%s" % (len(script), script)
+        self._unsent += request
         self._send()
 
     def _send(self) -> None:
@@ -185,7 +159,7 @@ class Init:
     def _on_exited(self, number: int) -> None:
         self._unwatch(number)
         if process := self._running.get(number):
-            self._ask(b"wait %d; echo exited %d $?" % (process.pid, number), process.exited)
+            self._ask(init_script.status_request(number, process.pid), process.exited)
 
     def _unwatch(self, number: int) -> None:
         if (pidfd := self._pidfds.pop(number, None)) is not None:

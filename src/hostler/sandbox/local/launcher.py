@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostler.sandbox.base import Limits
-from hostler.sandbox.local import bwrap, folders, rootfs
+from hostler.sandbox.local import bwrap, folders, init_script, rootfs
 from hostler.sandbox.local.cgroups import Cgroups
 from hostler.settings import Settings
 
@@ -61,9 +61,14 @@ class Launcher:
     def __init__(self, settings: Settings, base: Path) -> None:
         program = bwrap.find()
         self._settings, self._base, self._count = settings, base, 0
+        # Older kernels count a user's processes across the machine, not in each sandbox.
+        kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
+        self._processes = settings.sandbox_processes if kernel >= [5, 14] else None
+        self._shell = init_script.choose_shell()
+        script = init_script.script(self._shell, settings.sandbox_memory_mb, self._processes)
         self.run = folders.RunFolder(base)
         try:
-            rootfs.build(self.run.path / "root")
+            rootfs.build(self.run.path / "root", script)
             self._cgroups = self.run.make_cgroups()
             hidden = rootfs.private_paths(settings.data_dir)
             self._user, self._view = None, str(base)
@@ -83,10 +88,7 @@ class Launcher:
         _allow_more_open_files()
 
     def limits(self, in_cgroup: bool) -> Limits:
-        # Older kernels count a user's processes across the machine, not in each sandbox.
-        kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
-        processes = self._settings.sandbox_processes if kernel >= [5, 14] else None
-        return Limits(self._settings.sandbox_memory_mb, in_cgroup, processes)
+        return Limits(self._settings.sandbox_memory_mb, in_cgroup, self._processes)
 
     def launch(self, files: str) -> Launch:
         """`files` is the folder for what lasts, relative to the base."""
@@ -105,12 +107,12 @@ class Launcher:
             theirs.callback(os.close, members := self._cgroup_members(name))
             with self._as_user():
                 process = subprocess.Popen(
-                    argv,
+                    [*argv, self._shell, rootfs.INIT],
                     stdin=far_end.fileno(),
                     stdout=members,
                     stderr=far_end.fileno(),
                     cwd="/",
-                    env=bwrap.INIT_ENVIRONMENT,
+                    env={"PATH": init_script.PATH},
                     start_new_session=True,
                 )
             undo.pop_all()

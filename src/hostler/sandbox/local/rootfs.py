@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hostler.sandbox.base import HOME, OUTPUTS, WORKSPACE
-from hostler.sandbox.local import init
 
 INIT = "/run/init"
 PIPES = "/run/pipes"
@@ -27,7 +26,6 @@ _FILES = {
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     "/etc/gitconfig": "[user]\n\tname = Agent\n\temail = agent@sandbox\n",
-    INIT: init.SCRIPT,
 }
 _NEVER_HIDDEN = {"usr", "local", "bin", "sbin", "lib", "lib64", "libexec", "share", "include"}
 
@@ -36,7 +34,7 @@ def bound_folders() -> list[str]:
     return [path for path in _SYSTEM if os.path.isdir(path) and not os.path.islink(path)]
 
 
-def build(root: Path) -> None:
+def build(root: Path, init_script: str) -> None:
     for path in ("/proc", "/dev", "/tmp", "/var", PIPES, *LASTING.values(), *bound_folders()):
         _make_folder(root / path[1:])
     _make_folder(root / "etc")
@@ -44,7 +42,7 @@ def build(root: Path) -> None:
         (root / path[1:]).symlink_to(os.path.realpath(path))
     (root / "var/tmp").symlink_to("/tmp")
     (root / "etc/mtab").symlink_to("/proc/self/mounts")
-    for path, text in _FILES.items():
+    for path, text in (_FILES | {INIT: init_script}).items():
         _make_file(root / path[1:], text.encode())
     for pattern in _ETC:
         for path in glob.glob(f"/etc/{pattern}"):

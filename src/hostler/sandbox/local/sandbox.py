@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Sequence
 
 from hostler.sandbox import files
 from hostler.sandbox.base import (
@@ -110,14 +110,12 @@ class LocalSandbox:
         self,
         argv: Sequence[str],
         *,
-        env: Mapping[str, str] | None = None,
         stdin: Pipe | None = None,
         stdout: Pipe | None = None,
         stderr: Pipe | None = None,
     ) -> Process:
         streams = [pipe.path if pipe else "/dev/null" for pipe in (stdin, stdout, stderr)]
-        environment = {**bwrap.ENVIRONMENT, **(env or {})}
-        return await self._init.spawn(argv, environment, streams, self.limits)
+        return await self._init.spawn(streams, argv)
 
     def read_file(self, path: str) -> AsyncGenerator[bytes, None]:
         return files.read_file(self, path)

@@ -1,0 +1,94 @@
+"""The program that a sandbox's first process runs. `init.py` is the other side of it."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+
+from hostler.sandbox.base import HOME, LABELS_PER_PROCESS
+
+PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+# Every variable costs a little in each exec. LC_CTYPE alone makes text UTF-8, where LANG would
+# have each program load a dozen locale files.
+_ENVIRONMENT = (
+    f"HOME={HOME} USER=agent LC_CTYPE=C.utf8 TERM=dumb PAGER=cat EDITOR=true GIT_TERMINAL_PROMPT=0"
+)
+
+# dash reaps only between commands, so a trap wakes it from `read`. It leaves a child deaf to
+# SIGINT and in its own process group. The first child, a shell, may stay there: init is immune.
+_DASH = """
+processes=p locks=w prefix='env --default-signal'
+trap woken=1 CHLD
+started() { prefix='setsid env --default-signal'; }
+"""
+_BASH = """
+processes=u locks=x prefix=env
+set -m
+started() { :; }
+"""
+
+# Stdin is the server's socket. Stdout is a cgroup's member list, or cannot be written.
+# Init has a few processes more than its children, so that it can fork beside a fork bomb.
+_SCRIPT = """
+echo 0 2>/dev/null && memory=total || memory=each
+exec >&0 2>/dev/null
+trap '' INT
+umask 022
+ulimit -c 0
+[ $memory = total ] || ulimit -d {memory_kb}
+[ -z "{processes}" ] || ulimit -$processes $(({processes} + 32))
+newline='
+'
+start() {{
+    {{
+        number=$1
+        exec 3>&1 <"$2" >"$3" 2>"$4"
+        shift 4
+        trap - INT
+        ulimit -S$locks $((number * {labels}))
+        [ -z "{processes}" ] || ulimit -$processes {processes} 2>/dev/null
+        read -r pid rest </proc/self/stat
+        echo started $number $pid >&3
+        exec $prefix {environment} "$@" 3>&-
+    }} &
+    started
+}}
+echo ready $memory
+while woken=; do
+    if IFS= read -r part; then eval "$line$part"; line=
+    elif [ "$woken" ]; then line=$line$part
+    else exit; fi
+done
+"""
+
+
+def choose_shell() -> str:
+    """dash takes a third of bash's memory, but needs help that not every system has."""
+    probe = ["dash", "-c", "command -v setsid && env --default-signal true"]
+    if os.path.exists("/bin/dash"):
+        done = subprocess.run(probe, env={"PATH": os.defpath}, capture_output=True)
+        if done.returncode == 0:
+            return "dash"
+    return "bash"
+
+
+def script(shell: str, memory_mb: int, processes: int | None) -> str:
+    return (_DASH if shell == "dash" else _BASH) + _SCRIPT.format(
+        labels=LABELS_PER_PROCESS,
+        processes=processes or "",
+        memory_kb=memory_mb * 1024,
+        environment=_ENVIRONMENT,
+    )
+
+
+def start_request(number: int, streams: Sequence[str], argv: Sequence[str]) -> bytes:
+    """Answered by `started NUMBER PID`. `streams` are the paths of stdin, stdout and stderr."""
+    words = shlex.join([*streams, *argv]).replace("\n", """'"$newline"'""")
+    if "\0" in words:
+        raise ValueError("A program's arguments cannot hold NUL.")
+    return f"start {number} {words}\n".encode()
+
+
+def status_request(number: int, pid: int) -> bytes:
+    """For a process that has exited. Answered by `exited NUMBER STATUS`."""
+    return f"wait {pid}; echo exited {number} $?\n".encode()

@@ -1,0 +1,95 @@
+"""Real sandboxes for the tests of sandboxes and tools."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from hostler.core.content import text_of
+from hostler.core.ids import new_id
+from hostler.core.specs import Environment
+from hostler.sandbox import load_sandboxes
+from hostler.sandbox.base import Sandbox, Sandboxes
+from hostler.settings import Settings
+from hostler.tools import BUILTIN
+from hostler.tools.base import ToolOutput
+
+ENVIRONMENT = Environment(id="env_test", name="test")
+
+
+@asynccontextmanager
+async def back_end(data_dir: Path, **settings: Any) -> AsyncIterator[Sandboxes]:
+    sandboxes = load_sandboxes(Settings(data_dir=data_dir, **settings))
+    try:
+        yield sandboxes
+    finally:
+        await sandboxes.close()
+
+
+@dataclass
+class Agent:
+    """One thread of one session, as a tool sees it."""
+
+    sandboxes: Sandboxes
+    session_id: str = field(default_factory=lambda: new_id("sesn_"))
+    thread_id: str = "main"
+
+    async def sandbox(self) -> Sandbox:
+        return await self.sandboxes.open(self.session_id, ENVIRONMENT)
+
+    async def call(self, tool: str, **arguments: Any) -> ToolOutput:
+        return await BUILTIN[tool].run(self, arguments)
+
+    async def text(self, tool: str, **arguments: Any) -> str:
+        return text_of((await self.call(tool, **arguments)).content)
+
+    async def sh(self, command: str) -> str:
+        """The output of a command that has to succeed."""
+        result = await self.call("bash", command=command, timeout_ms=30_000)
+        assert not result.is_error, result
+        return text_of(result.content)
+
+    async def succeeds(self, command: str) -> bool:
+        return not (await self.call("bash", command=command, timeout_ms=30_000)).is_error
+
+    async def programs(self) -> list[str]:
+        """The command lines of what runs in the sandbox, besides shells."""
+        listing = await self.sh(
+            "for p in /proc/[0-9]*; do mapfile -d '' a <$p/cmdline && echo ${a[*]}; done 2>&-; :"
+        )
+        return [line for line in listing.splitlines() if line and line[1:4] != "ash"]
+
+    async def put(self, path: str, data: bytes) -> None:
+        await (await self.sandbox()).write_file(path, stream(data), len(data))
+
+    async def get(self, path: str) -> bytes:
+        return b"".join([chunk async for chunk in (await self.sandbox()).read_file(path)])
+
+    async def wait_for_file(self, path: str) -> None:
+        watcher = Agent(self.sandboxes, self.session_id, "watcher")
+        await watcher.sh(f"until [[ -e {path} ]]; do sleep 0.01; done")
+
+
+async def stream(*chunks: bytes) -> AsyncIterator[bytes]:
+    for chunk in chunks:
+        yield chunk
+
+
+async def eventually(condition: Callable[[], object | Awaitable[object]]) -> None:
+    async with asyncio.timeout(30):
+        while not (await value if asyncio.iscoroutine(value := condition()) else value):
+            await asyncio.sleep(0.01)
+
+
+def bubblewraps(data_dir: Path) -> list[psutil.Process]:
+    """One for each sandbox that this process runs on `data_dir`."""
+    runs = [path.name for path in data_dir.glob("sandboxes/run/*")]
+    return [
+        child
+        for child in psutil.Process().children()
+        if any(run in " ".join(child.as_dict(["cmdline"])["cmdline"] or []) for run in runs)
+    ]
