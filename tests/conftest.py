@@ -1,5 +1,8 @@
 """Real parts everywhere: only the model is scripted."""
 
+import secrets
+
+import psycopg
 import pytest
 import uvloop
 from hypothesis import settings
@@ -7,9 +10,14 @@ from hypothesis import settings
 from tests.support.chat import Chat
 from tests.support.model import MockModel
 from tests.support.server import Server
+from tests.support.tools import postgresql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--crash-runs", type=int, default=15, help="how often to kill the server")
 
 
 def pytest_asyncio_loop_factories():
@@ -88,3 +96,18 @@ async def new_chat(client, model):
 @pytest.fixture
 async def chat(new_chat):
     return await new_chat()
+
+
+@pytest.fixture(scope="session")
+def postgresql_cluster():
+    with postgresql() as url:
+        yield url
+
+
+@pytest.fixture
+def postgresql_url(postgresql_cluster):
+    """An empty database."""
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(f"{postgresql_cluster}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgresql_cluster}/{name}"

@@ -108,7 +108,10 @@ class Chat:
     async def play(self, *answers):
         """Have the model play these answers, and return its script and the turn's events."""
         script = self.mock.play(*answers)
-        return script, await self.turn(script.prompt)
+        turn = await self.turn(script.prompt)
+        while script.prompt not in texts(turn, "user.message"):  # a first stream may replay
+            turn = await self.until()
+        return script, turn
 
     async def history(self, **options):
         return [event async for event in self.events.list(self.id, **options)]

@@ -1,6 +1,7 @@
 """/v1/environments"""
 
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeVar
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from hostler.core.specs import Environment, Network
 from hostler.runtime import environments
 from hostler.store import collections
 
+T = TypeVar("T")
 router = Router()
 _MANAGERS = ("apt", "cargo", "gem", "go", "npm", "pip")
 
@@ -52,8 +54,8 @@ class Config(Body):
                 )
 
 
-def _either(value: bool | None, old: bool) -> bool:
-    return old if value is None else value
+def _either(value: T | None, otherwise: T) -> T:
+    return otherwise if value is None else value
 
 
 class EnvironmentFields(Body, kw_only=True):
@@ -77,27 +79,27 @@ class EnvironmentFields(Body, kw_only=True):
 @router.post("/v1/environments", Permission.WRITE)
 def create(call: Call, body: EnvironmentFields) -> Json:
     environment = body.apply(Environment(id=new_id("env_"), name=""))
-    return _render(environments.create(call.tx, call.runtime.sandboxes, environment))
+    return _render(call, environments.create(call.tx, call.runtime.sandboxes, environment))
 
 
 @router.get("/v1/environments", Permission.READ)
 def list_all(call: Call, query: ListQuery) -> Json:
-    return page_of(call, collections.environments, query, _render)
+    return page_of(call, collections.environments, query, partial(_render, call))
 
 
 @router.get("/v1/environments/{id}", Permission.READ)
 def retrieve(call: Call) -> Json:
-    return _render(collections.environments.get(call.tx, call.path["id"]))
+    return _render(call, collections.environments.get(call.tx, call.path["id"]))
 
 
 @router.post("/v1/environments/{id}", Permission.WRITE)
 def update(call: Call, body: EnvironmentFields) -> Json:
-    return _render(environments.update(call.tx, call.path["id"], body.apply))
+    return _render(call, environments.update(call.tx, call.path["id"], body.apply))
 
 
 @router.post("/v1/environments/{id}/archive", Permission.WRITE)
 def archive(call: Call) -> Json:
-    return _render(collections.environments.archive(call.tx, call.path["id"]))
+    return _render(call, collections.environments.archive(call.tx, call.path["id"]))
 
 
 @router.delete("/v1/environments/{id}", Permission.WRITE)
@@ -106,7 +108,9 @@ def delete(call: Call) -> Json:
     return {"type": "environment_deleted", "id": gone, "environment_id": gone}
 
 
-def _render(environment: Environment) -> Json:
+def _render(call: Call, environment: Environment) -> Json:
+    # SDKs of the first API version take no null here.
+    no_description = "" if call.header(b"anthropic-version") == "2023-06-01" else None
     network = environment.network
     networking: Json = {"type": "unrestricted"}
     if network.allowed_hosts is not None:
@@ -120,7 +124,7 @@ def _render(environment: Environment) -> Json:
         "type": "environment",
         "id": environment.id,
         "name": environment.name,
-        "description": environment.description,
+        "description": _either(environment.description, no_description),
         "config": {
             "type": "cloud",
             "networking": networking,

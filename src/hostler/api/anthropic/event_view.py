@@ -1,6 +1,7 @@
 """Records as this API's events. Each record alone decides its events, so lists page by record."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from hostler.api.anthropic import ids
 from hostler.api.anthropic.agent_config import POLICY_NAMES, render_config
@@ -9,16 +10,15 @@ from hostler.api.anthropic.fields import given
 from hostler.api.pages import Json
 from hostler.core import records as r
 from hostler.core.content import Text
+from hostler.core.conversation import ModelErrorKind
 from hostler.core.usage import Usage
 
 _STATUS_WORDS = {"running": "running", "retrying": "rescheduled", "idle": "idle", "waiting": "idle"}
 _STOP_REASONS = {"failed": "retries_exhausted", "refused": "refusal"}
-_ERROR_TYPES = {
+_ERROR_TYPES = dict.fromkeys(get_args(ModelErrorKind), "model_request_failed_error") | {
     "overloaded": "model_overloaded_error",
     "rate_limited": "model_rate_limited_error",
     "billing": "billing_error",
-    "step_limit": "tool_use_limit_reached_error",
-    "internal": "unknown_error",
 }
 _ASKS_A_PERSON = {"type": "ask", "reason_code": "indeterminate"}
 
@@ -107,7 +107,7 @@ def _event(session_id: str, record: r.Record) -> Json | None:
             }
         case r.ErrorRaised(failure=failure):
             error = {
-                "type": _ERROR_TYPES.get(failure.kind, "model_request_failed_error"),
+                "type": _ERROR_TYPES.get(failure.kind, "unknown_error"),
                 "message": failure.message,
                 "retry_status": {"type": "retrying" if record.will_retry else "exhausted"},
             }

@@ -1,0 +1,179 @@
+"""kill -9. `scripts/test tests/end_to_end/test_crashes.py --crash-runs 200` is the long form."""
+
+import asyncio
+import random
+import signal
+from collections import Counter
+
+import anthropic
+import pytest
+
+from tests.support.chat import (
+    ASK_FIRST,
+    Chat,
+    confirm,
+    custom_result,
+    custom_tool,
+    eventually,
+    message,
+    of_type,
+    texts,
+    types,
+)
+from tests.support.model import Attempts, Call, Reply, bash, results_in, user_texts_in
+from tests.support.server import Server
+
+
+class Job:
+    """A session that is sent a task and, a little later, a second one."""
+
+    def __init__(self, chat, chance):
+        self.chat = chat
+        self.pause = chance.uniform(0, 0.25)
+        self.scripts = [self._script(name, chance) for name in "ab"]
+        self.acknowledged = set()
+
+    def _script(self, name, chance):
+        def step(number):
+            commands = [
+                f"echo {name}{number}{part} >> ledger; sleep {chance.choice([0, 0, 0.02])}"
+                for part in "xy"[: chance.randint(1, 2)]
+            ]
+            calls = [Call("bash", {"command": command}) for command in commands]
+            return Reply(calls=calls, thinking="Next.", pace=chance.choice([0, 0.001]))
+
+        return self.chat.mock.play(*map(step, range(6)), Reply(f"Finished {name}."))
+
+    async def send(self):
+        for script in self.scripts:
+            if script.prompt not in self.acknowledged:
+                key = {"Idempotency-Key": script.prompt}
+                try:
+                    await self.chat.events.send(
+                        self.chat.id, events=[message(script.prompt)], extra_headers=key
+                    )
+                except anthropic.APIConnectionError:
+                    return
+                self.acknowledged.add(script.prompt)
+                await asyncio.sleep(self.pause)
+
+    async def check(self, seen):
+        """Nothing is sent until the turns have finished by themselves."""
+        history = await self.chat.settled()
+        assert self.acknowledged <= set(texts(history, "user.message"))
+        if history:
+            assert history[-1].stop_reason.type == "end_turn"
+            last = next(s for s in self.scripts if s.prompt == texts(history, "user.message")[-1])
+            assert texts(history, "agent.message")[-1] == last.answers[-1].text
+
+        await self.send()  # again, where no answer came
+        history = await self.chat.settled()
+        prompts = [script.prompt for script in self.scripts]
+        assert texts(history, "user.message") == prompts
+        assert user_texts_in(self.scripts[1].requests[-1]) == prompts
+        count = Counter(types(history))
+        assert count["span.model_request_start"] == count["span.model_request_end"]
+        assert count["session.error"] == 0
+
+        await self.chat.watch()
+        _, turn = await self.chat.play(bash("sed 's/^/ran:/' ledger"), Reply("Counted."))
+        await self.chat.close()
+        (ledger,) = texts(turn, "agent.tool_result")
+        ran = Counter(word[4:] for word in ledger.split() if word.startswith("ran:"))
+        assert max(ran.values()) == 1, ran
+        results = {result.tool_use_id: result for result in of_type(history, "agent.tool_result")}
+        for use in of_type(history, "agent.tool_use"):
+            result = results[use.id]
+            if result.is_error:
+                assert "outcome is unknown" in result.content[0].text
+            else:
+                assert use.input["command"].split()[1] in ran
+            seen["unknown outcomes" if result.is_error else "commands"] += 1
+        seen["cut requests"] += sum(e.is_error for e in of_type(history, "span.model_request_end"))
+
+
+@pytest.mark.timeout(3600)
+async def test_kill_9_at_random_moments(own_server, model, pytestconfig):
+    server = await own_server()
+    await server.add_card("mock-chat", model, "openai-compatible")
+    seen = Counter()
+    async with server.anthropic() as client:
+        for seed in range(pytestconfig.getoption("--crash-runs")):
+            chance = random.Random(seed)
+            chats = [await Chat.create(client, model, model=m) for m in ("mock", "mock-chat")]
+            jobs = [Job(chat, chance) for chat in chats]
+            sending = asyncio.gather(*(job.send() for job in jobs))
+            await asyncio.sleep(chance.uniform(0, 0.3))
+            await server.stop(signal.SIGKILL)
+            await sending
+            await server.start()
+            if chance.random() < 0.2:  # and once more, while it recovers
+                await asyncio.sleep(chance.uniform(0, 0.4))
+                await server.crash_and_restart()
+            await asyncio.gather(*(job.check(seen) for job in jobs))
+
+    print(dict(seen))
+    assert seen["unknown outcomes"] + seen["cut requests"] > 0, "no kill hit a turn"
+    assert "Traceback" not in server.output
+
+
+async def test_a_command_that_was_running_is_reported_and_not_run_again(own_server, model):
+    server = await own_server()
+    async with server.anthropic() as client:
+        chat = await Chat.create(client, model)
+        script = model.play(bash("echo x >> ledger; sleep 300"), bash("cat ledger"), Reply("Done."))
+        await chat.send(script.prompt)
+
+        async def started():
+            return [file for file in server.data_dir.rglob("ledger") if file.read_text()]
+
+        await eventually(started)
+        await server.crash_and_restart()
+        await chat.settled()
+
+    unknown, ledger = results_in(script.requests[-1])
+    assert "outcome is unknown" in unknown
+    assert ledger.split().count("x") == 1
+
+
+async def test_waiting_survives_a_restart(own_server, model):
+    server = await own_server()
+    async with server.anthropic() as client:
+        chat = await Chat.create(client, model, tools=[ASK_FIRST, custom_tool("lookup")])
+        calls = [Call("bash", {"command": "echo ran"}), Call("lookup", {})]
+        script = model.play(Reply(calls=calls), Reply("Done."))
+        await chat.send(script.prompt)
+        before = await chat.settled()
+        await server.crash_and_restart()
+
+        assert await chat.history() == before
+        command, lookup = before[-1].stop_reason.event_ids
+        await chat.send(confirm(command), custom_result(lookup, "found"))
+        assert texts(await chat.settled(), "agent.message") == ["Done."]
+    assert [result.strip() for result in results_in(script.requests[-1])] == ["ran", "found"]
+
+
+async def test_a_stale_owner_is_fenced_off(own_server, model, postgresql_url, tmp_path):
+    """A second server on the same database takes over a session that the first still runs."""
+    first = await own_server(HOSTLER_DATABASE_URL=postgresql_url)
+    gate = asyncio.Event()
+    script = model.play(Attempts(Reply("Stale.", gate=gate), Reply("Fresh.")))
+    async with first.anthropic() as client:
+        chat = await Chat.create(client, model)
+        await chat.send(script.prompt)
+        await script.arrived()
+        (tmp_path / "second").mkdir()
+        secret = (first.data_dir / "secret.key").read_text()
+        second = Server(tmp_path / "second", HOSTLER_SECRET_KEY=secret, **first.variables)
+        await second.start()
+        await chat.settled()
+        await second.stop()
+        gate.set()
+
+        async def noticed():
+            return "Reloading" in first.output
+
+        await eventually(noticed)
+        assert texts(await chat.history(), "agent.message") == ["Fresh."]
+        await chat.still_works()
+        await chat.close()
