@@ -5,13 +5,12 @@ import contextlib
 import gc
 import os
 import resource
-import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator
 
 import uvicorn
+from starlette.types import ASGIApp
 
-from hostler.api.app import create_app
 from hostler.core.errors import Misconfigured
 from hostler.runtime.accounts import new_key
 from hostler.runtime.services import Runtime, open_runtime
@@ -27,7 +26,7 @@ KEEP_ALIVE_SECONDS = 75  # longer than any SDK's, so that a client never reuses 
 
 
 @contextlib.asynccontextmanager
-async def open_engine(settings: Settings) -> AsyncIterator[Runtime]:
+async def open_engine(settings: Settings, *, resume: bool = True) -> AsyncIterator[Runtime]:
     """Lock the data directory and run its sessions."""
     async with contextlib.AsyncExitStack() as stack:
         data_dir = stack.enter_context(contextlib.closing(DataDir(settings.data_dir)))
@@ -40,7 +39,7 @@ async def open_engine(settings: Settings) -> AsyncIterator[Runtime]:
         sandboxes = load_sandboxes(settings)
         stack.push_async_callback(sandboxes.close)
         yield await stack.enter_async_context(
-            open_runtime(settings, database, box, sandboxes, admin_key, os.environ)
+            open_runtime(settings, database, box, sandboxes, admin_key, os.environ, resume)
         )
 
 
@@ -54,10 +53,15 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-class HttpServer(uvicorn.Server):
-    def __init__(self, runtime: Runtime, on_ready: Callable[[], object]) -> None:
+class HttpServer:
+    """Serves any number of sockets, each with its own application. Signals are the caller's."""
+
+    def __init__(self) -> None:
+        self._servers: list[tuple[uvicorn.Server, asyncio.Task[None]]] = []
+
+    async def add(self, app: ASGIApp, listener: socket.socket) -> None:
         config = uvicorn.Config(
-            create_app(runtime),
+            app,
             http="httptools",
             ws="none",
             lifespan="off",
@@ -70,33 +74,26 @@ class HttpServer(uvicorn.Server):
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=2,
         )
-        super().__init__(config)
-        self._runtime = runtime
-        self._on_ready = on_ready
-        self._warm_up: asyncio.Task[None] | None = None
+        config.load()
+        server = uvicorn.Server(config)
+        server.lifespan = config.lifespan_class(config)
+        await server.startup([listener])
+        self._servers.append((server, asyncio.create_task(server.main_loop())))
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self._on_ready()
-        self._warm_up = asyncio.create_task(self._finish_loading())
+    async def close(self) -> None:
+        """End the streams first: it waits for the requests under way."""
+        servers, self._servers = self._servers, []
+        for _, ticking in servers:
+            ticking.cancel()
+        await asyncio.gather(*(server.shutdown() for server, _ in servers))
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._runtime.feed.end_all()
-        await super().shutdown(sockets)
 
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """uvicorn's own would raise the signal again before the engine has closed."""
-        loop = asyncio.get_running_loop()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self.handle_exit, number, None)
-        yield
-
-    async def _finish_loading(self) -> None:
-        await self._runtime.cards.client.prepare()
-        # Imported modules never die, so collections need not walk them.
-        gc.freeze()
-        gc.set_threshold(20_000, 10, 10)
+async def finish_loading(runtime: Runtime) -> None:
+    """What need not delay the first answer."""
+    await runtime.cards.client.prepare()
+    # Imported modules never die, so collections need not walk them.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 def raise_file_limit() -> None:

@@ -22,6 +22,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     secret_key: str | None = None
     database_url: str | None = None
     allow_private_hosts: list[str] = []
+    engine_idle_seconds: Positive = 20
     model_retries: Annotated[int, Meta(ge=0)] = 7
     sandbox: str = "local"
     sandbox_memory_mb: Positive = 4096

@@ -1,23 +1,47 @@
-"""The `hostler` command."""
+"""The `hostler` command: a client of the HTTP API, and the processes that serve it."""
 
 import sys
+from importlib import import_module
 
-import typer
-
-from hostler.cli import serve
 from hostler.core.errors import HostlerError
 
-app = typer.Typer(
-    help="A self-hosted home for long-running AI agents.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # they would print local variables, keys among them
-)
-app.callback()(lambda: None)
-app.command()(serve.serve)
+# Each is a function or a group of subcommands, in this package. Only the one asked for is loaded.
+COMMANDS = {
+    "run": "run:run",
+    "attach": "run:attach",
+    "tour": "tour:tour",
+    "serve": "serve:serve",
+    "sessions": "sessions:app",
+    "agents": "agents:app",
+    "models": "models:app",
+    "keys": "keys:app",
+    "apply": "apply:apply",
+    "doctor": "doctor:doctor",
+}
 
 
 def main() -> None:
+    import typer
+
+    from hostler.cli.options import root
+
+    app = typer.Typer(
+        help="A self-hosted home for long-running AI agents.",
+        callback=root,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        pretty_exceptions_enable=False,  # they would print local variables, keys among them
+    )
+    for name in [word for word in sys.argv[1:2] if word in COMMANDS] or COMMANDS:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     try:
         app(prog_name="hostler")
     except HostlerError as error:
-        sys.exit(f"hostler: {error.message}")
+        from hostler.cli.text import clean
+
+        sys.exit(f"hostler: {clean(error.message)}")

@@ -43,6 +43,10 @@ class Cards:
         self._environ = environ
         self._connections = Cache(self._look_up)
 
+    def use_environment(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._connections.clear()
+
     async def resolve(self, tenant: str, model_id: str) -> Connection:
         """Raises ModelError. A changed card reaches running sessions at their next call."""
         return await self._connections.get((tenant, model_id))

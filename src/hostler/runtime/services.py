@@ -44,8 +44,9 @@ async def open_runtime(
     sandboxes: Sandboxes,
     operator_key: str,
     environ: Mapping[str, str],
+    resume: bool = True,
 ) -> AsyncIterator[Runtime]:
-    """Unfinished turns go on as soon as it is open."""
+    """Unfinished turns go on as soon as it is open, or without `resume` at `queue.start()`."""
     feed = Feed(database)
     cards = Cards(database, box, settings.allow_private_hosts, environ)
     owner = Owner(Parts(database, feed, cards, sandboxes, load_harness, settings.model_retries))
@@ -56,7 +57,8 @@ async def open_runtime(
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))
     chores = [asyncio.create_task(each) for each in (feed.keep_alive(), _tidy(database, owner))]
     try:
-        await queue.start()
+        if resume:
+            await queue.start()
         yield Runtime(database, box, sandboxes, accounts, cards, sessions, feed, queue)
     finally:
         for chore in chores:

@@ -15,11 +15,11 @@ class DataDirBusy(Misconfigured):
 class DataDir:
     """Held by one process. The kernel drops the lock however that process ends."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lock: str = "lock") -> None:
         self.path = path
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+            self._lock = os.open(path / lock, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise Misconfigured(f"Cannot use {path} as the data directory: {error}") from None
         try:

@@ -1,0 +1,196 @@
+"""A client of the HTTP API. It uses the standard library's, which loads fastest."""
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from hostler.cli.hints import Hints
+from hostler.cli.local.address import HELLO, OPERATOR_SOCKET, socket_path
+from hostler.cli.local.launch import Launcher
+from hostler.cli.local.model_keys import model_keys
+from hostler.cli.text import Json, note
+from hostler.core.errors import HostlerError, Invalid, Unavailable
+from hostler.settings import Settings, load_settings
+
+SILENCE_SECONDS = 60  # a stream has a heartbeat, so this much means that the server is gone
+PATIENCE_SECONDS = 30
+RESTART_SECONDS = 3  # for a stopped server to come back, before an engine takes its place
+_BROKEN = (OSError, http.client.HTTPException)
+
+
+class Client:
+    """Rides out a server's restart: a request is sent again under its Idempotency-Key."""
+
+    hints: Hints
+    place: str
+    background = False  # whether a background engine answers
+
+    def get(self, path: str, **query: Any) -> Json:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._json("GET", f"{path}?{urlencode(given)}")
+
+    def post(self, path: str, body: Json | None = None) -> Json:
+        return self._json("POST", path, json.dumps(body or {}).encode())
+
+    def delete(self, path: str) -> Json:
+        return self._json("DELETE", path)
+
+    def each(self, path: str, **query: Any) -> Iterator[Json]:
+        """Every row of a list, fetched a page at a time."""
+        page = None
+        while True:
+            answer = self.get(path, limit=100, page=page, **query)
+            yield from answer["data"]
+            if not (page := answer.get("next_page")):
+                return
+
+    def stream(self, session_id: str, after: int, *, deltas: bool) -> Iterator[Json]:
+        """A session's records after that seq, each once, for ever."""
+        path = f"/v1/oma/sessions/{session_id}/events/stream?deltas={deltas}"
+        while True:
+            with (
+                contextlib.suppress(*_BROKEN),
+                self._send("GET", path, None, {"last-event-id": str(after)}) as response,
+            ):
+                for line in response:
+                    if line.startswith(b"data: ") and line.endswith(b"\n"):
+                        item = json.loads(line[6:])
+                        after = item.get("seq", after)
+                        yield item
+            sleep(0.1)
+
+    def _json(self, method: str, path: str, body: bytes | None = None) -> Json:
+        headers = {"content-type": "application/json", "idempotency-key": os.urandom(16).hex()}
+        try:
+            with self._send(method, path, body, headers if body else {}) as response:
+                answer: Json = json.load(response)
+        except (ValueError, *_BROKEN):
+            raise Unavailable(f"{self.place} did not answer as a Hostler server does.") from None
+        return answer
+
+    def _send(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> http.client.HTTPResponse:
+        failed_at = None
+        while True:
+            try:
+                response = self._exchange(method, path, body, headers | {"connection": "close"})
+                if response.status == 200:
+                    return response
+                problem = self._refusal(response)
+                if response.status not in (502, 503, 504):
+                    raise problem
+            except _BROKEN as error:
+                reason = getattr(error, "strerror", None) or error
+                problem = Unavailable(f"Cannot reach {self.place} ({reason}).")
+            waited = monotonic() - (failed_at := failed_at or monotonic())
+            if waited > PATIENCE_SECONDS:
+                raise problem
+            self._recover(problem, waited)
+            sleep(min(0.01 + waited / 50, 0.25))
+
+    def _refusal(self, response: http.client.HTTPResponse) -> HostlerError:
+        try:
+            error = json.load(response)["error"]
+            return HostlerError(error["message"], param=error.get("details", {}).get("param"))
+        except (ValueError, LookupError, TypeError):
+            return HostlerError(f"{self.place} answered {response.status} {response.reason}.")
+
+    def _exchange(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> http.client.HTTPResponse:
+        raise NotImplementedError
+
+    def _recover(self, problem: HostlerError, waited: float) -> None:
+        """Called before each new attempt. Raises to give up."""
+        raise NotImplementedError
+
+
+class RemoteClient(Client):
+    def __init__(self, url: str, key: str | None) -> None:
+        self.place, self.hints = url, Hints(url)
+        try:
+            self._url = urlsplit(url.rstrip("/"))
+            self._address = self._url.hostname or "", self._url.port
+        except ValueError:
+            self._address = "", None
+        if not self._address[0] or self._url.scheme not in ("http", "https") or " " in url:
+            raise Invalid("--server takes a URL such as http://127.0.0.1:8787.")
+        self._key = (key or "").strip()
+        if not (self._key and self._key.isascii() and self._key.isprintable()):
+            raise Invalid(f"Set HOSTLER_API_KEY to an API key of {url}.")
+        self._reached = False
+
+    def _exchange(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> http.client.HTTPResponse:
+        secure = self._url.scheme == "https"
+        kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
+        connection = kind(*self._address, timeout=SILENCE_SECONDS)
+        connection.request(method, self._url.path + path, body, headers | {"x-api-key": self._key})
+        response = connection.getresponse()
+        self._reached = True
+        return response
+
+    def _recover(self, problem: HostlerError, waited: float) -> None:
+        if not self._reached:
+            raise problem
+
+
+class LocalClient(Client):
+    """Talks to the owner of a data directory, and starts one if there is none."""
+
+    def __init__(self, settings: Settings, resume: bool) -> None:
+        self._data_dir = settings.data_dir
+        self.place, self.hints = f"the owner of {self._data_dir}", Hints(self._data_dir)
+        self._hello = json.dumps({"model_keys": model_keys(settings), "resume": resume}).encode()
+        self._launcher = Launcher(self._data_dir)
+        self._greeted = False
+        self.owner: Json = {}
+
+    def _exchange(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> http.client.HTTPResponse:
+        if not self._greeted:
+            response = self._request("POST", HELLO, self._hello, {"connection": "close"})
+            if response.status != 200:
+                return response
+            self._greeted, self.owner = True, json.load(response)
+            self.background = self.owner["background"]
+            self._launcher.forget()
+            for name in self.owner.get("unused_keys", ()):
+                note(f"Turns are running with other {name}_* variables, so those stay in use.")
+        return self._request(method, path, body, headers)
+
+    def _request(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> http.client.HTTPResponse:
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.settimeout(SILENCE_SECONDS)
+        with socket_path(self._data_dir, OPERATOR_SOCKET) as address:
+            connection.sock.connect(address)
+        connection.request(method, path, body, headers)
+        return connection.getresponse()
+
+    def _recover(self, problem: HostlerError, waited: float) -> None:
+        self._greeted = False
+        if self.owner and not self._data_dir.exists():
+            raise Unavailable(f"{self._data_dir} has been deleted.")
+        if not self.owner or self.background or waited > RESTART_SECONDS:
+            self._launcher.ensure_owner()
+
+
+def connect(data_dir: Path | None, server: str | None, *, resume: bool = False) -> Client:
+    """With `resume`, an engine also goes on with the turns that the last owner left."""
+    if data_dir and server:
+        raise Invalid("Give --data-dir or --server, not both.")
+    settings = load_settings(data_dir=data_dir)
+    return RemoteClient(server, settings.api_key) if server else LocalClient(settings, resume)

@@ -1,0 +1,88 @@
+"""Reads YAML and JSON files as the JSON that the API takes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hostler.cli.text import Json
+from hostler.core.errors import Invalid
+
+_TAG = "tag:yaml.org,2002:"
+# PyYAML would read `no` as false, 12:30 as 750, 010 as 8, and a date as no JSON value at all.
+_SCALARS = {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "merge": "<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {
+        None: [(_TAG + name, re.compile(rf"({form})\Z")) for name, form in _SCALARS.items()]
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                problem = f"the key {name!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(name)
+        return node
+
+
+def _distinct(pairs: Iterable[tuple[str, Any]]) -> Json:
+    fields: Json = {}
+    for name, value in pairs:
+        if name in fields:
+            raise ValueError(f"the key {name!r} is given twice")
+        fields[name] = value
+    return fields
+
+
+def label(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def read_documents(path: Path) -> list[Any]:
+    """The file's documents, without the empty ones. The path - is standard input."""
+    try:
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+    return parse(data, label(path), as_json=path.suffix.lower() == ".json")
+
+
+def parse(data: bytes, source: str, *, as_json: bool = False) -> list[Any]:
+    try:
+        if as_json:  # PyYAML refuses JSON that is indented with tabs
+            found = [json.loads(data, object_pairs_hook=_distinct)]
+        else:
+            found = list(yaml.load_all(data, _Loader))
+        json.dumps(found, allow_nan=False)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Invalid(f"{source}{line}: {error.problem}.") from None
+    except (yaml.reader.ReaderError, UnicodeError) as error:
+        raise Invalid(f"{source} is not plain text in UTF-8: {error}") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise Invalid(f"{source}: {error}.") from None
+    return [document for document in found if document is not None]
+
+
+def read_script(path: Path) -> Json:
+    """A scripted model's replies. The server checks them."""
+    match read_documents(path):
+        case [dict() as script]:
+            return script
+        case [list() as replies]:
+            return {"replies": replies}
+    raise Invalid(f"{label(path)} must hold one document, with a list of `replies`.")

@@ -1,0 +1,47 @@
+"""The sockets in a data directory. Whoever may open them could also read its key files."""
+
+import contextlib
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+OPERATOR_SOCKET = "operator.sock"  # every request is the operator's, and needs no key
+RELAY_SOCKET = "relay.sock"  # keys are checked, as on a port
+HELLO = "/v1/oma/local/hello"
+RETIRE = "/v1/oma/local/retire"
+_LONGEST_PATH = 100
+
+
+@contextlib.contextmanager
+def socket_path(data_dir: Path, name: str) -> Iterator[str]:
+    """A socket's path has to fit in 108 bytes, so a deep folder is named by a descriptor."""
+    if len(os.fsencode(data_dir / name)) <= _LONGEST_PATH:
+        yield str(data_dir / name)
+        return
+    folder = os.open(data_dir, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{name}"
+    finally:
+        os.close(folder)
+
+
+def bind(data_dir: Path, name: str) -> socket.socket:
+    """Only the lock's owner may: it replaces the socket that the last one left."""
+    listener = socket.socket(socket.AF_UNIX)
+    (data_dir / name).unlink(missing_ok=True)
+    with socket_path(data_dir, name) as path:
+        listener.bind(path)
+    (data_dir / name).chmod(0o600)  # nobody can connect before it listens
+    return listener
+
+
+def is_owned(data_dir: Path) -> bool:
+    """Looking holds the lock for an instant, so those who want it try more than once."""
+    try:
+        with open(data_dir / "lock", "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,118 @@
+"""The operator's socket: the whole API without a key, and two routes that no port has."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from time import monotonic
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hostler.api.anthropic import DIALECT
+from hostler.api.call import Call
+from hostler.api.decoding import Body
+from hostler.api.routing import Endpoint, Router
+from hostler.cli.local.address import HELLO, RETIRE
+from hostler.cli.local.model_keys import ModelKeys, as_environment
+from hostler.cli.text import Json
+from hostler.core.access import Permission
+from hostler.runtime.services import Runtime
+
+QUIET_SECONDS = 1  # longer than the gap between one command's requests
+
+
+class Hello(Body):
+    model_keys: ModelKeys = {}
+    resume: bool = False  # go on with the turns that the last owner left unfinished
+    serving: bool = False  # from `hostler serve`, whose keys outrank those of commands
+
+
+class Door:
+    """A server's door. Its model keys are its own, since they serve all its users."""
+
+    def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str) -> None:
+        self.runtime = runtime
+        self._app = app
+        self._credential = (b"x-api-key", operator_key.encode())
+        router = Router()
+
+        @router.post(HELLO, Permission.INSTANCE)
+        async def hello(call: Call, body: Hello) -> Json:
+            return {"pid": os.getpid()} | await self.greet(body)
+
+        @router.post(RETIRE, Permission.INSTANCE)
+        async def retire(call: Call) -> Json:
+            return {"retired": self.retire()}
+
+        self._own = {path: Endpoint(runtime, DIALECT, each) for path, each in router.paths.items()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["headers"] = [*scope["headers"], self._credential]
+        await self._own.get(scope["path"], self._app)(scope, receive, send)
+
+    async def greet(self, hello: Hello) -> Json:
+        return {"background": False}
+
+    def retire(self) -> bool:
+        return False
+
+
+class EngineDoor(Door):
+    """A background engine's door. It closes only when no turn runs and no request is open."""
+
+    def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str) -> None:
+        super().__init__(runtime, app, operator_key)
+        self.closed = asyncio.Event()
+        self._keys: ModelKeys = {}
+        self._resumed = False
+        self._requests = 0
+        self._busy_at = self._courted_at = monotonic()
+        runtime.cards.use_environment({})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == RETIRE:
+            await super().__call__(scope, receive, send)
+        else:
+            await self._count(super().__call__, scope, receive, send)
+
+    async def relayed(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._count(self._app, scope, receive, send)
+
+    async def greet(self, hello: Hello) -> Json:
+        # A running turn keeps the account and the address that it started with.
+        in_use = self._keys if self.runtime.queue.running and not hello.serving else {}
+        self._keys = self._keys | hello.model_keys | in_use
+        self.runtime.cards.use_environment(as_environment(self._keys))
+        if hello.resume and not self._resumed:
+            self._resumed = True
+            await self.runtime.queue.start()
+        unused = [name for name, given in hello.model_keys.items() if self._keys[name] != given]
+        return {"background": True, "unused_keys": unused}
+
+    def retire(self) -> bool:
+        self._courted_at = monotonic()
+        if self._quiet_for() >= QUIET_SECONDS:
+            self.closed.set()
+        return self.closed.is_set()
+
+    def close_if_idle(self, seconds: float) -> None:
+        """While a server asks for the lock, it alone picks the moment: it may be relaying."""
+        if min(self._quiet_for(), monotonic() - self._courted_at) >= seconds:
+            self.closed.set()
+
+    def _quiet_for(self) -> float:
+        if self._requests or self.runtime.queue.running:
+            self._busy_at = monotonic()
+        return monotonic() - self._busy_at
+
+    async def _count(
+        self, app: Callable[..., Awaitable[None]], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        if self.closed.is_set():  # the caller tries again, and finds the next owner
+            await Call(self.runtime, scope, receive, send, b"request-id").answer(503, b"")
+            return
+        self._requests += 1
+        try:
+            await app(scope, receive, send)
+        finally:
+            self._requests -= 1
+            self._busy_at = monotonic()

@@ -1,0 +1,54 @@
+"""The background engine: `python -m hostler.cli.local.engine DATA_DIR`, started by a command."""
+
+import asyncio
+import contextlib
+import sys
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hostler import server
+from hostler.api.app import create_app
+from hostler.cli.local.address import OPERATOR_SOCKET, RELAY_SOCKET
+from hostler.cli.local.door import EngineDoor
+from hostler.cli.local.owner import answering, run_until_signal
+from hostler.core.errors import HostlerError
+from hostler.runtime.accounts import new_key
+from hostler.settings import load_settings
+from hostler.store.datadir import DataDirBusy
+
+TICK_SECONDS = 0.25
+
+
+async def run(data_dir: Path) -> None:
+    # Its key stays in memory, so that the first `hostler serve` still makes and shows admin.key.
+    settings = replace(load_settings(data_dir=data_dir), api_key=(key := new_key()))
+    # Turns wait for a command that brings model keys: a mere listing must not make them fail.
+    async with server.open_engine(settings, resume=False) as runtime:
+        door = EngineDoor(runtime, create_app(runtime), key)
+        http = server.HttpServer()
+        async with answering(
+            runtime, http, data_dir, {RELAY_SOCKET: door.relayed, OPERATOR_SOCKET: door}
+        ):
+            # An open file keeps its inode, so a folder made anew cannot pass for this one.
+            ours = _inode(data_dir / "lock")
+            await server.finish_loading(runtime)
+            while not door.closed.is_set() and _inode(data_dir / "lock") == ours:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(door.closed.wait(), TICK_SECONDS)
+                door.close_if_idle(settings.engine_idle_seconds)
+
+
+def _inode(path: Path) -> int | None:
+    with contextlib.suppress(OSError):
+        return path.stat().st_ino
+    return None
+
+
+if __name__ == "__main__":
+    try:
+        run_until_signal(lambda: run(Path(sys.argv[1])))
+    except DataDirBusy:
+        pass  # another process came first, and will do as well
+    except HostlerError as error:
+        sys.exit(error.message)

@@ -1,0 +1,116 @@
+"""What `hostler serve` puts on its port while a background engine still has work."""
+
+import asyncio
+import contextlib
+import hmac
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from aiohttp import (
+    ClientConnectorError,
+    ClientError,
+    ClientSession,
+    ClientTimeout,
+    DummyCookieJar,
+    UnixConnector,
+)
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from yarl import URL
+
+from hostler.cli.local.address import HELLO, OPERATOR_SOCKET, RELAY_SOCKET, RETIRE, socket_path
+from hostler.cli.local.model_keys import ModelKeys
+
+POLL_SECONDS = 0.2
+_ORIGIN = "http://engine"
+_OWN_HEADERS = {b"connection", b"transfer-encoding", b"date", b"expect"}
+
+
+class Relay:
+    """Requests wait while the lock changes hands, so no client notices it."""
+
+    def __init__(self, data_dir: Path, admin_key: str) -> None:
+        self._data_dir = data_dir
+        self._admin_key = admin_key.encode()
+        self._engine: dict[str, ClientSession] = {}
+        self._app: ASGIApp | None = None
+        self._open = asyncio.Event()
+        self._requests = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        while await self._open.wait() and self._app is None:
+            self._requests += 1
+            try:
+                return await self._forward(scope, receive, send)
+            except ClientConnectorError:  # the engine died, and has seen none of this request
+                self._open.clear()
+            except (ClientError, ClientDisconnect):
+                return None
+            finally:
+                self._requests -= 1
+        assert self._app is not None
+        return await self._app(scope, receive, send)
+
+    def take_over(self, app: ASGIApp) -> None:
+        self._app = app
+        self._open.set()
+
+    async def follow(self, keys: ModelKeys, on_ready: Callable[[bool], object]) -> bool:
+        """Relay until the engine is gone. False if none answered. `on_ready` is told of models."""
+        answered = False
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(self._open.clear)
+            stack.enter_context(contextlib.suppress(ClientError))
+            for name in (OPERATOR_SOCKET, RELAY_SOCKET):
+                path = stack.enter_context(socket_path(self._data_dir, name))
+                self._engine[name] = await stack.enter_async_context(_session(path))
+            post = self._engine[OPERATOR_SOCKET].post
+            hello = {"model_keys": keys, "resume": True, "serving": True}
+            await (await post(_ORIGIN + HELLO, json=hello, raise_for_status=True)).read()
+            models = await self._engine[OPERATOR_SOCKET].get(f"{_ORIGIN}/v1/models")
+            on_ready(bool((await models.json())["data"]))
+            answered = True
+            while True:
+                self._open.set()
+                await asyncio.sleep(POLL_SECONDS)
+                if not self._requests:
+                    self._open.clear()
+                    if (await (await post(_ORIGIN + RETIRE)).json())["retired"]:
+                        break
+        return answered
+
+    async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The engine knows every key but this server's own.
+        is_admin = scope["path"] not in (HELLO, RETIRE) and any(
+            hmac.compare_digest(value.removeprefix(b"Bearer "), self._admin_key)
+            for name, value in scope["headers"]
+            if name in (b"x-api-key", b"authorization")
+        )
+        target = scope["raw_path"] + b"?" + scope["query_string"]
+        headers = [pair for pair in scope["headers"] if pair[0] not in _OWN_HEADERS]
+        has_body = any(n in (b"content-length", b"transfer-encoding") for n, _ in scope["headers"])
+        body: AsyncIterator[bytes] | None = Request(scope, receive).stream() if has_body else None
+        async with self._engine[OPERATOR_SOCKET if is_admin else RELAY_SOCKET].request(
+            scope["method"],
+            URL(f"{_ORIGIN}/{target.decode('latin-1').removeprefix('/')}", encoded=True),
+            headers=[(name.decode(), value.decode(errors="replace")) for name, value in headers],
+            data=body,
+            allow_redirects=False,
+        ) as answer:
+            response = StreamingResponse(answer.content.iter_any(), answer.status)
+            response.raw_headers = [
+                pair for pair in answer.raw_headers if pair[0].lower() not in _OWN_HEADERS
+            ]
+            # Under this older ASGI version, Starlette watches for the client to leave.
+            await response({**scope, "asgi": {"spec_version": "2.3"}}, receive, send)
+
+
+def _session(path: str) -> ClientSession:
+    return ClientSession(
+        connector=UnixConnector(path, force_close=True, limit=0),
+        timeout=ClientTimeout(),
+        cookie_jar=DummyCookieJar(),
+        auto_decompress=False,
+        skip_auto_headers=["accept-encoding", "content-type"],
+    )

@@ -1,0 +1,80 @@
+"""The life of `hostler serve`: bind the port, get the data directory, answer until stopped."""
+
+import asyncio
+import contextlib
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from hostler import server
+from hostler.api.app import create_app
+from hostler.cli.local.address import OPERATOR_SOCKET
+from hostler.cli.local.door import Door
+from hostler.cli.local.model_keys import model_keys
+from hostler.cli.local.owner import answering
+from hostler.cli.text import note
+from hostler.cli.welcome import Welcome
+from hostler.core.access import FIRST_TENANT
+from hostler.runtime.accounts import new_key
+from hostler.runtime.services import Runtime
+from hostler.sandbox.base import SandboxUnavailable
+from hostler.settings import Settings
+from hostler.store.datadir import DataDir, DataDirBusy
+
+if TYPE_CHECKING:
+    from hostler.cli.local.relay import Relay
+
+SERVE_LOCK = "serve.lock"  # held from the start, while the main lock may be an engine's
+PATIENCE_SECONDS = 30  # for an owner that does not answer
+
+
+async def serve(settings: Settings) -> None:
+    async with contextlib.AsyncExitStack() as stack:
+        claim = stack.enter_context(contextlib.closing(DataDir(settings.data_dir, SERVE_LOCK)))
+        listener = stack.enter_context(server.listen(settings.host, settings.port))
+        key_file = settings.data_dir / server.ADMIN_KEY_FILE
+        first_start = not key_file.exists()
+        key = settings.api_key or claim.private_text(key_file.name, new_key)
+        welcome = Welcome(settings, listener.getsockname()[1], key_file, first_start)
+        stack.push_async_callback((http := server.HttpServer()).close)
+
+        relay: Relay | None = None
+        deadline = monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                engine = server.open_engine(replace(settings, api_key=key))
+                runtime = await stack.enter_async_context(engine)
+                break
+            except DataDirBusy:
+                if monotonic() > deadline:
+                    raise
+            if relay is None:
+                await http.add(relay := _new_relay(settings, key), listener)
+            if await relay.follow(model_keys(settings), welcome.show_relaying):
+                deadline = monotonic() + PATIENCE_SECONDS
+            await asyncio.sleep(0.02)
+
+        app = create_app(runtime)
+        doors = {OPERATOR_SOCKET: Door(runtime, app, key)}
+        await stack.enter_async_context(answering(runtime, http, settings.data_dir, doors))
+        if relay:
+            relay.take_over(app)
+        else:
+            await http.add(app, listener)
+        welcome.show(bool(await runtime.database.read(FIRST_TENANT, runtime.cards.available)))
+        await asyncio.gather(server.finish_loading(runtime), _check_sandbox(runtime))
+        await asyncio.Event().wait()
+
+
+def _new_relay(settings: Settings, key: str) -> "Relay":
+    from hostler.cli.local.relay import Relay  # aiohttp would slow every other start
+
+    return Relay(settings.data_dir, key)
+
+
+async def _check_sandbox(runtime: Runtime) -> None:
+    try:
+        await runtime.sandboxes.check()
+    except SandboxUnavailable as error:
+        note(f"Agents cannot run commands here. {error}")

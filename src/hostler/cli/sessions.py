@@ -1,0 +1,130 @@
+"""hostler sessions"""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from hostler.cli import show
+from hostler.cli.client import connect
+from hostler.cli.lookup import SESSIONS, find_session
+from hostler.cli.options import AllOption, DataDirOption, JsonOption, ServerOption, YesOption
+from hostler.cli.text import ago, cost, count, dotted, duration, short_id, spending, tokens
+from hostler.cli.watch.follower import outcome_of
+
+app = show.group("List, inspect, interrupt and remove sessions.")
+SessionArgument = Annotated[str, typer.Argument(help="An id, or its start.")]
+
+_COLUMNS: show.Columns = {
+    "ID": lambda row: short_id(row["id"]),
+    "STATUS": lambda row: "archived" if row["archived_at"] else outcome_of(row),
+    "UPDATED": lambda row: ago(row["updated_at"]),
+    "COST": lambda row: cost(row["usage"]),
+    "TOKENS": lambda row: count(tokens(row["usage"])),
+    "AGENT": lambda row: row["agent"]["spec"]["name"] or row["agent"]["spec"]["model"]["id"],
+    "TITLE": lambda row: row["title"],
+}
+
+
+@app.command("list")
+def list_all(
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many.")] = 30,
+    archived: AllOption = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """List sessions, newest first. This is the default."""
+    client = connect(data_dir, server)
+    rows = list(islice(client.each(SESSIONS, include_archived=archived), limit))
+    show.table(rows, _COLUMNS, as_json, f"No sessions. Start one: {client.hints.command('run')}")
+
+
+@app.command("show")
+def show_one(
+    session: SessionArgument,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Show where a session stands."""
+    found = find_session(connect(data_dir, server), session)
+    summary = {
+        "id": found["id"],
+        "title": found["title"],
+        "status": _COLUMNS["STATUS"](found),
+        "agent": found["agent"]["spec"]["name"],
+        "model": found["agent"]["spec"]["model"]["id"],
+        "environment": found["environment"] and found["environment"]["name"],
+        "created": ago(found["created_at"]),
+        "updated": ago(found["updated_at"]),
+        "spent": dotted(duration(found["active_seconds"]), *spending(found["usage"])),
+        "metadata": found["metadata"],
+    }
+    show.details(found if as_json else summary, as_json)
+
+
+@app.command()
+def log(
+    session: SessionArgument,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Print all that has happened in a session."""
+    client = connect(data_dir, server)
+    found = find_session(client, session)
+    records = client.each(f"{SESSIONS}/{found['id']}/events")
+    if as_json:
+        show.as_json(list(records))
+        return
+    from hostler.cli.watch.follower import Follower
+    from hostler.cli.watch.render import draw, new_console, render
+
+    console, follower = new_console(stderr=False), Follower(client, found, replay=True)
+    for record in filter(None, map(follower.take, records)):
+        if block := render(record):
+            print(*draw(console, block), "", sep="\n")
+
+
+@app.command()
+def interrupt(
+    session: SessionArgument,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Stop a session's turn. A message can start it again."""
+    client = connect(data_dir, server)
+    found = find_session(client, session)
+    sent = client.post(f"{SESSIONS}/{found['id']}/events", {"events": [{"type": "interrupt"}]})
+    word = "Already idle:" if found["status"] == "idle" else "Interrupted"
+    show.done(f"{word} {found['id']}", sent, as_json)
+
+
+@app.command()
+def archive(
+    session: SessionArgument,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Make a session read-only, for good, and hide it from the list."""
+    client = connect(data_dir, server)
+    archived = client.post(f"{SESSIONS}/{find_session(client, session)['id']}/archive")
+    show.done(f"Archived {archived['id']}", archived, as_json)
+
+
+@app.command()
+def delete(
+    session: SessionArgument,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Delete a session with its log and its files."""
+    client = connect(data_dir, server)
+    found = find_session(client, session)["id"]
+    show.confirm(f"Delete {found} with its log and its files?", yes)
+    show.done(f"Deleted {found}", client.delete(f"{SESSIONS}/{found}"), as_json)

@@ -1,0 +1,131 @@
+"""What a session is doing, from its stream, with no regard to how that is shown."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from hostler.cli.client import Client
+from hostler.cli.lookup import SESSIONS
+from hostler.cli.text import Json, age
+from hostler.core.errors import HostlerError
+
+HISTORY = 300  # records read again on joining: enough for context and for any open call
+RESTING = ("idle", "waiting")
+# The exit statuses of `run` and `attach`. Any other outcome is 1.
+EXIT_STATUSES = {"completed": 0, "idle": 0, "refused": 3, "waiting": 4, "running": 4}
+INTERRUPTED = 130
+
+
+def message(text: str) -> Json:
+    return {"type": "user_message", "content": [{"type": "text", "text": text}]}
+
+
+def text_of(record: Json) -> str:
+    return "\n".join(part.get("text") or f"[{part['type']}]" for part in record["content"])
+
+
+def outcome_of(session: Json) -> str:
+    return str((session["status"] == "idle" and session["reason"]) or session["status"])
+
+
+class Follower:
+    def __init__(self, client: Client, session: Json, *, replay: bool) -> None:
+        self.client = client
+        self.session = session
+        self.path = f"{SESSIONS}/{session['id']}"
+        self.cursor = max(session["seq"] - HISTORY, 0)
+        self.calls: dict[str, Json] = {}  # those without a result
+        self.usage: Json = session["usage"]
+        self.answer = ""
+        self.failure: Json | None = None
+        self.resting = False
+        self.interrupted = False  # by us, since our last message
+        self.turn_started: str | None = None
+        self._joined_at: int = session["seq"]
+        self._replay = replay
+        self._may_rest = True
+        self._approved: set[str] = set()
+
+    def listen(self, deliver: Callable[[Json | HostlerError], object], *, deltas: bool) -> None:
+        """`deliver` is called from another thread, and has to get each item to `take`."""
+
+        def read() -> None:
+            try:
+                for item in self.client.stream(self.session["id"], self.cursor, deltas=deltas):
+                    deliver(item)
+            except HostlerError as error:
+                deliver(error)
+
+        threading.Thread(target=read, daemon=True).start()
+
+    def take(self, item: Json | HostlerError) -> Json | None:
+        """Returns the item if it is to be shown. A result comes with its `call`."""
+        if isinstance(item, HostlerError):
+            raise item
+        if item["type"] == "delta":
+            return item
+        self.cursor, self.resting = item["seq"], False
+        is_new = self.cursor > self._joined_at
+        item = self._apply(item, is_new)
+        return item if is_new or self._replay else None
+
+    def _apply(self, record: Json, is_new: bool) -> Json:
+        main = record["thread"] == "main"
+        match record["type"]:
+            case "turn_started" if main:
+                self.answer, self.failure, self.turn_started = "", None, record["at"]
+            case "turn_ended" if main:
+                self.failure = record.get("failure")
+                if self.turn_started:
+                    return record | {"seconds": age(self.turn_started) - age(record["at"])}
+            case "model_started":
+                self._may_rest = False
+                self.answer = "" if main else self.answer
+            case "agent_message" if main:
+                self.answer = "\n\n".join(filter(None, [self.answer, record["text"]]))
+            case "model_ended" if is_new:
+                self.usage = _sum(self.usage, record["usage"])
+            case "tool_call":
+                self.calls[record["id"]] = record
+            case "approval":
+                self._approved.add(record["call_id"])
+            case "tool_result":
+                self._approved.discard(record["call_id"])
+                return record | {"call": self.calls.pop(record["call_id"], None)}
+            case "status" if record["session"]:
+                self._may_rest = record["session"]["status"] in RESTING
+        return record
+
+    def settle(self) -> bool:
+        """Whether nothing more happens without us. Only the server knows of inputs on their way."""
+        if self._may_rest and not self.resting:
+            self.session = self.client.get(self.path)
+            self.resting = self.session["status"] in RESTING and self.session["seq"] <= self.cursor
+        return self.resting
+
+    @property
+    def question(self) -> Json | None:
+        """The first call that waits for a person."""
+        waiting_on = self.session["waiting_on"] if self.resting else []
+        return next((self.calls[id] for id in waiting_on if id in self.calls), None)
+
+    def needs_approval(self, call: Json) -> bool:
+        return call["permission"] == "ask" and call["id"] not in self._approved
+
+    def send(self, event: Json) -> None:
+        self.client.post(f"{self.path}/events", {"events": [event]})
+        self.resting, self.interrupted = False, event["type"] == "interrupt"
+
+    @property
+    def outcome(self) -> str:
+        return outcome_of(self.session) if self.resting else "running"
+
+    @property
+    def exit_status(self) -> int:
+        if self.outcome == "interrupted" or (self.interrupted and not self.resting):
+            return INTERRUPTED
+        return EXIT_STATUSES.get(self.outcome, 1)
+
+
+def _sum(total: Json, more: Json) -> dict[str, Any]:
+    return total | {name: (total.get(name) or 0) + n for name, n in more.items() if n is not None}

@@ -1,0 +1,183 @@
+"""Follows a session for a person, who can steer it, answer it and interrupt it."""
+
+import asyncio
+import contextlib
+from time import monotonic
+from typing import TextIO
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from hostler.cli.text import Json, age, dotted, duration, one_line, spending
+from hostler.cli.watch.follower import Follower, message, text_of
+from hostler.cli.watch.render import aside, call_line, marked, prose, whole_call
+from hostler.cli.watch.screen import Screen
+from hostler.cli.watch.transcript import Transcript
+from hostler.core.errors import HostlerError
+
+TICK_SECONDS = 0.1
+LONGEST_DRAFT = 4000  # characters drawn anew for each frame
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+class Interactive:
+    """With `stay` it is a conversation. Otherwise it ends with the turn."""
+
+    def __init__(self, follower: Follower, keyboard: TextIO, *, stay: bool) -> None:
+        self._follower = follower
+        self._stay = stay
+        self._transcript = Transcript()
+        self._asked: Json | None = None
+        self._set_aside = ""  # what was being typed when a question came
+        self._always: set[str] = set()
+        self._queued: list[str] = []
+        self._items: asyncio.Queue[Json | HostlerError] = asyncio.Queue()
+        keys = {"c-c": self._on_interrupt, "<sigint>": self._on_interrupt, "c-d": self._on_eof}
+        self._screen = Screen(keyboard, self._live, self._footer, self._on_line, dict(keys))
+
+    def run(self) -> None:
+        try:
+            with contextlib.suppress(EOFError):  # the terminal closed, and the session goes on
+                self._screen.app.run(pre_run=self._start)
+        finally:
+            self._screen.flush()
+
+    def _start(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def deliver(item: Json | HostlerError) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._items.put_nowait, item)
+
+        self._follower.listen(deliver, deltas=True)
+        self._screen.app.create_background_task(self._follow())
+
+    async def _follow(self) -> None:
+        try:
+            while True:
+                if not self._follower.resting:
+                    self._screen.app.invalidate()
+                if self._items.empty() and self._follower.settle():
+                    self._on_rest()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(TICK_SECONDS):
+                        item = await self._items.get()
+                    if shown := self._follower.take(item):
+                        self._show(shown)
+        except Exception as error:
+            self._leave(error)
+
+    def _show(self, item: Json) -> None:
+        if item["type"] == "user_message" and (text := text_of(item)) in self._queued:
+            self._queued.remove(text)
+        self._screen.print(*self._transcript.take(item))
+
+    def _on_rest(self) -> None:
+        follower, buffer = self._follower, self._screen.buffer
+        call = follower.question
+        if call and follower.needs_approval(call) and call["name"] in self._always:
+            follower.send({"type": "approval", "call_id": call["id"], "allow": True})
+        elif call is not self._asked:
+            self._asked = call
+            self._screen.print(*([whole_call(call)] if call else []))
+            # Half a sentence must not become the answer to a question that nobody has read.
+            self._set_aside, buffer.text = self._set_aside + buffer.text, ""
+        elif not call:
+            if self._set_aside:
+                buffer.insert_text(self._set_aside)
+                self._set_aside = ""
+            if not (self._stay or buffer.text):
+                self._leave()
+
+    def _on_line(self, line: str) -> bool:
+        """False keeps the line for another try."""
+        if not line.strip():
+            return True
+        if line.strip() in ("/exit", "/quit", "/detach"):
+            self._leave()
+            return True
+        if self._asked:
+            sent = self._send(self._answer(self._asked, line.strip()))
+            self._asked = None if sent else self._asked
+        elif sent := self._send(message(line)):
+            self._queued.append(line)
+        return sent
+
+    def _answer(self, call: Json, line: str) -> Json:
+        if not self._follower.needs_approval(call):
+            return message(line) | {"type": "tool_result", "call_id": call["id"]}
+        if line.lower() in ("a", "always"):
+            self._always.add(call["name"])
+        allow = line.lower() in ("y", "yes", "a", "always")
+        reason = None if allow or line.lower() in ("n", "no") else line
+        return {"type": "approval", "call_id": call["id"], "allow": allow, "message": reason}
+
+    def _on_interrupt(self) -> None:
+        follower = self._follower
+        if follower.outcome in ("running", "waiting") and not follower.interrupted:
+            self._asked = None
+            self._send({"type": "interrupt"})
+        elif self._screen.buffer.text and follower.resting:
+            self._screen.buffer.reset()
+        else:
+            self._leave()
+
+    def _on_eof(self) -> None:
+        if self._screen.buffer.text:
+            self._screen.buffer.delete()
+        else:
+            self._leave()
+
+    def _send(self, event: Json) -> bool:
+        try:
+            self._follower.send(event)
+        except HostlerError as error:
+            self._screen.print(aside(error.message, "red", "✗"))
+            return False
+        return True
+
+    def _leave(self, error: Exception | None = None) -> None:
+        if self._screen.app.is_done:
+            return
+        if error:
+            self._screen.app.exit(exception=error)
+        else:
+            self._screen.app.exit()
+
+    def _live(self) -> list[RenderableType]:
+        follower = self._follower
+        blocks = [prose(self._transcript.draft[-LONGEST_DRAFT:])]
+        if self._asked and follower.needs_approval(self._asked):
+            words = "Allow it? y: yes · a: always this tool · n: no · or say what to do instead"
+            blocks.append(aside(words, "yellow"))
+        elif self._asked:
+            blocks.append(aside("Type the answer to this call.", "yellow"))
+        elif not follower.resting:
+            frame = _SPINNER[int(monotonic() / TICK_SECONDS) % len(_SPINNER)]
+            blocks.append(marked(frame, "cyan", self._activity()))
+            blocks += [aside(f"{one_line(text)} (queued)", mark="›") for text in self._queued]
+        return [block for block in blocks if block]
+
+    def _activity(self) -> Text:
+        follower = self._follower
+        if follower.interrupted:
+            return Text("Interrupting", "dim")
+        if call := next(iter(follower.calls.values()), None):
+            return call_line(call)
+        return Text("Thinking" if self._transcript.thinking else "Working", "dim")
+
+    def _footer(self) -> list[RenderableType]:
+        follower, took = self._follower, ""
+        if follower.outcome not in ("running", "waiting"):
+            keys = "Ctrl-D leaves"
+        elif follower.interrupted:
+            keys = "Ctrl-C leaves"
+        else:
+            keys = dotted("" if self._asked else "type to steer", "Ctrl-C stops · Ctrl-D detaches")
+            took = duration(age(follower.turn_started)) if follower.turn_started else ""
+        model = one_line(follower.session["agent"]["spec"]["model"]["id"])
+        spent = dotted(took, *spending(follower.usage))
+        # A narrow terminal loses the model first, then the figures.
+        lines = (dotted(model, spent, keys), dotted(spent, keys), keys)
+        line = next((each for each in lines if len(each) + 3 <= self._screen.console.width), keys)
+        return [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis")]

@@ -1,0 +1,62 @@
+"""Follows a session with nobody at a keyboard. Progress goes to standard error."""
+
+import contextlib
+import json
+import queue
+import signal
+import sys
+
+from hostler.cli.text import Json, note
+from hostler.cli.watch.follower import Follower
+from hostler.cli.watch.render import draw, new_console, render, whole_call
+from hostler.core.errors import HostlerError
+
+TICK_SECONDS = 0.1
+
+
+class Plain:
+    """With `events`, each record is printed as a line of JSON in place of progress."""
+
+    def __init__(self, follower: Follower, *, events: bool) -> None:
+        self._follower = follower
+        self._events = events
+        self._console = new_console(stderr=True)
+        self._held: list[Json] = []
+        self._interrupts = 0
+
+    def run(self) -> None:
+        """Returns once the session rests, or at a second Ctrl-C."""
+        follower = self._follower
+        items: queue.SimpleQueue[Json | HostlerError] = queue.SimpleQueue()
+        follower.listen(items.put, deltas=False)
+        signal.signal(signal.SIGINT, self._on_interrupt)
+        with contextlib.suppress(KeyboardInterrupt):
+            while not (items.empty() and follower.settle()):
+                if self._interrupts and not follower.interrupted:
+                    note("Interrupting. Press Ctrl-C again to leave at once.")
+                    follower.send({"type": "interrupt"})
+                with contextlib.suppress(queue.Empty):
+                    if record := follower.take(items.get(timeout=TICK_SECONDS)):
+                        self._show(record)
+        if follower.question and not self._events:
+            print(*draw(self._console, whole_call(follower.question)), sep="\n", file=sys.stderr)
+
+    def _on_interrupt(self, *_: object) -> None:
+        self._interrupts += 1
+        if self._interrupts > 1:
+            raise KeyboardInterrupt
+
+    def _show(self, record: Json) -> None:
+        if self._events:
+            print(json.dumps(record), flush=True)
+        elif record["type"] == "agent_message":
+            self._held.append(record)  # if it is the answer, it belongs on standard output alone
+        elif record["type"] != "user_message":
+            if record["type"] in ("tool_call", "model_started"):
+                while self._held:
+                    self._print(self._held.pop(0))
+            self._print(record)
+
+    def _print(self, record: Json) -> None:
+        if block := render(record):
+            print(*draw(self._console, block), sep="\n", file=sys.stderr, flush=True)

@@ -1,0 +1,62 @@
+"""One visit to a session: choose how to follow it, and report how it went."""
+
+import json
+import sys
+from dataclasses import dataclass
+from typing import TextIO
+
+from hostler.cli.client import Client
+from hostler.cli.text import clean, note, short_id
+from hostler.cli.watch.follower import Follower
+
+
+@dataclass(frozen=True)
+class Output:
+    keyboard: TextIO | None
+    as_json: bool = False
+    events: bool = False
+
+    @property
+    def interactive(self) -> bool:
+        return self.keyboard is not None and not (self.as_json or self.events)
+
+
+def visit(follower: Follower, output: Output, *, stay: bool, can_return: bool = True) -> int:
+    """Returns the exit status."""
+    if output.keyboard and output.interactive:
+        from hostler.cli.watch.interactive import Interactive
+
+        Interactive(follower, output.keyboard, stay=stay).run()
+    else:
+        from hostler.cli.watch.plain import Plain
+
+        Plain(follower, events=output.events).run()
+
+    finished = follower.outcome not in ("running", "waiting")
+    if output.as_json or output.events:
+        print_result(follower)
+    elif finished and follower.answer and not (output.interactive and sys.stdout.isatty()):
+        print(clean(follower.answer).rstrip("\n"))
+    if not finished and can_return:
+        state = "waits for an answer" if follower.resting else "is still running"
+        note(f"The session {state}. {way_back(follower.client, follower.session['id'])}")
+    elif stay and output.interactive and follower.cursor:
+        note(way_back(follower.client, follower.session["id"]))
+    return follower.exit_status
+
+
+def way_back(client: Client, session_id: str) -> str:
+    return f"To come back:\n  {client.hints.command(f'attach {short_id(session_id)}')}"
+
+
+def print_result(follower: Follower) -> None:
+    result = {
+        "type": "result",
+        "session_id": follower.session["id"],
+        "status": follower.outcome,
+        "answer": follower.answer,
+        "failure": follower.failure,
+        "waiting_on": follower.question,
+        "usage": follower.usage,
+    }
+    print(json.dumps(result))

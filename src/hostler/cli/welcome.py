@@ -1,0 +1,66 @@
+"""What `hostler serve` tells whoever started it."""
+
+import asyncio
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from hostler.cli.hints import Hints
+from hostler.cli.keyboard import in_foreground
+from hostler.settings import Settings
+
+
+class Welcome:
+    def __init__(self, settings: Settings, port: int, key_file: Path, first_start: bool) -> None:
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self._url = (settings.public_url or f"http://{host}:{port}").rstrip("/")
+        self._data_dir = settings.data_dir
+        self._hints = Hints(settings.data_dir)
+        self._shown = False
+        if settings.api_key:
+            self._key = '"$HOSTLER_API_KEY"'
+        elif first_start:
+            self._key = key_file.read_text().strip()
+        else:
+            self._key = f'"$(cat {shlex.quote(str(key_file))})"'
+
+    def show(self, has_models: bool) -> None:
+        if self._shown:
+            print("The background engine has handed over.", flush=True)
+        else:
+            self._print(has_models, [])
+
+    def show_relaying(self, has_models: bool) -> None:
+        if not self._shown:
+            notice = "Requests go to a background engine until its turns and clients are done."
+            self._print(has_models, ["", notice])
+
+    def _print(self, has_models: bool, more: list[str]) -> None:
+        self._shown = True
+        lines = [
+            f"Hostler is serving at {self._url}, with its data in {self._data_dir}",
+            "",
+            "Point your SDK at it, in the shell where your program runs:",
+            f"  export ANTHROPIC_BASE_URL={self._url} ANTHROPIC_API_KEY={self._key}",
+            f"  export OPENAI_BASE_URL={self._url}/openai/v1 OPENAI_API_KEY={self._key}",
+            "Or talk to an agent from another terminal:",
+            f"  {self._hints.command('run')}",
+            *more,
+        ]
+        if not has_models:
+            lines += ["", self._hints.no_model(background=False)]
+            if sys.stdout.isatty() and in_foreground(0):
+                lines += ["", "Press Enter to take the tour here."]
+                asyncio.get_running_loop().add_reader(0, self._start_tour)
+        print("\n".join(lines), flush=True)
+
+    def _start_tour(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.remove_reader(0)
+        os.set_blocking(0, True)  # uvloop changed it, for everyone who shares the terminal
+        if in_foreground(0) and os.read(0, 1024):
+            command = [sys.executable, "-P", "-m", "hostler", "tour", *self._hints.flags]
+            tour = loop.run_in_executor(None, subprocess.call, command)
+            tour.add_done_callback(lambda _: print(f"Still serving at {self._url}", flush=True))
