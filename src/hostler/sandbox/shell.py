@@ -165,7 +165,7 @@ class _Bash:
     async def left_unread(self) -> bool:
         """Whether the last command is still in its pipe."""
         await self._commands.flush((unread := bytearray()).extend)
-        return unread.startswith(b"%d\0" % self._label)
+        return unread.startswith(shell_loop.REQUEST_START)
 
     def close(self) -> None:
         for pipe in filter(None, (self._commands, self._statuses, self.output)):
@@ -196,8 +196,7 @@ class _Bash:
         await self.process.kill(self._label)
         await self.collect(output)
         if not self.ended:
-            # Or bash would announce the killed jobs in the next result.
-            self._send(r"\builtin jobs", "/dev/null")
+            self._send(shell_loop.TIDY_UP, "/dev/null")
             await asyncio.wait([self._answer], timeout=_ANSWER_SECONDS)
             await self._kill_if_busy()
 

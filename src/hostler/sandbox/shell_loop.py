@@ -7,43 +7,47 @@ time. So no output can pass for a status, and there is no descriptor that a comm
 import shlex
 
 ABORT_SIGNAL = 63  # a real-time signal, which scripts leave alone
+REQUEST_START = b"run\0"
+# To be run after an abort. Without `jobs`, bash would announce the killed in the next result.
+TIDY_UP = r"\builtin shopt -u extdebug; \builtin jobs"
 
-# `__hostler` holds a label, an output path and a command while that runs, and its status after.
+# `__hostler` holds a request while that runs, then its status, and nothing if a step failed.
 # The loop is parsed once, so aliases and syntax errors cannot reach it. Broken in any other way,
 # it ends, and the shell with it: `until` does so even under `set -n`. The inner loop absorbs a
-# stray `break`, and the `&&` keeps `set -e` from judging `eval` itself.
+# stray `break`, and the `&&` after `eval` keeps `set -e` from judging `eval` itself.
+# bash looks up the programs of a pipeline anew each time, unless they are hashed already.
 _LOOP = """
-__hostler=(0);
-until ((${#__hostler[@]} != 1)); do
-    builtin printf '%s\\n' "$__hostler" >|STATUSES &&
-    { ((${#__hostler} < 4)) || builtin shopt -u extdebug; } && __hostler=() &&
-    builtin mapfile -d '' -n 3 -t __hostler <COMMANDS && ((${#__hostler[@]} == 3)) &&
-    builtin ulimit -Sx "$__hostler" && {
+hash cat grep head tail sed sort wc;
+__hostler=0;
+until [[ ! ${__hostler-} ]]; do
+    builtin echo "$__hostler" >|STATUSES && __hostler= &&
+    builtin mapfile -d '' -n 4 -t __hostler <COMMANDS && [[ ${__hostler-} ]] &&
+    builtin ulimit -Sx "${__hostler[3]}" && {
         for _ in 1; do
-            builtin eval -- "${__hostler[2]}" </dev/null >|"${__hostler[1]}" 2>&1 && ((1));
+            builtin eval -- "${__hostler[2]}" </dev/null >|"${__hostler[1]}" 2>&1 && [[ 1 ]];
         done;
-        __hostler=("$?");
-    } || __hostler=();
+        __hostler=$?;
+    } || __hostler=;
 done;
 ((0))
 """
 
-# Runs in place of each command that follows an abort, until control is back in the loop. Skipping
-# them takes `extdebug`, which the loop turns off when it sees this four-digit status.
+# With `extdebug`, this runs in place of each command until control is back in the loop.
 _UNWIND = r"""
 { ((BASH_SUBSHELL)) && \builtin exit 130; [[ ${FUNCNAME-} ]] && \builtin return 2;
-\builtin trap - DEBUG; __hostler=(0130); ! \builtin continue 9999; } 2>/dev/null
+\builtin trap - DEBUG; __hostler=130; ! \builtin continue 9999; } 2>/dev/null
 """
 
 # A trap cannot stop a command that is waiting for a `$(...)`: it would run with half an argument.
-# Unless it is a mere assignment, that costs the shell.
+# Unless it is a mere assignment, that costs the shell. A status above 128 shows that the wait
+# was for a program instead.
 _ABORT = rf"""
-{{ [[ $? -le 128 && ${{#__hostler[@]}} == 3 &&
-    ($BASH_COMMAND == *'$('[!\(]* || $BASH_COMMAND == *'`'*) &&
-    $BASH_COMMAND != +([[:word:]])=?(\")'$('*')'?(\") ]] && \builtin exit 130;
-((${{#__hostler[@]}} != 3)) ||
-    {{ \builtin shopt -s extdebug; \builtin trap {shlex.quote(_UNWIND)} DEBUG; }};
-}} 2>/dev/null
+{{ __hostler_status=$?;
+if [[ ${{__hostler-}} == run && ${{__hostler[3]-}} ]]; then
+    [[ $__hostler_status -le 128 && ($BASH_COMMAND == *'$('[!\(]* || $BASH_COMMAND == *'`'*) &&
+        $BASH_COMMAND != +([[:word:]])=?(\")'$('*')'?(\") ]] && \builtin exit 130;
+    \builtin shopt -s extdebug; \builtin trap {shlex.quote(_UNWIND)} DEBUG;
+fi; }} 2>/dev/null
 """
 
 
@@ -61,4 +65,5 @@ def boot(commands: str, statuses: str) -> tuple[list[str], bytes]:
 
 
 def request(label: int, output: str, command: str) -> bytes:
-    return f"{label}\0{output}\0{command}\0".encode()
+    """The label comes last, so that a command that is cut short has none and does not run."""
+    return REQUEST_START + f"{output}\0{command}\0{label}\0".encode()

@@ -17,8 +17,9 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternativ
 # The parts of the host's /etc that programs in /usr need and that hold no secrets. They are
 # copied, because every mount adds to the cost of every start.
 _ETC = """
-    ld.so.cache os-release debian_version mime.types protocols services fonts python3* perl R
-    java java-* crypto-policies ssl/openssl.cnf maven/m2.conf maven/logging texmf ImageMagick-*
+    ld.so.cache os-release debian_version mime.types protocols services manpath.config fonts
+    python3* perl R java java-* crypto-policies ssl/openssl.cnf maven/m2.conf maven/logging texmf
+    ImageMagick-*
 """.split()  # noqa: SIM905
 _FILES = {
     "/etc/passwd": f"agent:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
