@@ -3,13 +3,14 @@
 from starlette.routing import Route
 from starlette.routing import Router as Application
 
-from hostler.api import anthropic, oma, operations
+from hostler.api import anthropic, oma, openai, operations
 from hostler.api.routing import Dialect, Endpoint, Router
 from hostler.runtime.services import Runtime
 
 # The prefix chooses the dialect of an error, also for a path that no route has.
 VIEWS: list[tuple[str, Dialect, list[Router]]] = [
     ("/", anthropic.DIALECT, [*anthropic.ROUTERS, *oma.ROUTERS, operations.router]),
+    ("/openai/", openai.DIALECT, openai.ROUTERS),
 ]
 
 

@@ -37,6 +37,7 @@ class SessionFilter(Struct, kw_only=True):
     agent_version: int | None = None
     statuses: Collection[Status | None] = ()  # None stands for archived
     describable: bool | None = None
+    without_environment: bool = False
 
 
 _decode_input = msgspec.json.Decoder(Input).decode
@@ -144,6 +145,8 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
     if only.describable is not None:
         whole = sessions.c.agent_version.is_not(None) & sessions.c.environment_id.is_not(None)
         query = query.where(whole if only.describable else ~whole)
+    if only.without_environment:
+        query = query.where(sessions.c.environment_id.is_(None))
     if only.statuses:
         live = sessions.c.archived_at.is_(None)
         tests = [live & (heads.c.status == s) if s else ~live for s in set(only.statuses)]

@@ -1,0 +1,138 @@
+"""Input events and a new session's input, as the core's inputs."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Raw
+
+from hostler.api.decoding import Body
+from hostler.api.openai import ids
+from hostler.api.openai.content import Parts, parse_content
+from hostler.api.openai.fields import parse, refuse, variant
+from hostler.api.openai.items import is_function_call
+from hostler.core.content import Text
+from hostler.core.errors import Conflict, Invalid
+from hostler.core.records import Input, Interrupt, SystemMessage, ToolCall, ToolResult, UserMessage
+from hostler.runtime.inputs import earlier_answer
+from hostler.store import heads, log
+from hostler.store.sql import Tx
+
+_UNSERVED_EVENTS: dict[str | None, str] = {
+    "agent.session.input.set_outcome": "outcomes",
+    "agent.session.input.clear_outcome": "outcomes",
+    "agent.session.input.mcp_approval_request_result": "MCP approvals",
+    "agent.session.input.computer_use_approval_request_result": "computer use",
+}
+
+
+class Message(Body):
+    role: Literal["user"]
+    content: Parts
+    type: Literal["message"] = "message"
+
+
+class DeveloperMessage(Body):
+    role: Literal["developer"]
+    content: Parts
+    type: Literal["message"] = "message"
+
+
+class MessageEvent(Body):
+    type: Literal["agent.session.input.message"]
+    input: Annotated[list[Message], Meta(min_length=1)]
+
+
+class CancelEvent(Body):
+    type: str
+
+
+class ResultEvent(Body):
+    type: str
+    turn_id: str
+    call_id: str
+    success: bool
+    output: Parts | None = None
+    error: str | None = None
+
+
+def first_inputs(given: str | list[Raw] | None, events: Sequence[Raw]) -> list[Input]:
+    batch: list[Input] = [
+        one for n, raw in enumerate(events) for one in _messages(raw, f"events[{n}]")
+    ]
+    if batch and given is not None:
+        raise Invalid("Put the message in `input` or in `events`, not both.", param="events")
+    if isinstance(given, str):
+        batch.append(UserMessage(content=[Text(given)]))
+    elif given:
+        batch += [_first_message(raw, f"input[{n}]") for n, raw in enumerate(given)]
+    if not any(isinstance(one, UserMessage) for one in batch):
+        raise Invalid("A session without an environment needs a user's message.", param="input")
+    return batch
+
+
+def parse_events(tx: Tx, session_id: str, events: Sequence[Raw]) -> list[Input]:
+    batch: list[Input] = []
+    for n, raw in enumerate(events):
+        match variant(raw, param := f"events[{n}]"):
+            case "agent.session.input.cancel":
+                parse(raw, CancelEvent, param)
+                batch.append(Interrupt())
+            case "agent.session.input.tool_result":
+                batch.append(_result(tx, session_id, parse(raw, ResultEvent, param), param))
+            case _:
+                batch += _messages(raw, param)
+    return batch
+
+
+def require_same_result(tx: Tx, session_id: str, late: ToolResult) -> None:
+    """The core drops any result for a closed call. This API tells a repeat from a change."""
+    call = log.find(tx, session_id, late.call_id)
+    assert isinstance(call, ToolCall)
+    queued = list(heads.queued(tx, session_id).values())
+    first = earlier_answer(tx, session_id, call, ToolResult, queued)
+    if not isinstance(first, ToolResult) or first.by != "client":
+        raise Conflict(f"The call {ids.call_id(call.id)} was cancelled, so it takes no result.")
+    if (first.content, first.is_error) != (late.content, late.is_error):
+        raise Conflict(f"The call {ids.call_id(call.id)} already has a different result.")
+
+
+def _first_message(raw: Raw, param: str) -> Input:
+    kind = variant(raw, param)
+    refuse(
+        kind in ("assistant", "function_call", "function_call_output"),
+        param,
+        "seeding a session with earlier replies",
+        "Quote them in a user or developer message.",
+    )
+    if kind != "developer":
+        return _user_message(parse(raw, Message, param), param)
+    content = parse_content(parse(raw, DeveloperMessage, param).content, f"{param}.content")
+    if not all(isinstance(block, Text) for block in content):
+        raise Invalid("A developer message holds only text.", param=f"{param}.content")
+    return SystemMessage(content=content)
+
+
+def _messages(raw: Raw, param: str) -> list[UserMessage]:
+    feature = _UNSERVED_EVENTS.get(variant(raw, param), "")
+    refuse(feature, param, feature)
+    messages = parse(raw, MessageEvent, param).input
+    return [_user_message(one, f"{param}.input[{n}]") for n, one in enumerate(messages)]
+
+
+def _user_message(message: Message, param: str) -> UserMessage:
+    return UserMessage(content=parse_content(message.content, f"{param}.content"))
+
+
+def _result(tx: Tx, session_id: str, event: ResultEvent, param: str) -> ToolResult:
+    call = log.find(tx, session_id, ids.core_id(event.call_id))
+    if not (isinstance(call, ToolCall) and is_function_call(call)):
+        # The SDK matches on this wording.
+        raise Invalid(f"Unknown pending tool call: {event.call_id[:200]}", param=f"{param}.call_id")
+    if event.turn_id != ids.turn_id(call):
+        raise Invalid(f"This call belongs to {ids.turn_id(call)}.", param=f"{param}.turn_id")
+    if event.success and event.error:
+        raise Invalid("A successful result has no error.", param=f"{param}.error")
+    content = [] if event.output is None else parse_content(event.output, f"{param}.output")
+    if event.error:
+        content.insert(0, Text(event.error))
+    return ToolResult(call_id=call.id, content=content, is_error=not event.success, by="client")

@@ -1,0 +1,108 @@
+"""The session and turn objects, which answers and events both carry."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from hostler.api.openai import ids, items
+from hostler.api.openai.agent_config import render_agent
+from hostler.api.pages import Json
+from hostler.core.records import EndReason, FailureKind, Status, ToolCall, TurnEnded, TurnStarted
+from hostler.core.specs import Session
+from hostler.core.usage import Usage
+
+SESSION_STATUSES: dict[Status, str] = {
+    "idle": "idle",
+    "running": "in_progress",
+    "retrying": "in_progress",
+    "waiting": "requires_action",
+}
+_ENDINGS: dict[EndReason, str] = {
+    "completed": "completed",
+    "interrupted": "cancelled",
+    "failed": "failed",
+    "refused": "failed",
+}
+_ERROR_CODES: dict[FailureKind, str] = {
+    "overloaded": "server_overloaded",
+    "rate_limited": "rate_limit_exceeded",
+    "billing": "credit_balance_exhausted",
+    "authentication": "authentication_error",
+    "not_found": "resource_not_found",
+    "context_overflow": "context_length_exceeded",
+    "bad_signature": "invalid_request",
+    "bad_image": "invalid_request",
+    "rejected": "invalid_request",
+    "connection": "connection_failed",
+    "server": "server_error",
+    "output_limit": "max_output_tokens",
+    "step_limit": "usage_limit_exceeded",
+}
+
+
+def render_session(
+    session: Session, status: str, usage: Usage, active_at: datetime, waiting_on: Iterable[ToolCall]
+) -> Json:
+    return {
+        "object": "agent.session",
+        "id": session.id,
+        "agent": render_agent(session.agent),
+        "environment": {"type": "none"},
+        "status": status,
+        "required_actions": [items.required_action(call) for call in waiting_on],
+        "error": None,
+        "usage": _usage(usage),
+        "metadata": session.metadata,
+        "created_at": _seconds(session.created_at),
+        "last_active_at": _seconds(active_at),
+        "prompt_cache_options": session.agent.spec.echo.get("prompt_cache_options"),
+        "spend_control": {"limit": None, "consumed": None},
+        "review": "none",
+        "expires_after": None,
+        "outcome": None,
+        "vault_ids": [],
+    }
+
+
+def open_turn(session: Session, start: TurnStarted, status: str) -> Json:
+    return {
+        "object": "agent.session.turn",
+        "id": ids.turn_id(start),
+        "session_id": session.id,
+        "agent_id": session.agent.id,
+        "subagent_id": None,
+        "status": status,
+        "created_at": _seconds(start.at),
+        "started_at": None if status == "queued" else _seconds(start.at),
+        "completed_at": None,
+        "error": None,
+        "usage": None,
+        "prompt_cache_options": session.agent.spec.echo.get("prompt_cache_options"),
+    }
+
+
+def ended_turn(session: Session, start: TurnStarted, end: TurnEnded) -> Json:
+    ending = {"completed_at": _seconds(end.at), "error": _error(end), "usage": _usage(end.usage)}
+    return open_turn(session, start, _ENDINGS[end.reason]) | ending
+
+
+def _error(end: TurnEnded) -> Json | None:
+    if end.failure:
+        code = _ERROR_CODES.get(end.failure.kind, "internal_error")
+        return {"code": code, "message": end.failure.message}
+    if end.reason == "refused":
+        return {"code": "invalid_request", "message": "The model refused to answer."}
+    return None
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.prompt,
+        "input_tokens_details": {"cached_tokens": usage.cache_read},
+        "output_tokens": usage.output,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+        "total_tokens": usage.prompt + usage.output,
+    }
+
+
+def _seconds(moment: datetime) -> int:
+    return int(moment.timestamp())

@@ -1,0 +1,35 @@
+"""`?after=&limit=&order=` lists."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hostler.api.pages import Json
+from hostler.store.log import PAGE_BYTES
+
+
+class CursorQuery(Struct, kw_only=True):
+    after: str | None = None
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
+    order: Literal["asc", "desc"] = "desc"
+
+
+def page(query: CursorQuery, objects: Iterable[Json], has_more: bool = False) -> Json:
+    """Takes objects until the page is full or large."""
+    data: dict[str, msgspec.Raw] = {}
+    room = PAGE_BYTES
+    for one in objects:
+        if len(data) == query.limit or room < 0:
+            has_more = True
+            break
+        encoded = data[one["id"]] = msgspec.Raw(msgspec.json.encode(one))
+        room -= len(encoded)
+    return {
+        "object": "list",
+        "data": list(data.values()),
+        "first_id": next(iter(data), None),
+        "last_id": next(reversed(data), None),
+        "has_more": has_more,
+    }

@@ -1,0 +1,52 @@
+"""The two event streams: a new session's first turn, and a session from now on."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from hostler.api.call import Call, frame
+from hostler.api.openai.event_view import EventView, event
+from hostler.api.openai.history import History
+from hostler.api.pages import Json
+from hostler.core.specs import Session
+from hostler.runtime.feed import Item, Subscription
+from hostler.store.heads import Head
+
+
+async def stream_first_turn(call: Call, created: msgspec.Raw) -> None:
+    """From the log's start, so a request that is sent again gets the same turn."""
+    session_id = msgspec.json.decode(created)["id"]
+    watch = call.runtime.sessions.watch(call.caller.tenant, session_id, after=0, deltas=True)
+    async with watch as (session, _, subscription):
+        view, over = EventView(session), False
+
+        def render(batch: list[Item]) -> bytes:
+            nonlocal over
+            events: list[Json] = []
+            for item in batch:
+                if not over:
+                    events += view.events(item)
+                    over = bool(events) and events[-1]["type"] == "agent.session.idle"
+            if over:
+                subscription.end("finished")
+            return _frames(events)
+
+        opening = _frames([event("agent.session.created", session=created)])
+        await call.stream(subscription, render, status=201, opening=opening)
+
+
+async def stream_session(
+    call: Call, session: Session, head: Head, subscription: Subscription
+) -> None:
+    def catch_up() -> EventView:
+        return EventView(session, History(call.tx, session, head).turn_so_far(subscription.cursor))
+
+    def render(batch: list[Item]) -> bytes:
+        return _frames(one for item in batch for one in view.events(item))
+
+    view = await call.read(catch_up)
+    await call.stream(subscription, render)
+
+
+def _frames(events: Iterable[Json]) -> bytes:
+    return b"".join([frame(one["type"], one) for one in events])
