@@ -1,8 +1,9 @@
 """Items and turns, read from the log no further than they need."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from hostler.api.openai import ids, items
 from hostler.api.openai.objects import ended_turn, open_turn
@@ -27,8 +28,7 @@ from hostler.store.sql import Tx
 _FIRST_READ, _LARGEST_READ = 4, 256
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """A stretch of the log, without its two bounds, and which way to walk it."""
 
     after: int = 0
