@@ -1,5 +1,6 @@
 """The `hostler` command: a client of the HTTP API, and the processes that serve it."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -25,6 +26,8 @@ def main() -> None:
 
     from hostler.cli.options import root
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an answer beats an error in a narrow encoding
     app = typer.Typer(
         help="A self-hosted home for long-running AI agents.",
         callback=root,

@@ -72,9 +72,7 @@ def run(
             model = _default_model(client, offer_tour=output.interactive and not detach)
         found = _create(client, text, model, agent, environment, ask)
     follower = Follower(client, found, replay=going_on and not text)
-    if text:
-        follower.send(message(text))
-    status = _detach(follower, output) if detach else visit(follower, output, stay=not text)
+    status = _detach(follower, output, text) if detach else visit(follower, output, text)
     if not going_on and follower.outcome == "idle":
         client.delete(follower.path)  # nothing was said, so --continue should not find it
     raise typer.Exit(status)
@@ -94,7 +92,7 @@ def attach(
     found = _latest(client) if session is None else lookup.find_session(client, session)
     output = Output(keyboard(piped=False), as_json, events)
     follower = Follower(client, found, replay=True)
-    raise typer.Exit(visit(follower, output, stay=not found["archived_at"]))
+    raise typer.Exit(visit(follower, output))
 
 
 def plain_agent(model: str, *, ask: bool) -> Json:
@@ -114,7 +112,7 @@ def _create(
     environment: str | None,
     ask: bool,
 ) -> Json:
-    body: Json = {"title": one_line(text, 80) or None, "metadata": STARTED_HERE}
+    body: Json = {"title": one_line(text, 80) or "Conversation", "metadata": STARTED_HERE}
     if agent:
         body |= {"agent": lookup.find_agent(client, agent)["id"], "model": model}
     else:
@@ -125,7 +123,8 @@ def _create(
     return client.post(lookup.SESSIONS, body)
 
 
-def _detach(follower: Follower, output: Output) -> int:
+def _detach(follower: Follower, output: Output, text: str) -> int:
+    follower.send(message(text))
     if output.as_json or output.events:
         print_result(follower)
     else:

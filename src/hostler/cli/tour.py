@@ -11,7 +11,7 @@ from hostler.cli.keyboard import keyboard
 from hostler.cli.options import DataDirOption, ServerOption
 from hostler.cli.run import plain_agent
 from hostler.cli.text import note
-from hostler.cli.watch.follower import Follower, message
+from hostler.cli.watch.follower import Follower
 from hostler.cli.watch.visit import Output, visit
 
 TASK = "The tests in the stable project fail. Find out why and fix it."
@@ -47,9 +47,8 @@ def take_tour(client: Client) -> int:
         session = client.post(lookup.SESSIONS, {"agent": agent, "title": "Scripted tour"})
         note(LABEL)
         follower = Follower(client, session, replay=False)
-        follower.send(message(TASK))
         try:
-            status = visit(follower, output, stay=False, can_return=False)
+            status = visit(follower, output, TASK, can_return=False)
         finally:
             if follower.outcome in ("running", "waiting"):
                 follower.send({"type": "interrupt"})

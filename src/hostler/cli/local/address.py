@@ -11,6 +11,7 @@ OPERATOR_SOCKET = "operator.sock"  # every request is the operator's, and needs 
 RELAY_SOCKET = "relay.sock"  # keys are checked, as on a port
 HELLO = "/v1/oma/local/hello"
 RETIRE = "/v1/oma/local/retire"
+RELAYED_HEADER = "x-hostler-relayed"
 _LONGEST_PATH = 100
 
 

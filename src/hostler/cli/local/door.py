@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
 from time import monotonic
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -11,7 +10,7 @@ from hostler.api.anthropic import DIALECT
 from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.routing import Endpoint, Router
-from hostler.cli.local.address import HELLO, RETIRE
+from hostler.cli.local.address import HELLO, RELAYED_HEADER, RETIRE
 from hostler.cli.local.model_keys import ModelKeys, as_environment
 from hostler.cli.text import Json
 from hostler.core.access import Permission
@@ -65,7 +64,7 @@ class EngineDoor(Door):
         self._keys: ModelKeys = {}
         self._resumed = False
         self._requests = 0
-        self._busy_at = self._courted_at = monotonic()
+        self._busy_at = self._command_at = monotonic()
         runtime.cards.use_environment({})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -89,24 +88,23 @@ class EngineDoor(Door):
         return {"background": True, "unused_keys": unused}
 
     def retire(self) -> bool:
-        self._courted_at = monotonic()
-        if self._quiet_for() >= QUIET_SECONDS:
+        """The server holds its own clients back while it asks, so only commands need a pause."""
+        self._busy_at = monotonic()  # it must not close by itself under a server that relays
+        if not self._busy and monotonic() - self._command_at >= QUIET_SECONDS:
             self.closed.set()
         return self.closed.is_set()
 
     def close_if_idle(self, seconds: float) -> None:
-        """While a server asks for the lock, it alone picks the moment: it may be relaying."""
-        if min(self._quiet_for(), monotonic() - self._courted_at) >= seconds:
+        if self._busy:
+            self._busy_at = monotonic()
+        elif monotonic() - self._busy_at >= seconds:
             self.closed.set()
 
-    def _quiet_for(self) -> float:
-        if self._requests or self.runtime.queue.running:
-            self._busy_at = monotonic()
-        return monotonic() - self._busy_at
+    @property
+    def _busy(self) -> bool:
+        return bool(self._requests or self.runtime.queue.running)
 
-    async def _count(
-        self, app: Callable[..., Awaitable[None]], scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    async def _count(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if self.closed.is_set():  # the caller tries again, and finds the next owner
             await Call(self.runtime, scope, receive, send, b"request-id").answer(503, b"")
             return
@@ -116,3 +114,5 @@ class EngineDoor(Door):
         finally:
             self._requests -= 1
             self._busy_at = monotonic()
+            if RELAYED_HEADER.encode() not in dict(scope["headers"]):
+                self._command_at = self._busy_at

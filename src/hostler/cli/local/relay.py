@@ -19,7 +19,14 @@ from starlette.responses import StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from yarl import URL
 
-from hostler.cli.local.address import HELLO, OPERATOR_SOCKET, RELAY_SOCKET, RETIRE, socket_path
+from hostler.cli.local.address import (
+    HELLO,
+    OPERATOR_SOCKET,
+    RELAY_SOCKET,
+    RELAYED_HEADER,
+    RETIRE,
+    socket_path,
+)
 from hostler.cli.local.model_keys import ModelKeys
 
 POLL_SECONDS = 0.2
@@ -109,6 +116,7 @@ class Relay:
 def _session(path: str) -> ClientSession:
     return ClientSession(
         connector=UnixConnector(path, force_close=True, limit=0),
+        headers={RELAYED_HEADER: "1"},
         timeout=ClientTimeout(),
         cookie_jar=DummyCookieJar(),
         auto_decompress=False,

@@ -87,6 +87,7 @@ class Follower:
                 self.usage = _sum(self.usage, record["usage"])
             case "tool_call":
                 self.calls[record["id"]] = record
+                self.answer = "" if main else self.answer  # what leads up to a call is no answer
             case "approval":
                 self._approved.add(record["call_id"])
             case "tool_result":

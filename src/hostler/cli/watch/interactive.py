@@ -8,7 +8,7 @@ from typing import TextIO
 from rich.console import RenderableType
 from rich.text import Text
 
-from hostler.cli.text import Json, age, dotted, duration, one_line, spending
+from hostler.cli.text import Json, age, dotted, duration, one_line, short_id, spending
 from hostler.cli.watch.follower import Follower, message, text_of
 from hostler.cli.watch.render import aside, call_line, marked, prose, whole_call
 from hostler.cli.watch.screen import Screen
@@ -35,20 +35,24 @@ class Interactive:
         keys = {"c-c": self._on_interrupt, "<sigint>": self._on_interrupt, "c-d": self._on_eof}
         self._screen = Screen(keyboard, self._live, self._footer, self._on_line, dict(keys))
 
-    def run(self) -> None:
+    def run(self, text: str) -> None:
+        if self._stay:
+            self._screen.print(self._heading())
         try:
             with contextlib.suppress(EOFError):  # the terminal closed, and the session goes on
-                self._screen.app.run(pre_run=self._start)
+                self._screen.app.run(pre_run=lambda: self._start(text))
         finally:
             self._screen.flush()
 
-    def _start(self) -> None:
+    def _start(self, text: str) -> None:
         loop = asyncio.get_running_loop()
 
         def deliver(item: Json | HostlerError) -> None:
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(self._items.put_nowait, item)
 
+        if text:
+            self._follower.send(message(text))
         self._follower.listen(deliver, deltas=True)
         self._screen.app.create_background_task(self._follow())
 
@@ -57,6 +61,9 @@ class Interactive:
             while True:
                 if not self._follower.resting:
                     self._screen.app.invalidate()
+                if self._set_aside and not self._asked:
+                    self._screen.buffer.insert_text(self._set_aside)
+                    self._set_aside = ""
                 if self._items.empty() and self._follower.settle():
                     self._on_rest()
                 with contextlib.suppress(TimeoutError):
@@ -70,6 +77,8 @@ class Interactive:
     def _show(self, item: Json) -> None:
         if item["type"] == "user_message" and (text := text_of(item)) in self._queued:
             self._queued.remove(text)
+        if self._asked and item.get("call_id") == self._asked["id"]:  # answered from elsewhere
+            self._asked = None
         self._screen.print(*self._transcript.take(item))
 
     def _on_rest(self) -> None:
@@ -82,12 +91,8 @@ class Interactive:
             self._screen.print(*([whole_call(call)] if call else []))
             # Half a sentence must not become the answer to a question that nobody has read.
             self._set_aside, buffer.text = self._set_aside + buffer.text, ""
-        elif not call:
-            if self._set_aside:
-                buffer.insert_text(self._set_aside)
-                self._set_aside = ""
-            if not (self._stay or buffer.text):
-                self._leave()
+        elif not (call or self._stay or buffer.text):
+            self._leave()
 
     def _on_line(self, line: str) -> bool:
         """False keeps the line for another try."""
@@ -144,11 +149,19 @@ class Interactive:
         else:
             self._screen.app.exit()
 
+    def _heading(self) -> Text:
+        session = self._follower.session
+        spec = session["agent"]["spec"]
+        about = dotted(spec["name"], spec["model"]["id"], short_id(session["id"]))
+        return Text.assemble("\n  ", ("Hostler ", "bold"), (one_line(about), "dim"))
+
     def _live(self) -> list[RenderableType]:
         follower = self._follower
         blocks = [prose(self._transcript.draft[-LONGEST_DRAFT:])]
         if self._asked and follower.needs_approval(self._asked):
-            words = "Allow it? y: yes · a: always this tool · n: no · or say what to do instead"
+            words = (
+                f"Allow it? y yes · a always for {one_line(self._asked['name'])} · n no, or say why"
+            )
             blocks.append(aside(words, "yellow"))
         elif self._asked:
             blocks.append(aside("Type the answer to this call.", "yellow"))
@@ -169,15 +182,13 @@ class Interactive:
     def _footer(self) -> list[RenderableType]:
         follower, took = self._follower, ""
         if follower.outcome not in ("running", "waiting"):
-            keys = "Ctrl-D leaves"
+            keys = "Enter sends · Ctrl-D leaves"
         elif follower.interrupted:
             keys = "Ctrl-C leaves"
         else:
             keys = dotted("" if self._asked else "type to steer", "Ctrl-C stops · Ctrl-D detaches")
             took = duration(age(follower.turn_started)) if follower.turn_started else ""
-        model = one_line(follower.session["agent"]["spec"]["model"]["id"])
         spent = dotted(took, *spending(follower.usage))
-        # A narrow terminal loses the model first, then the figures.
-        lines = (dotted(model, spent, keys), dotted(spent, keys), keys)
-        line = next((each for each in lines if len(each) + 3 <= self._screen.console.width), keys)
+        lines = (dotted(spent, keys), keys, keys.removeprefix("type to steer · "))
+        line = next((each for each in lines if len(each) + 3 <= self._screen.console.width), spent)
         return [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis")]

@@ -7,7 +7,7 @@ import signal
 import sys
 
 from hostler.cli.text import Json, note
-from hostler.cli.watch.follower import Follower
+from hostler.cli.watch.follower import Follower, message
 from hostler.cli.watch.render import draw, new_console, render, whole_call
 from hostler.core.errors import HostlerError
 
@@ -24,13 +24,15 @@ class Plain:
         self._held: list[Json] = []
         self._interrupts = 0
 
-    def run(self) -> None:
+    def run(self, text: str) -> None:
         """Returns once the session rests, or at a second Ctrl-C."""
         follower = self._follower
         items: queue.SimpleQueue[Json | HostlerError] = queue.SimpleQueue()
         follower.listen(items.put, deltas=False)
         signal.signal(signal.SIGINT, self._on_interrupt)
         with contextlib.suppress(KeyboardInterrupt):
+            if text:
+                follower.send(message(text))
             while not (items.empty() and follower.settle()):
                 if self._interrupts and not follower.interrupted:
                     note("Interrupting. Press Ctrl-C again to leave at once.")

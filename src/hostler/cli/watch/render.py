@@ -31,12 +31,14 @@ def new_console(*, stderr: bool) -> Console:
 def draw(console: Console, block: RenderableType) -> list[str]:
     """Lines ready for the terminal, without the padding that would spoil copying and resizing."""
     rows = console.render_lines(block, pad=False)
+    segments = []
+    for row in rows:
+        while row and not row[-1].text.strip():
+            row.pop()
+        row[-1:] = [Segment(last.text.rstrip(), last.style) for last in row[-1:]]
+        segments += [*row, Segment.line()]
     with console.capture() as capture:
-        for row in rows:
-            while row and not row[-1].text.strip():
-                row.pop()
-            row[-1:] = [Segment(last.text.rstrip(), last.style) for last in row[-1:]]
-            console.print(Segments([*row, Segment.line()]), end="")
+        console.print(Segments(segments), end="")
     return capture.get().strip("\n").split("\n")
 
 

@@ -21,16 +21,17 @@ class Output:
         return self.keyboard is not None and not (self.as_json or self.events)
 
 
-def visit(follower: Follower, output: Output, *, stay: bool, can_return: bool = True) -> int:
-    """Returns the exit status."""
+def visit(follower: Follower, output: Output, text: str = "", *, can_return: bool = True) -> int:
+    """Send `text`, once Ctrl-C can stop it, or else converse. Returns the exit status."""
+    stay = not (text or follower.session["archived_at"])
     if output.keyboard and output.interactive:
         from hostler.cli.watch.interactive import Interactive
 
-        Interactive(follower, output.keyboard, stay=stay).run()
+        Interactive(follower, output.keyboard, stay=stay).run(text)
     else:
         from hostler.cli.watch.plain import Plain
 
-        Plain(follower, events=output.events).run()
+        Plain(follower, events=output.events).run(text)
 
     finished = follower.outcome not in ("running", "waiting")
     if output.as_json or output.events:
