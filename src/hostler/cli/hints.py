@@ -19,9 +19,9 @@ class Hints:
 
     def no_model(self, background: bool, *, tour: bool = True) -> str:
         """A background engine takes the keys of each command. A server keeps its own."""
-        step = "Run again" if background else "Restart the server"
+        step = "try again" if background else "restart the server"
         lines = [
-            f"Agents need a model. {step} with ANTHROPIC_API_KEY or OPENAI_API_KEY set.",
+            f"Agents need a model. Export ANTHROPIC_API_KEY or OPENAI_API_KEY and {step}.",
             "Or add a model, with a key that is asked for and stored encrypted, or a local one:",
             "  " + self.command("models add claude-sonnet-5-6 --provider anthropic"),
             "  " + self.command("models add qwen3 --provider ollama"),

@@ -5,25 +5,30 @@ replies:
       - name: bash
         input:
           command: |
+            # Write a small project
             mkdir -p stable && cd stable
-            cat > feed.py <<'EOF'
-            def bales_needed(horses, days):
-                """A bale feeds one horse for three days."""
-                return horses * days // 3
+            cat > feed.sh <<'EOF'
+            # A bale feeds one horse for three days.
+            bales_needed() { local horses=$1 days=$2; echo $((horses * days / 3)); }
             EOF
-            cat > test_feed.py <<'EOF'
-            from feed import bales_needed
-
-            assert bales_needed(3, 2) == 2
-            assert bales_needed(2, 2) == 2, "a horse goes hungry"
-            print("2 checks passed")
+            cat > test.sh <<'EOF'
+            #!/bin/sh
+            . ./feed.sh
+            check() {
+              got=$(bales_needed $1 $2)
+              [ $got = $3 ] || { echo "FAIL $1 horses, $2 days: $got bale, a horse goes hungry"; exit 1; }
+              echo "ok   $1 horses, $2 days: $got bales"
+            }
+            check 3 2 2
+            check 2 2 2
+            echo "2 checks passed"
             EOF
-            ls
+            chmod +x test.sh && ls
 
   - text: Now its tests. Each command runs in this session's own sandbox.
     calls:
       - name: bash
-        input: {command: python3 -B test_feed.py}
+        input: {command: ./test.sh}
 
   - text: >-
       `bales_needed` rounds down, but part of a bale takes a whole one.
@@ -31,16 +36,16 @@ replies:
     calls:
       - name: edit
         input:
-          file_path: /workspace/stable/feed.py
-          old_string: return horses * days // 3
-          new_string: return (horses * days + 2) // 3
+          file_path: /workspace/stable/feed.sh
+          old_string: horses * days / 3
+          new_string: (horses * days + 2) / 3
 
   - text: The tests again, and a look at the sandbox from inside.
     calls:
       - name: bash
-        input: {command: python3 -B test_feed.py}
+        input: {command: ./test.sh}
       - name: bash
-        input: {command: 'echo "host: $(uname -n), user: $(id -u), files:" /workspace/*/*'}
+        input: {command: uname -n; pwd; ls /home}
 
   - text: |
       That is the whole script. Unlike a model, it never read those results. With a model:

@@ -1,10 +1,12 @@
 """What `hostler serve` tells whoever started it."""
 
 import asyncio
+import contextlib
 import os
 import shlex
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from hostler.cli.hints import Hints
@@ -28,7 +30,8 @@ class Welcome:
 
     def show(self, has_models: bool) -> None:
         if self._shown:
-            print("The background engine has handed over.", flush=True)
+            with contextlib.suppress(OSError):  # whoever read the welcome may have left
+                print("The background engine has handed over.", flush=True)
         else:
             self._print(has_models, [])
 
@@ -53,14 +56,15 @@ class Welcome:
             lines += ["", self._hints.no_model(background=False)]
             if sys.stdout.isatty() and in_foreground(0):
                 lines += ["", "Press Enter to take the tour here."]
-                asyncio.get_running_loop().add_reader(0, self._start_tour)
+                asyncio.get_running_loop().add_reader(0, self._on_enter)
+                os.set_blocking(0, True)  # uvloop changed it, for all who share the terminal
         print("\n".join(lines), flush=True)
 
-    def _start_tour(self) -> None:
-        loop = asyncio.get_running_loop()
-        loop.remove_reader(0)
-        os.set_blocking(0, True)  # uvloop changed it, for everyone who shares the terminal
+    def _on_enter(self) -> None:
+        asyncio.get_running_loop().remove_reader(0)
         if in_foreground(0) and os.read(0, 1024):
-            command = [sys.executable, "-P", "-m", "hostler", "tour", *self._hints.flags]
-            tour = loop.run_in_executor(None, subprocess.call, command)
-            tour.add_done_callback(lambda _: print(f"Still serving at {self._url}", flush=True))
+            threading.Thread(target=self._run_tour, daemon=True).start()
+
+    def _run_tour(self) -> None:
+        subprocess.call([sys.executable, "-P", "-m", "hostler", "tour", *self._hints.flags])
+        print(f"\nStill serving at {self._url}", flush=True)

@@ -47,6 +47,7 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     short_call_ids: bool | None = None
     return_reasoning: bool | None = None
     parse_call_markup: bool = False  # run calls that the model printed at the end of its reasoning
+    script: dict[str, Any] | None = None  # the replies of a `scripted` card
 
 
 class ModelFacts(Struct, frozen=True, kw_only=True):
@@ -89,3 +90,5 @@ class ModelCard(Resource):
     endpoint: Endpoint
     sealed_key: bytes | None = None
     key_preview: str | None = None
+    is_default: bool = False
+    fallback: tuple[str, ...] = ()  # model ids, tried in order when this one fails

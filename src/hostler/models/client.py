@@ -14,6 +14,7 @@ from hostler.core.content import Text
 from hostler.core.conversation import Conversation, ModelError, OnDelta, Reply, UserEntry
 from hostler.core.specs import ModelChoice
 from hostler.core.usage import Usage
+from hostler.models import scripted
 from hostler.models.catalogue import Catalogue, Listing, cost_of
 from hostler.models.providers import LMSTUDIO_WINDOW, PROVIDERS
 
@@ -61,6 +62,8 @@ class ModelClient:
         on_delta: OnDelta,
     ) -> Reply:
         """One streamed attempt. Retries and fallback are the caller's."""
+        if endpoint.script:
+            return await scripted.play(endpoint, conversation, on_delta)
         exchange = await self._exchange(endpoint, key, choice)
         listing = None if endpoint.prices else self._listing(exchange)
         try:
@@ -90,6 +93,8 @@ class ModelClient:
         self, endpoint: Endpoint, key: str | None = None, *, load: bool = False
     ) -> ModelFacts:
         """Cheap enough for every step. With `load`, a local server first loads the model."""
+        if endpoint.script:
+            return ModelFacts(context_window=endpoint.context_window or scripted.WINDOW)
         exchange = await self._exchange(endpoint, key)
         listing, instance = Listing(), None
         if not (endpoint.context_window and endpoint.prices) and (task := self._listing(exchange)):
@@ -110,6 +115,8 @@ class ModelClient:
 
     async def probe(self, endpoint: Endpoint, key: str | None, seconds: float = 20) -> Probe:
         """Ask the model for a few tokens. A failure is reported, not raised."""
+        if endpoint.script:
+            return Probe(True, 0)
         conversation = Conversation("", [])
         conversation.entries.append(UserEntry([Text("Reply with one word: OK")]))
         started = time.monotonic()
@@ -175,6 +182,8 @@ class ModelClient:
     async def _exchange(
         self, endpoint: Endpoint, key: str | None, choice: ModelChoice | None = None
     ) -> "Exchange":
+        if endpoint.script:
+            raise ModelError("rejected", "A scripted model has no provider to ask.")
         if not self._ready:
             await self.prepare()
         return self._exchanges.get(endpoint, key, choice)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hostler.core.cards import Endpoint
 from hostler.core.errors import Invalid
 from hostler.core.limits import too_deep
-from hostler.models import addresses
+from hostler.models import addresses, scripted
 
 LocalServer = Literal["ollama", "lmstudio", "vllm", "llamacpp"]
 LMSTUDIO_WINDOW = 131072  # asked for when the card names none
@@ -109,6 +109,7 @@ _BUILT_IN = (
     _local("lmstudio", 1234),
     _local("vllm", 8000),
     _local("llamacpp", 8080),
+    Provider(scripted.NAME, (scripted.NAME,)),  # ModelClient plays it, without HTTP
 )
 PROVIDERS = {provider.name: provider for provider in _BUILT_IN}
 _BY_HOST = {urlsplit(p.base_url).hostname: p for p in _BUILT_IN if p.base_url and not p.local}
@@ -201,7 +202,8 @@ def check_endpoint(endpoint: Endpoint) -> Endpoint:
     if endpoint.api_version and provider.name != "azure":
         raise Invalid("Only Azure takes an api_version.", param="api_version")
     base_url = _check_url(endpoint.base_url) if endpoint.base_url else None
-    if not (base_url or provider.base_url):
+    scripted.check_script(replace(endpoint, provider=provider.name))
+    if not (base_url or provider.base_url or endpoint.script):
         raise Invalid(f"The provider {provider.name} needs a base_url.", param="base_url")
     _check_numbers(endpoint)
     check_headers(endpoint.headers)
@@ -274,7 +276,7 @@ async def check_address(endpoint: Endpoint, allow_private_hosts: Sequence[str]) 
     """An early, friendly refusal. The check that counts is made on each connection."""
     parts = urlsplit(base_url_of(endpoint))
     host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-    if endpoint.private_allowed or is_provider_host(host):
+    if endpoint.private_allowed or endpoint.script or is_provider_host(host):
         return
     granted = addresses.is_granted(host, port, allow_private_hosts)
     if not granted and await addresses.resolves_publicly(host, port) is False:

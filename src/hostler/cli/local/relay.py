@@ -9,13 +9,14 @@ from pathlib import Path
 from aiohttp import (
     ClientConnectorError,
     ClientError,
+    ClientResponse,
     ClientSession,
     ClientTimeout,
     DummyCookieJar,
     UnixConnector,
 )
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import StreamingResponse
+from starlette.responses import Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from yarl import URL
 
@@ -44,6 +45,7 @@ class Relay:
         self._app: ASGIApp | None = None
         self._open = asyncio.Event()
         self._requests = 0
+        self._answers: set[ClientResponse] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         while await self._open.wait() and self._app is None:
@@ -53,7 +55,7 @@ class Relay:
             except ClientConnectorError:  # the engine died, and has seen none of this request
                 self._open.clear()
             except (ClientError, ClientDisconnect):
-                return None
+                return await Response(None, 503, {"retry-after": "1"})(scope, receive, send)
             finally:
                 self._requests -= 1
         assert self._app is not None
@@ -67,7 +69,7 @@ class Relay:
         """Relay until the engine is gone. False if none answered. `on_ready` is told of models."""
         answered = False
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(self._open.clear)
+            stack.callback(self._let_go)
             stack.enter_context(contextlib.suppress(ClientError))
             for name in (OPERATOR_SOCKET, RELAY_SOCKET):
                 path = stack.enter_context(socket_path(self._data_dir, name))
@@ -86,6 +88,12 @@ class Relay:
                     if (await (await post(_ORIGIN + RETIRE)).json())["retired"]:
                         break
         return answered
+
+    def _let_go(self) -> None:
+        """Closing a session does not wake those who read its streams."""
+        self._open.clear()
+        for answer in self._answers:
+            answer.content.feed_eof()
 
     async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
         # The engine knows every key but this server's own.
@@ -109,13 +117,18 @@ class Relay:
             response.raw_headers = [
                 pair for pair in answer.raw_headers if pair[0].lower() not in _OWN_HEADERS
             ]
-            # Under this older ASGI version, Starlette watches for the client to leave.
-            await response({**scope, "asgi": {"spec_version": "2.3"}}, receive, send)
+            self._answers.add(answer)
+            with contextlib.suppress(ClientError):  # too late for a 503: the connection just ends
+                try:
+                    # Under this older ASGI version, Starlette watches for the client to leave.
+                    await response({**scope, "asgi": {"spec_version": "2.3"}}, receive, send)
+                finally:
+                    self._answers.remove(answer)
 
 
 def _session(path: str) -> ClientSession:
     return ClientSession(
-        connector=UnixConnector(path, force_close=True, limit=0),
+        connector=UnixConnector(path, limit=0),
         headers={RELAYED_HEADER: "1"},
         timeout=ClientTimeout(),
         cookie_jar=DummyCookieJar(),

@@ -73,7 +73,8 @@ def excerpt(text: str, most: int, style: str) -> Group:
 def subject(call: Json) -> str:
     given = call["input"]
     if name := next((name for name in _SUBJECTS if name in given), None):
-        return one_line(str(given[name]))
+        first, _, rest = str(given[name]).strip().partition("\n")
+        return one_line(first) + (" …" if rest else "")
     return one_line(json.dumps(given, ensure_ascii=False)) if given else ""
 
 
