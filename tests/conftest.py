@@ -36,7 +36,9 @@ async def shared_model():
 def model(shared_model):
     """Fails the test if a real provider would have refused one of its requests."""
     shared_model.rejections.clear()
+    unscripted = shared_model.unscripted
     yield shared_model
+    shared_model.unscripted = unscripted
     assert shared_model.rejections == []
 
 
@@ -91,6 +93,18 @@ async def new_chat(client, model):
     yield create
     for chat in chats:
         await chat.close()
+
+
+@pytest.fixture
+def new_model(server, model):
+    """Adds a card for a model of its own, with a Profile of how it differs. Returns its id."""
+
+    async def add(provider="anthropic", profile=None, **card):
+        model.profiles[model_id := f"m-{secrets.token_hex(6)}"] = profile
+        await server.add_card(model_id, model, provider, **card)
+        return model_id
+
+    return add
 
 
 @pytest.fixture

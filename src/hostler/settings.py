@@ -23,6 +23,9 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     database_url: str | None = None
     allow_private_hosts: list[str] = []
     engine_idle_seconds: Positive = 20
+    find_local_models: bool = True
+    ollama_url: str = "http://127.0.0.1:11434"
+    lmstudio_url: str = "http://127.0.0.1:1234"
     model_retries: Annotated[int, Meta(ge=0)] = 7
     sandbox: str = "local"
     sandbox_memory_mb: Positive = 4096

@@ -35,6 +35,12 @@ def custom_tool(name, **fields):
     return {"type": "custom", "name": name, "description": name, "input_schema": schema, **fields}
 
 
+def failure(turn):
+    """The message of the error that ended a turn."""
+    assert turn[-1].stop_reason.type == "retries_exhausted"
+    return of_type(turn, "session.error")[-1].error.message
+
+
 def types(events):
     return [event.type for event in events]
 
@@ -74,8 +80,9 @@ class Chat:
         self.stream = None
 
     @classmethod
-    async def create(cls, client, mock, **agent):
+    async def create(cls, client, mock, oma=None, **agent):
         defaults = {"name": "tester", "model": "mock", "tools": [TOOLSET]}
+        defaults["extra_body"] = {"_oma": oma} if oma else None
         saved = await client.beta.agents.create(**defaults | agent)
         environment = await client.beta.environments.create(name="tests")
         session = await client.beta.sessions.create(agent=saved.id, environment_id=environment.id)
@@ -115,6 +122,17 @@ class Chat:
 
     async def history(self, **options):
         return [event async for event in self.events.list(self.id, **options)]
+
+    async def oma(self, path=""):
+        """The session, or something under it, as /v1/oma/ has it."""
+        return await self.client.get(f"/v1/oma/sessions/{self.id}{path}", cast_to=object)
+
+    async def records(self, kind):
+        return [record for record in (await self.oma("/events"))["data"] if record["type"] == kind]
+
+    async def switch(self, model_id):
+        path = f"/v1/oma/sessions/{self.id}"
+        await self.client.post(path, body={"model": model_id}, cast_to=object)
 
     async def settled(self):
         """The whole history, once the session is idle."""

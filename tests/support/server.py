@@ -17,7 +17,8 @@ MODEL_KEY = "sk-mock-5ecret-0123456789abcdef"
 def clean_environment(**variables):
     """Nothing in the developer's shell may point a test at a real provider or data directory."""
     ours = ("HOSTLER_", "ANTHROPIC_", "OPENAI_")
-    return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | variables
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
+    return inherited | {"HOSTLER_FIND_LOCAL_MODELS": "false"} | variables
 
 
 class Server:
@@ -80,7 +81,9 @@ class Server:
         )
 
     async def add_card(self, model_id, model, provider="anthropic", **fields):
-        base_url = model.url if provider == "anthropic" else f"{model.url}/v1"
+        base_url = (
+            model.url if provider in ("anthropic", "gemini", "bedrock") else f"{model.url}/v1"
+        )
         card = {"provider": provider, "base_url": base_url, "api_key": MODEL_KEY}
         # With prices and a window on the card, the server need not look the model up.
         card |= {"prices": {"input": 3, "output": 15}, "context_window": 1_000_000}

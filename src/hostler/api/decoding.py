@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from hostler.api.call import Call
-from hostler.core.errors import Invalid, TooLarge
+from hostler.core.errors import Invalid, TooLarge, Unsupported
 from hostler.core.limits import MAX_BODY_BYTES
 
 T = TypeVar("T")
@@ -21,6 +21,13 @@ _FIELD = re.compile(r"(?:unknown|required) field `([^`]*)`")
 
 class Body(Struct, forbid_unknown_fields=True, kw_only=True):
     """A field that we do not know could not take effect, so it is refused."""
+
+
+def refuse(asked: object, param: str, feature: str, instead: str = "") -> None:
+    """Refuse a field that asks for something, since it could not take effect."""
+    if asked:
+        way_forward = instead or f"Remove `{param}`."
+        raise Unsupported(f"Hostler does not support {feature} here. {way_forward}", param=param)
 
 
 async def read_body(call: Call) -> bytes:

@@ -2,8 +2,9 @@
 
 from typing import Protocol
 
+from hostler.core.cards import ModelFacts
 from hostler.core.conversation import Conversation, Reply, ToolDefinition
-from hostler.core.records import Failure, FailureKind, Record
+from hostler.core.records import Failure, FailureKind, PromptSize, Record
 from hostler.core.specs import Session
 from hostler.core.state import ThreadState
 
@@ -26,6 +27,10 @@ class SessionContext(Protocol):
     def state(self) -> ThreadState: ...
 
     @property
+    def seq(self) -> int:
+        """Where the log on disk ends."""
+
+    @property
     def tools(self) -> list[ToolDefinition]:
         """The same list object for as long as the agent's tools stay the same."""
 
@@ -38,8 +43,29 @@ class SessionContext(Protocol):
     def take_messages(self) -> None:
         """Move the messages that wait in the inbox to the log."""
 
-    async def call_model(self, conversation: Conversation) -> Reply:
-        """Ask the agent's model, with retries, and record its reply. Raises TurnFailed."""
+    async def sync(self) -> None:
+        """Wait until all that was appended is on disk. Records have their `seq` from then on."""
+
+    async def model_facts(self) -> ModelFacts:
+        """The limits of the model that the next call will go to."""
+
+    async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:
+        """Check the budget, ask the agent's model, and record its reply. Raises TurnFailed.
+
+        Transient failures are retried, and the card's fallbacks tried in turn.
+        """
+
+    async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
+        """The same for the harness's own questions. Only the usage is recorded."""
+
+    async def execute(self, script: str, timeout: float) -> tuple[int | None, str]:
+        """Run the harness's own script in the sandbox, apart from the agent's shell.
+
+        Returns its exit status, which is None if it timed out or could not start, and its output.
+        """
+
+    async def write_file(self, path: str, data: bytes) -> bool:
+        """Whether the file could be written in the sandbox."""
 
     async def run_calls(self) -> bool:
         """Settle the open tool calls. False means that some still wait for the client."""

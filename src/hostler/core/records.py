@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from hostler.core.content import Content
 from hostler.core.conversation import ModelErrorKind, Stop
 from hostler.core.ids import new_id, now
+from hostler.core.memory import Memory, PlanStep
 from hostler.core.specs import Policy, SessionAgent
 from hostler.core.usage import Usage
 
@@ -20,7 +21,22 @@ MAIN = "main"
 Status = Literal["idle", "running", "retrying", "waiting"]
 EndReason = Literal["completed", "interrupted", "failed", "refused"]
 Runner = Literal["server", "client"]
-FailureKind = ModelErrorKind | Literal["output_limit", "step_limit", "internal"]
+Phase = Literal["plan", "act", "observe", "verify", "done"]
+FailureKind = (
+    ModelErrorKind
+    | Literal["output_limit", "no_answer", "budget", "stuck", "unverified", "gave_up", "internal"]
+)
+ToolErrorKind = Literal[
+    "failed",
+    "invalid_input",
+    "timeout",
+    "denied",
+    "unavailable",
+    "interrupted",
+    "unknown_outcome",
+    "internal",
+]
+ReminderKind = Literal["cut_off", "empty", "terminate", "plan", "stuck", "checks"]
 
 
 class Failure(Struct):
@@ -53,9 +69,12 @@ class Interrupt(BaseRecord, tag="interrupt"):
 
 
 class Approval(BaseRecord, tag="approval"):
+    """`remember` is a pattern of commands that this session will not ask about again."""
+
     call_id: str
     allow: bool
     message: str | None = None
+    remember: str | None = None
 
 
 class ToolResult(BaseRecord, tag="tool_result"):
@@ -63,6 +82,7 @@ class ToolResult(BaseRecord, tag="tool_result"):
     content: list[Content]
     is_error: bool = False
     by: Runner = "server"
+    error: ToolErrorKind | None = None  # of a server's result that is an error
     exit_code: int | None = None
     duration_ms: int | None = None
 
@@ -75,8 +95,22 @@ class SessionUpdated(BaseRecord, tag="session_updated"):
     agent: SessionAgent | UnsetType = UNSET
 
 
+class JobEnded(BaseRecord, tag="job_ended"):
+    """With `text` it wakes the agent. A `lost` job died with its server, and passed no inbox."""
+
+    job_id: str
+    text: str | None
+    lost: bool = False
+
+
+class JobStarted(BaseRecord, tag="job_started"):
+    job_id: str
+    command: str
+    watcher: str  # the server process that waits for it
+
+
 class TurnStarted(BaseRecord, tag="turn_started"):
-    pass
+    woken: bool = False  # by a job and not a person, so it spends the budget of the turn before
 
 
 class TurnEnded(BaseRecord, tag="turn_ended"):
@@ -103,8 +137,24 @@ class StatusChanged(BaseRecord, tag="status"):
     active_seconds: float
 
 
+class PromptSize(Struct):
+    """Estimated tokens by part, and the window that they were budgeted against."""
+
+    system: int
+    tools: int
+    history: int
+    window: int
+    requested_window: int | None = None
+    received_window: int | None = None
+
+
 class ModelStarted(BaseRecord, tag="model_started"):
+    """An `aside`, such as a summary, is no step of the conversation."""
+
     model: str
+    phase: Phase | None = None
+    prompt: PromptSize | None = None
+    aside: bool = False
 
 
 class ModelEnded(BaseRecord, tag="model_ended"):
@@ -117,6 +167,7 @@ class ModelEnded(BaseRecord, tag="model_ended"):
     usage: Usage
     stop: Stop | None = None
     origin: str = ""
+    aside: bool = False
 
 
 class Thinking(BaseRecord, tag="thinking"):
@@ -139,6 +190,7 @@ class ToolCall(BaseRecord, tag="tool_call"):
     provider_id: str = ""
     state: dict[str, Any] | None = None
     fault: str | None = None
+    expires_at: datetime | None = None  # denied if nobody has approved it by then
 
 
 class CallStarted(BaseRecord, tag="call_started"):
@@ -150,7 +202,58 @@ class CallStarted(BaseRecord, tag="call_started"):
 class Reminder(BaseRecord, tag="reminder"):
     """Something that the harness tells the model."""
 
+    kind: ReminderKind
     text: str
+
+
+class InstructionsRead(BaseRecord, tag="instructions"):
+    """The workspace's AGENTS.md and CLAUDE.md files, by path, whenever they differ."""
+
+    files: dict[str, str]
+
+
+class PlanUpdated(BaseRecord, tag="plan"):
+    steps: list[PlanStep]
+
+
+class Concluded(BaseRecord, tag="concluded"):
+    """The agent's own claim about its work."""
+
+    status: Literal["success", "failure"]
+    summary: str
+    files: list[str] = []
+
+
+class Verifying(BaseRecord, tag="verifying"):
+    pass
+
+
+class Verified(BaseRecord, tag="verified"):
+    passed: bool
+    report: str
+
+
+class ResultCut(BaseRecord, tag="result_cut"):
+    """The model sees `keep` characters of a result. All of it is at `path`, and in the log."""
+
+    call_id: str
+    keep: int
+    path: str | None
+
+
+class HistoryRepaired(BaseRecord, tag="history_repaired"):
+    """From here on, the model is not sent this part of what came before."""
+
+    dropped: Literal["thinking", "media"]
+
+
+class Compacted(BaseRecord, tag="compacted"):
+    """The model's history is now `memory`, then the records from the seq `keep_from` on."""
+
+    keep_from: int
+    memory: Memory
+    tokens_before: int
+    by_model: bool
 
 
 class ErrorRaised(BaseRecord, tag="error"):
@@ -165,7 +268,7 @@ class Notice(BaseRecord, tag="notice"):
     message: str
 
 
-Input = UserMessage | SystemMessage | Interrupt | Approval | ToolResult | SessionUpdated
+Input = UserMessage | SystemMessage | Interrupt | Approval | ToolResult | SessionUpdated | JobEnded
 Record = (
     Input
     | TurnStarted
@@ -177,7 +280,16 @@ Record = (
     | AgentMessage
     | ToolCall
     | CallStarted
+    | JobStarted
     | Reminder
+    | InstructionsRead
+    | PlanUpdated
+    | Concluded
+    | Verifying
+    | Verified
+    | ResultCut
+    | HistoryRepaired
+    | Compacted
     | ErrorRaised
     | Notice
 )
@@ -196,8 +308,23 @@ class Delta(Struct, tag="delta"):
 
 
 def is_input(record: Record) -> bool:
-    """Whether the record came from a caller, through the inbox."""
-    return record.by == "client" if isinstance(record, ToolResult) else isinstance(record, Input)
+    """Whether the record came through the inbox."""
+    if isinstance(record, ToolResult):
+        return record.by == "client"
+    return isinstance(record, Input) and not (isinstance(record, JobEnded) and record.lost)
+
+
+def phase_of(record: Record) -> Phase | None:
+    """The phase that a record opens, if it opens one."""
+    return record.phase if isinstance(record, ModelStarted) else _PHASES.get(type(record))
+
+
+_PHASES: dict[type, Phase] = {
+    PlanUpdated: "plan",
+    CallStarted: "act",
+    Verifying: "verify",
+    TurnEnded: "done",
+}
 
 
 def type_name(record_type: type[BaseRecord]) -> str:

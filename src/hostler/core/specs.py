@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from hostler.core.extensions import Extensions
 from hostler.core.ids import now
 
 Policy = Literal["allow", "ask", "auto"]
@@ -50,12 +51,6 @@ class ClientTool(Struct, tag="client"):
     policy: Policy = "allow"
 
 
-class Extensions(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """An agent's `_oma` field."""
-
-    harness: str | None = None
-
-
 class AgentSpec(Struct, kw_only=True):
     name: str | None = None
     description: str | None = None
@@ -63,7 +58,7 @@ class AgentSpec(Struct, kw_only=True):
     system: str | None = None
     tools: list[Toolset | ClientTool] = []
     metadata: dict[str, str] = {}
-    extensions: Extensions = field(default_factory=Extensions)
+    extensions: Extensions = Extensions()
     # Hints without effect here, kept so that the API that took them can echo them.
     echo: dict[str, Any] = {}
 

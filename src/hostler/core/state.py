@@ -4,26 +4,14 @@ It stays small however long the log grows, so every commit stores it as the snap
 """
 
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from hostler.core.records import (
-    MAIN,
-    Approval,
-    CallStarted,
-    ModelEnded,
-    ModelStarted,
-    Record,
-    Runner,
-    Standing,
-    StatusChanged,
-    ToolCall,
-    ToolResult,
-    TurnEnded,
-    TurnStarted,
-    is_input,
-)
+from hostler.core import records as r
+from hostler.core.memory import PlanStep
+from hostler.core.records import MAIN, Phase, PromptSize, Record, Runner, Standing
 from hostler.core.usage import Usage
 
 
@@ -35,6 +23,7 @@ class OpenCall(Struct):
     denied: bool = False
     denial: str | None = None  # what the person who denied it said
     started: bool = False
+    expires_at: datetime | None = None
 
     @property
     def awaits_client(self) -> bool:
@@ -52,15 +41,111 @@ class Stopwatch(Struct):
         self.seconds, self.since = self.read(at), at if running else None
 
 
+class Spent(Struct):
+    """Since a person last started a turn."""
+
+    steps: int = 0
+    usage: Usage = Usage()
+    since_seconds: float = 0  # the thread's active time back then
+
+
+class ContextState(Struct):
+    start: int = 0  # the seq from which a model's history is loaded
+    compactions: int = 0
+    shortened: bool = False  # whether the log holds text that the model no longer sees
+    prompt: PromptSize | None = None
+    last_usage: Usage = Usage()
+    counted: bool = False  # whether `last_usage` is of `prompt`
+
+
 class ThreadState(Struct):
     standing: Standing = field(default_factory=Standing)
     turn: str | None = None
+    phase: Phase | None = None
     request: str | None = None  # the model request in flight
+    request_is_aside: bool = False
     calls: dict[str, OpenCall] = {}
-    steps: int = 0  # in this turn
+    jobs: dict[str, str] = {}  # those that have not ended, with their watchers
+    plan: list[PlanStep] = []
+    spent: Spent = field(default_factory=Spent)
+    context: ContextState = field(default_factory=ContextState)
     turn_usage: Usage = Usage()
     usage: Usage = Usage()
     active: Stopwatch = field(default_factory=Stopwatch)
+
+    def apply(self, record: Record) -> None:
+        self.phase = r.phase_of(record) or self.phase
+        match record:
+            case r.ModelStarted():
+                self.request, self.request_is_aside = record.id, record.aside
+                if record.prompt:
+                    self.context.prompt, self.context.counted = record.prompt, False
+            case r.ModelEnded(usage=usage):
+                self.request = None
+                self.usage += usage
+                self.turn_usage += usage
+                self.spent.usage += usage
+                if record.stop and not record.aside:
+                    self.spent.steps += 1
+                    self.context.last_usage, self.context.counted = usage, True
+            case r.ToolCall(permission=permission):
+                self.calls[record.id] = OpenCall(
+                    record.runner,
+                    needs_approval=permission == "ask",
+                    denied=permission == "deny",
+                    expires_at=record.expires_at,
+                )
+            case r.CallStarted():
+                self.calls[record.call_id].started = True
+            case r.ToolResult():
+                self.calls.pop(record.call_id, None)
+            case r.StatusChanged():
+                self.standing = record.standing
+                self.active.set(record.standing.status == "running", record.at)
+            case r.TurnStarted():
+                self.turn, self.turn_usage = record.turn, Usage()
+                if not record.woken:
+                    self.spent = Spent(since_seconds=self.active.read(record.at))
+            case r.TurnEnded():
+                self.turn = None
+            # An interrupt or a deadline may have closed the call after its approval was accepted.
+            case r.Approval() if call := self.calls.get(record.call_id):
+                call.needs_approval, call.expires_at = False, None
+                call.denied, call.denial = not record.allow, record.message
+            case r.JobStarted():
+                self.jobs[record.job_id] = record.watcher
+            case r.JobEnded():
+                self.jobs.pop(record.job_id, None)
+            case r.PlanUpdated():
+                self.plan = record.steps
+            case r.ResultCut():
+                self.context.shortened = True
+            case r.Compacted():
+                self.context.start, self.context.shortened = record.keep_from, True
+                self.context.compactions += 1
+
+    def figures(self) -> dict[str, Any]:
+        """How full the window is. The provider's count of the last prompt is split by estimate."""
+        context = self.context
+        size, counted = context.prompt or PromptSize(0, 0, 0, 0), context.last_usage.prompt
+        parts = {"system": size.system, "tools": size.tools, "history": size.history}
+        estimated = sum(parts.values())
+        total = (counted if context.counted else 0) or estimated
+        parts = {name: round(n * total / (estimated or 1)) for name, n in parts.items()}
+        return {
+            "window": size.window or None,
+            "requested_window": size.requested_window,
+            "received_window": size.received_window,
+            "prompt_tokens": total,
+            "share": round(total / (size.window or 1), 4),
+            "parts": {
+                name: {"tokens": n, "share": round(n / (size.window or 1), 4)}
+                for name, n in parts.items()
+            },
+            "cache_read_tokens": context.last_usage.cache_read,
+            "cache_hit_rate": round(self.usage.cache_read / (self.usage.prompt or 1), 4),
+            "compactions": context.compactions,
+        }
 
     @property
     def waiting_on(self) -> list[str]:
@@ -88,43 +173,31 @@ class SessionState(Struct):
     active: Stopwatch = field(default_factory=Stopwatch)
     inputs_taken: int = 0
     updated_at: datetime | None = None
+    allowed_commands: list[str] = []  # patterns that a person approved for good
 
     def apply(self, record: Record) -> None:
-        thread = self.threads[record.thread]
+        self.threads[record.thread].apply(record)
         self.updated_at = record.at
-        self.inputs_taken += is_input(record)
+        self.inputs_taken += r.is_input(record)
         match record:
-            case ModelStarted():
-                thread.request = record.id
-            case ModelEnded():
-                thread.request = None
-                thread.steps += 1
-                thread.turn_usage += record.usage
-                thread.usage += record.usage
+            case r.ModelEnded():
                 self.usage += record.usage
-            case ToolCall():
-                thread.calls[record.id] = OpenCall(
-                    record.runner, record.permission == "ask", record.permission == "deny"
-                )
-            case CallStarted():
-                thread.calls[record.call_id].started = True
-            case ToolResult():
-                thread.calls.pop(record.call_id, None)
-            case Approval():
-                # An interrupt may have closed the call after the approval was accepted.
-                if call := thread.calls.get(record.call_id):
-                    call.needs_approval = False
-                    call.denied, call.denial = not record.allow, record.message
-            case TurnStarted():
-                thread.turn, thread.turn_usage, thread.steps = record.turn, Usage(), 0
-            case TurnEnded():
-                thread.turn = None
-            case StatusChanged():
-                thread.standing = record.standing
-                thread.active.set(record.standing.status == "running", record.at)
-                if record.session:
-                    self.standing = record.session
-                    self.active.set(record.session.status == "running", record.at)
+            case r.StatusChanged(session=Standing() as standing):
+                self.standing = standing
+                self.active.set(standing.status == "running", record.at)
+            case r.Approval(remember=str(pattern)) if pattern not in self.allowed_commands:
+                self.allowed_commands.append(pattern)
+
+    @property
+    def deadline(self) -> datetime | None:
+        """When the first open approval expires."""
+        calls = (call for thread in self.threads.values() for call in thread.calls.values())
+        return min((call.expires_at for call in calls if call.expires_at), default=None)
+
+    @property
+    def expects_something(self) -> bool:
+        """Whether it needs an owner after a restart even if no input comes."""
+        return bool(self.deadline) or any(thread.jobs for thread in self.threads.values())
 
     def standing_with(self, thread_id: str, standing: Standing) -> Standing:
         """The session's standing once that thread has the given one."""

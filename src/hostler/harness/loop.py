@@ -1,69 +1,123 @@
 """The built-in loop: run the calls, take new messages, ask the model, and repeat."""
 
+from collections import deque
 from typing import Literal
 
+from hostler.core.content import Text
 from hostler.core.context import SessionContext, TurnFailed
-from hostler.core.records import Notice, Reminder
+from hostler.core.conversation import Conversation, UserEntry
+from hostler.core.records import HistoryRepaired, Notice, Record
 from hostler.core.specs import Session, Toolset
+from hostler.harness.attachments import has_images, with_safe_images
+from hostler.harness.finishing import finish, remind
+from hostler.harness.instructions import Instructions
+from hostler.harness.progress import Progress
 from hostler.harness.transcript import Transcript
+from hostler.harness.window import Window
 
-MAX_STEPS = 10_000
-MAX_CONTINUATIONS = 3
-
+MOST_OVERFLOWS = 5
 SANDBOX_NOTE = (
     "Your tools work in an isolated Linux sandbox with no network. The working directory is "
     "/workspace, and files there last for the whole session."
 )
-CONTINUE = "Your reply reached the output limit and was cut off. Go on from where it stopped."
-SPEAK_UP = "Your reply was empty. Call a tool, or give your answer."
 
 
 class BuiltinHarness:
     def __init__(self) -> None:
         self._transcript = Transcript()
+        self._progress = Progress()
+        self._instructions = Instructions()
+        self._window = Window(self._transcript)
+        self._unfolded: deque[Record] = deque()
+        self._repairs: list[str] = []  # tried since the model last answered
 
     async def run(self, context: SessionContext) -> Literal["completed", "refused"]:
-        transcript = self._transcript
+        self._repairs.clear()
         while await context.run_calls():
+            await self._catch_up(context)
+            self._window.update(await context.model_facts())
+            if self._transcript.results:
+                await self._window.cut_results(context)
             context.take_messages()
-            transcript.extend(await context.read())
-            if transcript.wants_reply:
-                if context.state.steps >= MAX_STEPS:
-                    raise TurnFailed(
-                        "step_limit",
-                        f"The turn stopped after {MAX_STEPS:,} steps. Send a message to go on.",
-                    )
-                system = _system_prompt(context.session)
-                await context.call_model(transcript.conversation(system, context.tools))
-            elif transcript.stop == "refusal":
-                return "refused"
-            elif not self._remind(context):
-                break
+            await self._catch_up(context)
+            if self._progress.wants_reply:
+                await self._step(context)
+            elif outcome := await finish(context, self._progress):
+                return outcome
         return "completed"
 
-    def _remind(self, context: SessionContext) -> bool:
-        """Ask for more if the model stopped short of an answer."""
-        transcript = self._transcript
-        if transcript.stop == "length":
-            if transcript.reminders >= MAX_CONTINUATIONS:
-                raise TurnFailed(
-                    "output_limit",
-                    "The model kept reaching its output limit before it finished. "
-                    "Raise max_tokens on its card, or ask for less at once.",
-                )
-            context.append(Reminder(text=CONTINUE))
-            return True
-        if transcript.said_nothing:
-            if not transcript.reminders:
-                context.append(Reminder(text=SPEAK_UP))
+    async def _catch_up(self, context: SessionContext) -> None:
+        self._unfolded += await context.read()
+        while self._unfolded:
+            record = self._unfolded[0]  # it stays queued until folded, in case of an interrupt
+            if has_images(record):
+                await context.sync()  # so that the copy has its seq
+                record = await with_safe_images(record)
+            self._transcript.add(record)
+            self._progress.add(record)
+            self._instructions.add(record)
+            self._unfolded.popleft()
+
+    async def _step(self, context: SessionContext) -> None:
+        """Ask the model, or first append something that the next round will read."""
+        transcript, window = self._transcript, self._window
+        if self._instructions.due:
+            await self._instructions.refresh(context, transcript.memory.instructions)
+            return
+        match self._progress.repeats.verdict():
+            case "nudge":
+                remind(context, "stuck")
+                return
+            case "stop":
+                raise TurnFailed("stuck", "The agent kept repeating the same steps to no effect.")
+
+        conversation = transcript.conversation(_system_prompt(context.session), context.tools)
+        size = window.measure(conversation)
+        if await window.compact_if_due(context):
+            return
+        try:
+            await context.call_model(conversation, size)
+            self._repairs.clear()
+        except TurnFailed as error:
+            if not await self._repair(context, error):
+                raise
+
+    async def _repair(self, context: SessionContext, error: TurnFailed) -> bool:
+        """Change a history that the provider refuses. False if that cannot help."""
+        kind = error.failure.kind
+        self._repairs.append(kind)
+        tries = self._repairs.count(kind)
+        if kind == "context_overflow":
+            if tries <= MOST_OVERFLOWS and await self._window.compact_after_refusal(context):
                 return True
-            context.append(Notice(code="empty_reply", message="The model gave no answer."))
+            raise TurnFailed(kind, f"{self._window.why_full()} ({error.failure.message})")
+        if tries > 1:
+            return False
+        if kind in ("bad_signature", "bad_image"):
+            context.append(
+                Notice(code=kind, message=f"Part of the history is left out. {error}"),
+                HistoryRepaired(dropped="thinking" if kind == "bad_signature" else "media"),
+            )
+            return True
+        refused_again = kind == "rejected" and self._progress.rejected_turns > 0
+        if refused_again and await self._answers_without_history(context):
+            context.append(Notice(code=kind, message=f"The history is summarised. {error}"))
+            return await self._window.compact_all(context)
         return False
+
+    async def _answers_without_history(self, context: SessionContext) -> bool:
+        """Tells a history that is refused from settings that are, which no summary would mend."""
+        bare = Conversation(_system_prompt(context.session), context.tools)
+        bare.entries.append(UserEntry([Text("Reply with one word: OK")]))
+        try:
+            await context.ask_aside(bare, 16)
+        except TurnFailed:
+            return False
+        return True
 
 
 def _system_prompt(session: Session) -> str:
-    own = session.agent.spec.system or ""
-    has_sandbox = session.environment and any(
-        isinstance(tool, Toolset) for tool in session.agent.spec.tools
-    )
-    return f"{own}\n\n{SANDBOX_NOTE}".strip() if has_sandbox else own
+    spec = session.agent.spec
+    if session.environment and any(isinstance(tool, Toolset) for tool in spec.tools):
+        return f"{spec.system or ''}\n\n{SANDBOX_NOTE}".strip()
+    return spec.system or ""

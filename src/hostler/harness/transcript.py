@@ -1,8 +1,11 @@
 """The model's view of the log. It is a valid conversation whatever the log holds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
-from hostler.core.content import Content, Text, text_of
+from msgspec.structs import replace
+
+from hostler.core import records as r
+from hostler.core.content import Content, Document, Image, Text
 from hostler.core.conversation import (
     AssistantEntry,
     Call,
@@ -11,127 +14,167 @@ from hostler.core.conversation import (
     Part,
     Result,
     ResultsEntry,
-    Stop,
     Thought,
     ToolDefinition,
     UserEntry,
 )
-from hostler.core.records import (
-    AgentMessage,
-    ModelEnded,
-    Record,
-    Reminder,
-    SystemMessage,
-    Thinking,
-    ToolCall,
-    ToolResult,
-    UserMessage,
-)
+from hostler.core.memory import Memory
+from hostler.harness import remembering
+from hostler.harness.sizes import cut_middle, entry_tokens, plain
 
 NO_RESULT = "This call was cut short and has no result. It may have had effects."
+NO_MEDIA = "[An image or PDF was here. The model could not take it.]"
 
 
 class Transcript:
+    """`entries`, `sizes` and `sources` run in step. An entry with a source can start a history."""
+
     def __init__(self) -> None:
-        # Why the model stopped, if nothing has been said to it since.
-        self.stop: Stop | None = None
-        self.said_nothing = False
-        self.reminders = 0  # since the last message or tool call
-        self._entries: list[Entry] = []
-        self._instructions: list[str] = []
-        self._parts: list[Part] = []
+        self.memory = Memory()
+        self.entries: list[Entry] = []
+        self.sizes: list[int] = []
+        self.sources: list[r.Record | None] = []
+        self.tokens = 0
+        self.recap_entries = 0  # how many stand for what was compacted
+        self.tokens_compacted = 0  # what was left after the last compaction
+        # How far the last prompt that a provider counted was above our estimate of its history.
+        self.surplus = 0
+        self.results: dict[str, r.ToolResult] = {}  # those that the model has not seen yet
+        self.cuts: dict[str, r.ResultCut] = {}
+        self._reply: list[r.Thinking | r.AgentMessage | r.ToolCall] = []
         self._calls: dict[str, Call] = {}
-        self._results: dict[str, ToolResult] = {}
         self._used_ids: set[str] = set()
         self._conversation: Conversation | None = None
         self._built_from: tuple[str, int] | None = None
 
-    def extend(self, records: Iterable[Record]) -> None:
-        for record in records:
-            match record:
-                case ToolCall():
-                    self._add_part(self._call(record), record.id)
-                case ToolResult():
-                    if record.call_id in self._calls:
-                        self._results.setdefault(record.call_id, record)
-                case ModelEnded():
-                    self._end_reply(record)
-                case AgentMessage():
-                    if record.text.strip():
-                        self._add_part(Text(record.text))
-                case Thinking():
-                    self._add_part(Thought(record.text, record.state))
-                case UserMessage():
-                    self._tell(record.content)
-                    self.reminders = 0
-                case Reminder():
-                    self._tell([Text(record.text)])
-                    self.reminders += 1
-                case SystemMessage():
-                    self._instructions.append(text_of(record.content))
-
-    @property
-    def wants_reply(self) -> bool:
-        return self.stop is None and bool(self._entries)
+    def add(self, record: r.Record) -> None:
+        match record:
+            case r.ToolCall() | r.AgentMessage() | r.Thinking():
+                self._reply.append(record)
+            case r.ToolResult():
+                if (call := self._calls.get(record.call_id)) and record.call_id not in self.results:
+                    self.results[record.call_id] = record
+                    if not record.is_error:
+                        remembering.note_change(self.memory, call)
+            case r.ModelEnded():
+                self._end_reply(record)
+            case r.ResultCut():
+                self.cuts[record.call_id] = record
+            case r.Compacted():
+                self._compact(record)
+            case r.HistoryRepaired():
+                self._rewrite(_without_thinking if record.dropped == "thinking" else _without_media)
+            case _:
+                if content := remembering.note(self.memory, record):
+                    self.close_calls()
+                    self._append(UserEntry(_not_blank(content, "(empty message)")), record)
 
     def conversation(self, system: str, tools: list[ToolDefinition]) -> Conversation:
-        """The same growing object for as long as the system prompt and the tools stay the same."""
-        self._close_calls()
-        source, known = (system, len(self._instructions)), self._conversation
+        """The same growing object until the history, the system prompt or the tools change."""
+        self.close_calls()
+        source, known = (system, len(self.memory.system)), self._conversation
         if known is None or known.tools is not tools or source != self._built_from:
-            texts = (text for text in (system, *self._instructions) if text.strip())
+            texts = (text for text in (system, *self.memory.system) if text.strip())
             known = self._conversation = Conversation("\n\n".join(texts), tools)
-            known.entries, self._built_from = self._entries, source
+            known.entries, self._built_from = self.entries, source
         return known
 
-    def _add_part(self, part: Part, record_id: str = "") -> None:
-        if not self._parts:
-            self._close_calls()
-        self._parts.append(part)
-        if isinstance(part, Call):
-            self._calls[record_id] = part
+    def close_calls(self) -> None:
+        """Give each open call its one result, and drop a reply that never ended."""
+        if self._calls:
+            self._append(ResultsEntry([self._result(call_id) for call_id in self._calls]), None)
+            self._calls, self.results, self.cuts = {}, {}, {}
+        self._reply = []
 
-    def _call(self, record: ToolCall) -> Call:
-        """Some providers send no id, or the same one for every call."""
+    def _append(self, entry: Entry, source: r.Record | None) -> None:
+        self.entries.append(entry)
+        self.sources.append(source)
+        self.sizes.append(size := entry_tokens(entry))
+        self.tokens += size
+
+    def _end_reply(self, ended: r.ModelEnded) -> None:
+        records, self._reply = self._reply, []
+        if ended.aside or ended.stop is None:
+            return
+        self.close_calls()
+        self.surplus = ended.usage.prompt - self.tokens
+        parts = [part for record in records if (part := self._part(record))]
+        if any(not isinstance(part, Thought) for part in parts):
+            if not self.entries or isinstance(self.entries[-1], AssistantEntry):
+                self._append(UserEntry([Text("Go on.")]), None)
+            self._append(AssistantEntry(parts, ended.origin), records[0])
+
+    def _part(self, record: r.Thinking | r.AgentMessage | r.ToolCall) -> Part | None:
+        if isinstance(record, r.Thinking):
+            return Thought(record.text, record.state)
+        if isinstance(record, r.AgentMessage):
+            return Text(record.text) if record.text.strip() else None
         call_id = record.provider_id
-        if not call_id or call_id in self._used_ids:
+        if not call_id or call_id in self._used_ids:  # some providers repeat one id for ever
             call_id = f"call_{record.id}"
         self._used_ids.add(call_id)
-        return Call(call_id, record.name, record.input, record.state)
-
-    def _end_reply(self, record: ModelEnded) -> None:
-        parts, self._parts = self._parts, []
-        has_calls = any(isinstance(part, Call) for part in parts)
-        if record.stop is None and not has_calls:
-            return
-        self.said_nothing = all(isinstance(part, Thought) for part in parts)
-        self.stop = None if has_calls else record.stop
-        if has_calls:
-            self.reminders = 0
-        if not self.said_nothing:
-            if not self._entries or isinstance(self._entries[-1], AssistantEntry):
-                self._entries.append(UserEntry([Text("Go on.")]))
-            self._entries.append(AssistantEntry(parts, record.origin))
-
-    def _tell(self, content: list[Content]) -> None:
-        self._close_calls()
-        self._entries.append(UserEntry(_not_blank(content, "(empty message)")))
-        self.stop = None
-
-    def _close_calls(self) -> None:
-        if self._parts:  # a reply that never ended
-            self._parts, self._calls = [], {}
-        if self._calls:
-            self._entries.append(ResultsEntry([self._result(call_id) for call_id in self._calls]))
-        self._calls, self._results = {}, {}
+        call = self._calls[record.id] = Call(call_id, record.name, record.input, record.state)
+        return call
 
     def _result(self, call_id: str) -> Result:
-        if record := self._results.get(call_id):
-            content = _not_blank(record.content, "(no output)")
-            return Result(self._calls[call_id], content, record.is_error)
-        return Result(self._calls[call_id], [Text(NO_RESULT)], True)
+        call, record = self._calls[call_id], self.results.get(call_id)
+        if record is None:
+            return Result(call, [Text(NO_RESULT)], True)
+        content = record.content
+        if cut := self.cuts.get(call_id):
+            content = _cut(content, cut)
+        return Result(call, _not_blank(content, "(no output)"), record.is_error)
+
+    def _compact(self, record: r.Compacted) -> None:
+        self.close_calls()
+        # A record that has no seq yet was appended after all that were compacted.
+        starts = (n for n, s in enumerate(self.sources) if s and not 0 < s.seq < record.keep_from)
+        start = next(starts, len(self.entries))
+        kept = list(zip(self.entries[start:], self.sources[start:], strict=True))
+        self.memory = remembering.copy(record.memory)
+        recap = remembering.recap(self.memory, {source.id for _, source in kept if source})
+        self._restart([*((entry, None) for entry in recap), *kept])
+        self.recap_entries, self.tokens_compacted = len(recap), self.tokens
+        results = (entry.results for entry in self.entries if isinstance(entry, ResultsEntry))
+        self._used_ids = {result.call.id for step in results for result in step}
+
+    def _rewrite(self, change: Callable[[Entry], Entry]) -> None:
+        self.close_calls()
+        self._restart(list(zip(map(change, self.entries), self.sources, strict=True)))
+
+    def _restart(self, entries: list[tuple[Entry, r.Record | None]]) -> None:
+        self.entries, self.sizes, self.sources = [], [], []
+        self.tokens, self.surplus, self._conversation = 0, 0, None
+        for entry, source in entries:
+            self._append(entry, source)
+
+
+def is_media(block: Content) -> bool:
+    return isinstance(block, Image) or (isinstance(block, Document) and block.text is None)
 
 
 def _not_blank(content: list[Content], stand_in: str) -> list[Content]:
     kept = [block for block in content if not isinstance(block, Text) or block.text.strip()]
     return kept or [Text(stand_in)]
+
+
+def _cut(content: list[Content], cut: r.ResultCut) -> list[Content]:
+    text = cut_middle(plain([block for block in content if not is_media(block)]), cut.keep)
+    where = (
+        f"Read all of it, in parts, from {cut.path}" if cut.path else "search_history has it all"
+    )
+    return [Text(f"{text}\n[This result is too long to show. {where}]"), *filter(is_media, content)]
+
+
+def _without_thinking(entry: Entry) -> Entry:
+    """No model gets private state that has no origin."""
+    return replace(entry, origin="") if isinstance(entry, AssistantEntry) else entry
+
+
+def _without_media(entry: Entry) -> Entry:
+    def noted(content: list[Content]) -> list[Content]:
+        return [Text(NO_MEDIA) if is_media(block) else block for block in content]
+
+    if isinstance(entry, ResultsEntry):
+        return ResultsEntry([replace(each, content=noted(each.content)) for each in entry.results])
+    return UserEntry(noted(entry.content)) if isinstance(entry, UserEntry) else entry

@@ -41,6 +41,7 @@ _SIGNATURE = _any_of(
     r"signature.{0,60}thinking|thinking.{0,80}(signature|cannot be modified)|thought.?signature",
     r"invalid.{0,20}redacted_thinking|invalid_encrypted_content|encrypted content",
     r"of type .{1,2}reasoning.{1,2} was provided without|item with id .{1,2}rs_",
+    r"reasoning(_content)?\W.{0,20}(is unsupported|not (permitted|allowed|supported))",
 )
 _IMAGE = _any_of(
     r"(process|decode|download\w*|load|fetch|invalid|unsupported|valid)[ _](\w+ ){0,2}image",

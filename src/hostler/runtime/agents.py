@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hostler.core.errors import Conflict, Invalid, NotFound
 from hostler.core.ids import new_id, now
 from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
+from hostler.core.patterns import check_pattern
 from hostler.core.specs import Agent, AgentSpec, ClientTool, SessionAgent, Toolset
 from hostler.harness import load_harness
 from hostler.runtime.toolbox import Toolbox
@@ -71,6 +72,8 @@ def check(spec: AgentSpec) -> None:
         raise Invalid("A model id has 1 to 256 printable characters.", param="model")
     check_metadata(spec.metadata)
     load_harness(spec.extensions.harness)
+    for pattern in spec.extensions.approvals.allow:
+        check_pattern(pattern, "_oma.approvals.allow")
     if len(spec.tools) > MAX_TOOLS:
         raise Invalid(f"An agent has at most {MAX_TOOLS} tools.", param="tools")
     for index, tool in enumerate(spec.tools):

@@ -1,6 +1,7 @@
 """Model cards, and which endpoint and key a model id stands for."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -10,11 +11,12 @@ from msgspec.structs import asdict, replace
 from hostler.core.access import FIRST_TENANT, Caller, Permission
 from hostler.core.cards import Endpoint, ModelCard
 from hostler.core.conversation import ModelError
-from hostler.core.errors import Conflict, Invalid, Misconfigured, Unavailable
+from hostler.core.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from hostler.core.ids import new_id, now
 from hostler.models import providers
 from hostler.models.client import ModelClient
 from hostler.runtime.cache import Cache
+from hostler.settings import Settings
 from hostler.store import lookups
 from hostler.store.collections import model_cards
 from hostler.store.database import Database
@@ -22,9 +24,12 @@ from hostler.store.paging import Window
 from hostler.store.secrets import SecretBox
 from hostler.store.sql import Tx
 
-Connection = tuple[Endpoint, str | None]
+# An endpoint, its key, and the model ids to fall back on.
+Connection = tuple[Endpoint, str | None, tuple[str, ...]]
 
+DEFAULT = "default"  # as a model id: whichever model is listed first
 MAX_CARDS = 1000
+_SCRIPTED = 2
 _SHORTEST_PREVIEWED_KEY = 16
 
 
@@ -33,13 +38,13 @@ class Cards:
         self,
         database: Database,
         box: SecretBox,
-        allow_private_hosts: Sequence[str],
+        settings: Settings,
         environ: Mapping[str, str],
     ) -> None:
-        self.client = ModelClient(allow_private_hosts)
+        self.client = ModelClient(settings.allow_private_hosts)
         self._database = database
         self._box = box
-        self._allow_private_hosts = allow_private_hosts
+        self._settings = settings
         self._environ = environ
         self._connections = Cache(self._look_up)
 
@@ -55,9 +60,19 @@ class Cards:
         """Keys from the server's environment serve the first tenant only."""
         if card := lookups.card_for_model(tx, model_id):
             return self.unseal(tx.tenant, card)
-        if tx.tenant == FIRST_TENANT:
-            return providers.from_environment(model_id, self._environ)
-        return None
+        if model_id == DEFAULT:
+            real = (name for name, card in self.available(tx).items() if _rank(card) < _SCRIPTED)
+            return self.connection(tx, first) if (first := next(real, None)) else None
+        found = tx.tenant == FIRST_TENANT and providers.from_environment(model_id, self._environ)
+        return (*found, ()) if found else None
+
+    def named(self, tx: Tx, name: str) -> Connection:
+        """By a card's id or by a model id."""
+        with contextlib.suppress(NotFound):
+            return self.unseal(tx.tenant, model_cards.get(tx, name))
+        if found := self.connection(tx, name):
+            return found
+        raise NotFound(no_such_model(name))
 
     def unseal(self, tenant: str, card: ModelCard) -> Connection:
         def opened(sealed: bytes) -> str:
@@ -65,16 +80,30 @@ class Cards:
 
         headers = {name: opened(bytes.fromhex(v)) for name, v in card.endpoint.headers.items()}
         key = opened(card.sealed_key) if card.sealed_key else None
-        return replace(card.endpoint, headers=headers), key
+        return replace(card.endpoint, headers=headers), key, card.fallback
 
     def available(self, tx: Tx) -> dict[str, ModelCard | None]:
-        """Every model id worth listing, with its card if it has one."""
-        cards, _ = model_cards.page(tx, Window(limit=MAX_CARDS))
+        """Every model id worth listing, with its card if it has one. The default is first."""
+        cards, _ = model_cards.page(tx, Window(limit=MAX_CARDS, descending=False))
         models: dict[str, ModelCard | None] = {card.model_id: card for card in cards}
         if tx.tenant == FIRST_TENANT:
             for model_id in providers.environment_models(self._environ):
                 models.setdefault(model_id, None)
-        return models
+        return dict(sorted(models.items(), key=lambda model: _rank(model[1])))
+
+    async def discover(self) -> list[ModelCard]:
+        """Give the first tenant a card for each model of a local Ollama or LM Studio."""
+        settings = self._settings
+        if not settings.find_local_models:
+            return []
+        found = await self.client.discover_local(settings.ollama_url, settings.lmstudio_url)
+
+        def add(tx: Tx) -> list[ModelCard]:
+            cards = (ModelCard(id=new_id("card_"), model_id=e.model, endpoint=e) for e in found)
+            fresh = (card for card in cards if not lookups.card_for_model(tx, card.model_id))
+            return [self.save(tx, None, card) for card in fresh]
+
+        return await self._database.write(FIRST_TENANT, add) if found else []
 
     async def draft(
         self,
@@ -91,7 +120,7 @@ class Cards:
             model_id = old.model_id
         if not 0 < len(model_id) <= 256 or not model_id.isprintable() or " " in model_id:
             raise Invalid("A model_id has 1 to 256 characters and no spaces.", param="model_id")
-        kept = asdict(old.endpoint) | {"headers": {}} if old else {}
+        kept: dict[str, Any] = asdict(old.endpoint) | {"headers": {}} if old else {}
         endpoint = _endpoint(kept | fields, model_id)
         headers = {
             name: self._box.seal(value.encode(), caller.tenant).hex()
@@ -107,7 +136,7 @@ class Cards:
                     f"Stored secrets never go to a new address. Send {secret} again.", param=secret
                 )
             endpoint = replace(endpoint, private_allowed=caller.may(Permission.INSTANCE))
-            await providers.check_address(endpoint, self._allow_private_hosts)
+            await providers.check_address(endpoint, self._settings.allow_private_hosts)
 
         card = old or ModelCard(id=new_id("card_"), model_id=model_id, endpoint=endpoint)
         card = replace(card, model_id=model_id, endpoint=endpoint, updated_at=now())
@@ -122,6 +151,14 @@ class Cards:
             raise Conflict(
                 f"The card {other.id} already has the model_id {card.model_id!r}.", param="model_id"
             )
+        if card.model_id in card.fallback:
+            raise Invalid("A card cannot be its own fallback.", param="fallback")
+        for model_id in set(card.fallback) - set(old.fallback if old else ()):
+            if self.connection(tx, model_id) is None:
+                raise Invalid(no_such_model(model_id), param="fallback")
+        for other in self.available(tx).values() if card.is_default else ():
+            if other and other.is_default and other.id != card.id:
+                model_cards.save(tx, replace(other, is_default=False))
         tx.after_commit(self._connections.clear)
         if old is None:
             return model_cards.add(tx, card)
@@ -151,6 +188,13 @@ def no_such_model(model_id: str) -> str:
         f"This server has no model {model_id!r}. Add a card for it (POST /v1/oma/model_cards), "
         "or start the server with ANTHROPIC_API_KEY or OPENAI_API_KEY set."
     )
+
+
+def _rank(card: ModelCard | None) -> int:
+    """A script is the default only if someone says so."""
+    if card and card.is_default:
+        return 0
+    return _SCRIPTED if card and card.endpoint.provider == "scripted" else 1
 
 
 def _endpoint(fields: dict[str, Any], model_id: str) -> Endpoint:

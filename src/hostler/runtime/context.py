@@ -1,20 +1,23 @@
 """The SessionContext that harnesses are handed."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
+from hostler.core.cards import ModelFacts
 from hostler.core.conversation import Conversation, Reply, ToolDefinition
-from hostler.core.records import Record
+from hostler.core.records import PromptSize, Record
 from hostler.core.specs import Session
 from hostler.core.state import ThreadState
 from hostler.harness.base import Harness
 from hostler.runtime.cards import Cards
 from hostler.runtime.feed import Feed
+from hostler.runtime.jobs import Jobs
 from hostler.runtime.model_calls import ModelCalls
 from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import ToolCalls
 from hostler.runtime.toolbox import Toolbox
-from hostler.sandbox.base import Sandboxes
+from hostler.sandbox.base import FileError, Sandboxes, SandboxUnavailable
+from hostler.sandbox.execute import execute
 from hostler.store.database import Database
 
 
@@ -26,6 +29,7 @@ class Parts:
     feed: Feed
     cards: Cards
     sandboxes: Sandboxes
+    jobs: Jobs
     load_harness: Callable[[str | None], Callable[[], Harness]]
     model_retries: int
 
@@ -34,7 +38,7 @@ class Context:
     def __init__(self, thread: Thread, parts: Parts) -> None:
         self._thread = thread
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)
-        self._tool_calls = ToolCalls(thread, parts.sandboxes)
+        self._tool_calls = ToolCalls(thread, parts.sandboxes, parts.jobs)
         self._last_toolbox: Toolbox | None = None
 
     @property
@@ -46,15 +50,20 @@ class Context:
         return self._thread.state
 
     @property
+    def seq(self) -> int:
+        return self._thread.journal.lease.seq
+
+    @property
     def tools(self) -> list[ToolDefinition]:
         return self._toolbox.definitions
 
     @property
     def _toolbox(self) -> Toolbox:
-        agent = self.session.agent.spec
-        if self._last_toolbox is None or self._last_toolbox.agent is not agent:
-            self._last_toolbox = Toolbox(agent, self.session.environment is not None)
-        return self._last_toolbox
+        agent, shortened = self.session.agent.spec, self.state.context.shortened
+        box = self._last_toolbox
+        if box is None or box.agent is not agent or box.shortened != shortened:
+            box = self._last_toolbox = Toolbox(agent, bool(self.session.environment), shortened)
+        return box
 
     async def read(self) -> list[Record]:
         return await self._thread.read()
@@ -66,8 +75,33 @@ class Context:
         if self._thread.journal.inputs:
             self._thread.take(self._thread.queued(MESSAGES))
 
-    async def call_model(self, conversation: Conversation) -> Reply:
-        return await self._model_calls.ask(conversation, self._toolbox)
+    async def sync(self) -> None:
+        await self._thread.journal.sync()
+
+    async def model_facts(self) -> ModelFacts:
+        return await self._model_calls.facts()
+
+    async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:
+        return await self._model_calls.ask(conversation, self._toolbox, size)
+
+    async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
+        return await self._model_calls.ask_aside(conversation, max_tokens)
+
+    async def execute(self, script: str, timeout: float) -> tuple[int | None, str]:
+        try:
+            return await execute(await self._tool_calls.sandbox(), script, timeout)
+        except SandboxUnavailable as error:
+            return None, str(error)
+
+    async def write_file(self, path: str, data: bytes) -> bool:
+        async def chunks() -> AsyncIterator[bytes]:
+            yield data
+
+        try:
+            await (await self._tool_calls.sandbox()).write_file(path, chunks(), len(data))
+        except (SandboxUnavailable, FileError):
+            return False
+        return True
 
     async def run_calls(self) -> bool:
         return await self._tool_calls.run(self._toolbox)

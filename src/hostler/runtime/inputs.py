@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from hostler.core.content import Content, Text
 from hostler.core.errors import Invalid, Overloaded
 from hostler.core.limits import MAX_QUEUED_INPUTS
+from hostler.core.patterns import check_pattern
 from hostler.core.records import (
     MAIN,
     Approval,
     Input,
     Interrupt,
+    JobEnded,
     SessionUpdated,
     SystemMessage,
     ToolCall,
@@ -21,6 +23,8 @@ from hostler.store import heads, log
 from hostler.store.sql import Tx
 
 Answer = Approval | ToolResult
+
+MAX_REMEMBERED = 100
 
 
 class Blocked(Invalid):
@@ -56,6 +60,8 @@ def admit(
             _check_message(one.content)
         elif isinstance(one, Answer) and not _is_new(tx, session_id, state, one, queued + accepted):
             continue
+        if isinstance(one, Approval) and one.remember is not None:
+            _check_pattern(one, state)
         _foresee(state, one)
         accepted.append(one)
 
@@ -80,7 +86,9 @@ def earlier_answer(
 def _is_work(one: Input, head: heads.Head) -> bool:
     if isinstance(one, Interrupt):
         return head.status != "idle"
-    return not isinstance(one, SessionUpdated)
+    if head.status == "waiting":  # a message is held until the answers come
+        return isinstance(one, Answer)
+    return bool(one.text) if isinstance(one, JobEnded) else not isinstance(one, SessionUpdated)
 
 
 def _foresee(state: SessionState, one: Input) -> None:
@@ -96,6 +104,14 @@ def _foresee(state: SessionState, one: Input) -> None:
 def _check_message(content: Sequence[Content]) -> None:
     if all(isinstance(block, Text) and not block.text.strip() for block in content):
         raise Invalid("A message needs some content, and this one is blank.", param="content")
+
+
+def _check_pattern(approval: Approval, state: SessionState) -> None:
+    if not approval.allow:
+        raise Invalid("Only an approval that allows can be remembered.", param="remember")
+    if len(state.allowed_commands) >= MAX_REMEMBERED:
+        raise Invalid(f"A session remembers at most {MAX_REMEMBERED} patterns.", param="remember")
+    check_pattern(approval.remember or "", "remember")
 
 
 def _is_new(

@@ -28,6 +28,7 @@ RETRY_SECONDS = 0.5
 class _Batch:
     items: list[Item] = field(default_factory=list)
     closings: dict[str, Closing] = field(default_factory=dict)
+    last: list[Record] = field(default_factory=list)  # what the closings made
     inputs_seen: int = 0
     rested: bool = False
     done: asyncio.Event = field(default_factory=asyncio.Event)
@@ -83,14 +84,14 @@ class Journal:
         if self._committing:
             await self._committing.done.wait()
 
-    async def rest(self, thread_id: str, closing: Closing) -> bool:
-        """Commit a thread's last records, unless an input came that it has not seen."""
+    async def rest(self, thread_id: str, closing: Closing) -> list[Record] | None:
+        """Commit a thread's last records and return them, unless an unseen input has come."""
         batch = self._batch()
         if not batch.closings:
             batch.inputs_seen = self._inputs_seen
         batch.closings[thread_id] = closing
         await batch.done.wait()
-        return batch.rested
+        return [one for one in batch.last if one.thread == thread_id] if batch.rested else None
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         return await _patiently(self._database.read, self.tenant, work)
@@ -129,8 +130,7 @@ class Journal:
         if not records and not batch.closings:
             return
         lease, state, status = self.lease, self.state.encode(), _if_active(self.state)
-        last: list[Record] = []
-        rest = None
+        last, rest = batch.last, None
         if batch.closings:
             rested = decode_state(state)
             for closing in batch.closings.values():
@@ -138,7 +138,8 @@ class Journal:
                     rested.apply(record)
                     last.append(record)
             elsewhere = any(one.thread not in batch.closings for one in self.inputs)
-            rest = log.Rest(batch.inputs_seen, bool(_if_active(rested)) or elsewhere)
+            runnable = bool(_if_active(rested)) or elsewhere or rested.expects_something
+            rest = log.Rest(batch.inputs_seen, runnable)
         for seq, record in enumerate([*records, *last], start=lease.seq + 1):
             record.seq = seq
 

@@ -1,13 +1,18 @@
 """Asks a thread's model, with visible and bounded retries, and records what it says."""
 
 import asyncio
-import itertools
-import random
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from random import uniform
 from typing import Literal
 
+from msgspec.structs import replace
+
+from hostler.core.cards import ModelFacts
 from hostler.core.content import Text
 from hostler.core.context import TurnFailed
-from hostler.core.conversation import Call, Conversation, ModelError, Reply, Thought
+from hostler.core.conversation import Call, Conversation, ModelError, OnDelta, Reply, Thought
+from hostler.core.extensions import Budget
 from hostler.core.ids import new_id
 from hostler.core.records import (
     AgentMessage,
@@ -16,72 +21,125 @@ from hostler.core.records import (
     Failure,
     ModelEnded,
     ModelStarted,
-    Notice,
+    Phase,
+    PromptSize,
     Record,
     Thinking,
 )
+from hostler.runtime.budgets import check_budget
 from hostler.runtime.cards import Cards
 from hostler.runtime.feed import Feed
+from hostler.runtime.model_route import ModelRoute
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
 
 LONGEST_BACKOFF = 15
 LONGEST_WAIT = 120  # a provider that asks for more ends the turn, which can be resumed
+RETRIES_BEFORE_FALLBACK = 1
+ASIDE_RETRIES = 2
+# The harness mends these by changing the history, so another model is not the answer.
+HISTORY_FAULTS = ("context_overflow", "bad_signature", "bad_image")
 
 
 class ModelCalls:
     def __init__(self, thread: Thread, cards: Cards, feed: Feed, retries: int) -> None:
         self._thread = thread
-        self._cards = cards
+        self._route = ModelRoute(thread, cards)
+        self._client = cards.client
         self._feed = feed
         self._retries = retries
 
-    async def ask(self, conversation: Conversation, toolbox: Toolbox) -> Reply:
-        for retry in itertools.count():
-            try:
-                return await self._attempt(conversation, toolbox)
-            except ModelError as error:
-                await self._back_off(error, retry)
-        raise AssertionError
-
-    async def _attempt(self, conversation: Conversation, toolbox: Toolbox) -> Reply:
-        thread, choice = self._thread, toolbox.agent.model
-        await thread.journal.keep_up()
-        thread.append(started := ModelStarted(model=choice.id))
-        previews = _Previews(thread, self._feed)
+    async def facts(self) -> ModelFacts:
         try:
-            endpoint, key = await self._cards.resolve(thread.journal.tenant, choice.id)
-            reply = await self._cards.client.complete(endpoint, key, choice, conversation, previews)
-        except ModelError as error:
-            thread.append(ModelEnded(start_id=started.id, usage=error.usage))
-            raise
-        thread.append(
-            *_records(reply, previews.ids, toolbox),
-            ModelEnded(
-                start_id=started.id, usage=reply.usage, stop=reply.stop, origin=reply.origin
-            ),
-        )
-        if reply.warning:
-            thread.append(Notice(code="prompt_cut", message=reply.warning))
-        return reply
+            return (await self._route.connect())[2]
+        except ModelError:
+            return ModelFacts()  # the call itself will report it
 
-    async def _back_off(self, error: ModelError, retry: int) -> None:
-        if not error.transient:
-            raise TurnFailed(error.kind, error.message)
-        if retry >= self._retries:
-            raise TurnFailed(error.kind, f"{error.message} (gave up after {retry + 1} attempts)")
-        wait = error.retry_after or min(0.5 * 2**retry, LONGEST_BACKOFF) * random.uniform(0.75, 1)
-        if wait > LONGEST_WAIT:
-            raise TurnFailed(
-                error.kind,
-                f"{error.message} (the provider asks to wait {wait:.0f} s; "
-                "send a message after that to go on)",
-            )
-        self._thread.append(
-            ErrorRaised(failure=Failure(error.kind, error.message), will_retry=True)
-        )
-        self._thread.set_status("retrying")
-        await asyncio.sleep(wait)
+    async def ask(
+        self, conversation: Conversation, toolbox: Toolbox, size: PromptSize | None
+    ) -> Reply:
+        thread = self._thread
+        phase: Phase = "plan" if thread.state.phase in (None, "plan", "done") else "observe"
+
+        async def attempt() -> Reply:
+            previews = _Previews(thread, self._feed)
+            started = ModelStarted(model=self._route.choice.id, phase=phase, prompt=size)
+            reply, ended = await self._attempt(started, conversation, previews)
+            remembered = thread.journal.state.allowed_commands
+            thread.append(*_records(reply, previews.ids, toolbox, remembered), ended)
+            if reply.warning:
+                self._route.warn("prompt_cut", reply.warning)
+            return reply
+
+        return await self._persist(attempt, self._retries, visible=True)
+
+    async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
+        async def attempt() -> Reply:
+            started = ModelStarted(model=self._route.choice.id, aside=True)
+            reply, ended = await self._attempt(started, conversation, lambda *_: None, max_tokens)
+            self._thread.append(ended)
+            return reply
+
+        return await self._persist(attempt, min(self._retries, ASIDE_RETRIES), visible=False)
+
+    async def _attempt(
+        self,
+        started: ModelStarted,
+        conversation: Conversation,
+        on_delta: OnDelta,
+        max_tokens: int | None = None,
+    ) -> tuple[Reply, ModelEnded]:
+        thread, choice = self._thread, self._route.choice
+        budget = thread.session.agent.spec.extensions.budget
+        check_budget(budget, thread.state)
+        await thread.journal.keep_up()
+        thread.append(started)
+        ended = partial(ModelEnded, start_id=started.id, aside=started.aside)
+        try:
+            endpoint, key, facts = await self._route.connect()
+            if max_tokens:
+                most = min(max_tokens, facts.max_tokens or max_tokens)
+                endpoint = replace(endpoint, max_tokens=most)
+            reply = await self._client.complete(endpoint, key, choice, conversation, on_delta)
+        except ModelError as error:
+            thread.append(ended(usage=error.usage))
+            raise
+        if reply.usage.cost is None and budget.cost_usd not in (None, Budget().cost_usd):
+            message = f"{choice.id} has no prices on its card, so its cost budget cannot be kept."
+            self._route.warn("no_prices", message)
+        return reply, ended(usage=reply.usage, stop=reply.stop, origin=reply.origin)
+
+    async def _persist(
+        self, attempt: Callable[[], Awaitable[Reply]], retries: int, visible: bool
+    ) -> Reply:
+        retry = 0
+        while True:
+            try:
+                return await attempt()
+            except ModelError as caught:
+                error = caught
+            spare = None if error.kind in HISTORY_FAULTS else await self._route.next_fallback()
+            most = min(retries, RETRIES_BEFORE_FALLBACK) if spare else retries
+            wait = error.retry_after or min(0.5 * 2**retry, LONGEST_BACKOFF) * uniform(0.75, 1)
+            if error.transient and retry < most and wait <= LONGEST_WAIT:
+                retry += 1
+                await self._pause(error, wait, visible)
+            elif spare:
+                retry = 0
+                self._route.fall_back(spare, error)
+            elif error.transient and wait > LONGEST_WAIT:
+                advice = f"the provider asks to wait {wait:.0f} s; then send a message to go on"
+                raise TurnFailed(error.kind, f"{error.message} ({advice})")
+            else:
+                tries = f" (gave up after {retry + 1} attempts)" if retry else ""
+                raise TurnFailed(error.kind, error.message + tries)
+
+    async def _pause(self, error: ModelError, seconds: float, visible: bool) -> None:
+        if visible:
+            failure = Failure(error.kind, error.message)
+            self._thread.append(ErrorRaised(failure=failure, will_retry=True))
+            self._thread.set_status("retrying")
+        await asyncio.sleep(seconds)
         self._thread.set_status("running")
 
 
@@ -108,7 +166,9 @@ class _Previews:
         )
 
 
-def _records(reply: Reply, ids: dict[int, str], toolbox: Toolbox) -> list[Record]:
+def _records(
+    reply: Reply, ids: dict[int, str], toolbox: Toolbox, remembered: Sequence[str]
+) -> list[Record]:
     records: list[Record] = []
     for index, part in enumerate(reply.parts):
         match part:
@@ -117,5 +177,5 @@ def _records(reply: Reply, ids: dict[int, str], toolbox: Toolbox) -> list[Record
             case Text(text) if text.strip() or index in ids:
                 records.append(AgentMessage(id=ids.get(index) or new_id(), text=text))
             case Call() if reply.stop != "refusal":
-                records.append(toolbox.judge(part))
+                records.append(toolbox.judge(part, remembered))
     return records

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
+from datetime import datetime
 from time import monotonic
 
 from hostler.core.records import Input
@@ -53,9 +54,10 @@ class Owner:
         self._running: dict[str, _Owned] = {}
         self._resting: OrderedDict[str, _Owned] = OrderedDict()
 
-    async def run(self, tenant: str, session_id: str) -> None:
-        """Recovery is no different: a turn that the log leaves open simply goes on.
+    async def run(self, tenant: str, session_id: str) -> datetime | None:
+        """Returns when the session must run again even if no input comes.
 
+        Recovery is no different: a turn that the log leaves open simply goes on.
         After any failure nothing of the session stays in memory, so the next run reloads it.
         """
         owned = self._resting.pop(session_id, None)
@@ -80,6 +82,7 @@ class Owner:
         self._resting[session_id] = owned
         if len(self._resting) > MOST_RESTING:
             self._resting.popitem(last=False)
+        return owned.journal.state.deadline
 
     def notify(self, session_id: str) -> bool:
         """Tell of a new input. False means that no run under way will see it."""

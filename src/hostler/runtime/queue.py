@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from datetime import datetime
 from typing import Protocol
 
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import NotFound
+from hostler.core.ids import now
 from hostler.runtime.owner import Owner
 from hostler.store import heads
 from hostler.store.database import Database
@@ -37,6 +39,7 @@ class LocalQueue:
         self._owner = owner
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._wanted: set[str] = set()
+        self._alarms: dict[str, asyncio.TimerHandle] = {}
         self._closed = False
 
     @property
@@ -64,15 +67,24 @@ class LocalQueue:
         if session_id not in self._tasks:
             self._tasks[session_id] = asyncio.create_task(self._serve(tenant, session_id))
 
+    def _set_alarm(self, tenant: str, session_id: str, at: datetime | None) -> None:
+        """A session with a deadline stays marked runnable, so a restart sets its alarm again."""
+        if alarm := self._alarms.pop(session_id, None):
+            alarm.cancel()
+        if at:
+            delay = max((at - now()).total_seconds(), 0.01)
+            loop = asyncio.get_running_loop()
+            self._alarms[session_id] = loop.call_later(delay, self._wake, tenant, session_id)
+
     async def _serve(self, tenant: str, session_id: str) -> None:
         pause = 0.25
         try:
             while session_id in self._wanted:
                 self._wanted.remove(session_id)
                 try:
-                    await self._owner.run(tenant, session_id)
+                    self._set_alarm(tenant, session_id, await self._owner.run(tenant, session_id))
                 except* NotFound:
-                    pass  # deleted in the meantime
+                    self._set_alarm(tenant, session_id, None)  # deleted in the meantime
                 except* Exception as errors:
                     # A commit whose answer was lost also ends here, as Fenced.
                     trace = None if errors.subgroup(Fenced) else errors

@@ -2,16 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass
 
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Unavailable
+from hostler.core.records import JobEnded
 from hostler.harness import load_harness
 from hostler.runtime.accounts import Accounts
 from hostler.runtime.cards import Cards
 from hostler.runtime.context import Parts
 from hostler.runtime.feed import Feed
+from hostler.runtime.jobs import Jobs
 from hostler.runtime.owner import Owner
 from hostler.runtime.queue import LocalQueue, Queue
 from hostler.runtime.sessions import Sessions
@@ -34,6 +36,7 @@ class Runtime:
     sessions: Sessions
     feed: Feed
     queue: Queue
+    jobs: Jobs
 
 
 @contextlib.asynccontextmanager
@@ -48,8 +51,16 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     """Unfinished turns go on as soon as it is open, or without `resume` at `queue.start()`."""
     feed = Feed(database)
-    cards = Cards(database, box, settings.allow_private_hosts, environ)
-    owner = Owner(Parts(database, feed, cards, sandboxes, load_harness, settings.model_retries))
+    cards = Cards(database, box, settings, environ)
+
+    def deliver(tenant: str, session_id: str, ended: JobEnded) -> Awaitable[object]:
+        return database.write(
+            tenant, lambda tx: sessions.send(tx, session_id, [ended], hold_messages=True)
+        )
+
+    jobs = Jobs(deliver)
+    retries = settings.model_retries
+    owner = Owner(Parts(database, feed, cards, sandboxes, jobs, load_harness, retries))
     queue = LocalQueue(database, owner)
     sessions = Sessions(database, feed, queue, owner, sandboxes)
     accounts = Accounts(database, operator_key)
@@ -59,11 +70,12 @@ async def open_runtime(
     try:
         if resume:
             await queue.start()
-        yield Runtime(database, box, sandboxes, accounts, cards, sessions, feed, queue)
+        yield Runtime(database, box, sandboxes, accounts, cards, sessions, feed, queue, jobs)
     finally:
         for chore in chores:
             chore.cancel()
         await queue.close()
+        await jobs.close()
         await sessions.close()
         await cards.client.close()
 

@@ -18,6 +18,7 @@ from hostler.runtime import agents, inputs
 from hostler.runtime.feed import Feed, Subscription
 from hostler.runtime.owner import Owner
 from hostler.runtime.queue import Queue
+from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandboxes
 from hostler.store import collections, heads
 from hostler.store.database import Database
@@ -92,7 +93,8 @@ class Sessions:
         session, head = self._get_unarchived(tx, session_id)
         given: dict[str, Any] = {"title": title, "metadata": metadata}
         if agent is not UNSET:
-            _require_rest(head, "change its agent")
+            if replace(agent, model=session.agent.spec.model) != session.agent.spec:
+                _require_rest(head, "change anything but its model")
             given["agent"] = replace(session.agent, spec=agent)
         changes = {
             name: value
@@ -141,13 +143,21 @@ class Sessions:
                 just_sent = micros(now()) - head.sent_at < FIRST_STREAM_GRACE_MICROS
                 after = head.send_seq if just_sent and not head.streamed else head.seq
                 if not head.streamed:
-                    self._in_background(self._mark_streamed(tenant, session_id))
+                    self._in_background(self.try_to_mark_seen(tenant, session_id))
             elif after > head.seq:
                 raise Invalid(f"The log ends at {head.seq}, so it cannot resume after {after}.")
             subscription.start(after, head.seq)
             if session.archived_at:
                 subscription.end("archived")
             yield session, head, subscription
+
+    def mark_seen(self, tx: Tx, session_id: str) -> None:
+        """From now on every stream starts at "now"."""
+        heads.mark_streamed(tx, session_id)
+
+    async def try_to_mark_seen(self, tenant: str, session_id: str) -> None:
+        with contextlib.suppress(Unavailable):  # reading must work on a full disk
+            await self._database.write(tenant, partial(self.mark_seen, session_id=session_id))
 
     async def close(self) -> None:
         await asyncio.gather(*self._chores, return_exceptions=True)
@@ -165,10 +175,6 @@ class Sessions:
             self._queue.enqueue(tx, session_id)
         return accepted
 
-    async def _mark_streamed(self, tenant: str, session_id: str) -> None:
-        with contextlib.suppress(Unavailable):  # streams must work on a full disk
-            await self._database.write(tenant, partial(heads.mark_streamed, session_id=session_id))
-
     def _retire(self, session_id: str, reason: str, chore: Coroutine[Any, Any, None]) -> None:
         self._feed.end(session_id, reason)
         self._owner.forget(session_id)
@@ -181,6 +187,11 @@ class Sessions:
 
 def _check(session: Session) -> None:
     agents.check(session.agent.spec)
+    extensions = session.agent.spec.extensions
+    if session.environment is None:
+        Toolbox(session.agent.spec, has_sandbox=False)
+        if extensions.verify.commands or extensions.verify.files:
+            raise Invalid("Checks need a session with a sandbox.", param="_oma.verify")
     check_metadata(session.metadata)
     if len(session.title or "") > MAX_TITLE:
         raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")

@@ -2,32 +2,30 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import get_args
 
+from hostler.core import records as r
 from hostler.core.ids import now
 from hostler.core.records import (
-    AgentMessage,
     BaseRecord,
     Input,
-    ModelEnded,
     Record,
-    Reminder,
     Standing,
     Status,
     StatusChanged,
-    SystemMessage,
-    Thinking,
     ToolCall,
     ToolResult,
-    UserMessage,
 )
 from hostler.core.specs import Session
 from hostler.core.state import SessionState
-from hostler.runtime.journal import Journal
+from hostler.runtime.journal import Closing, Journal
 from hostler.store import log
 
-MESSAGES = (UserMessage, SystemMessage)
-# What a model's context is made of. Loading a session reads nothing else.
-CONTEXT = (*MESSAGES, Thinking, AgentMessage, ToolCall, ToolResult, ModelEnded, Reminder)
+# Inputs that wait for the next step, and start a turn if none is open.
+MESSAGES = (r.UserMessage, r.SystemMessage, r.JobEnded)
+# Bookkeeping, which no harness needs. Loading a session does not read it.
+_UNREAD = {r.ModelStarted, r.CallStarted, StatusChanged, r.Approval, r.Notice, r.ErrorRaised}
+_READ = frozenset(get_args(Record)) - _UNREAD
 
 
 class Thread:
@@ -44,8 +42,16 @@ class Thread:
         for record in records:
             record.thread, record.turn = self.id, record.turn or self.state.turn
         self.journal.append(*records)
+        self._note(records)
+
+    async def rest(self, closing: Closing) -> bool:
+        last = await self.journal.rest(self.id, closing)
+        self._note(last or ())
+        return last is not None
+
+    def _note(self, records: Iterable[Record]) -> None:
         for record in records:
-            if isinstance(record, CONTEXT):
+            if type(record) in _READ:
                 self._unread.append(record)
             if isinstance(record, ToolCall):
                 self._calls[record.id] = record
@@ -59,8 +65,9 @@ class Thread:
                 partial(
                     log.read,
                     session_id=self.session.id,
+                    after=self.state.context.start - 1,
                     before=self._stored_until + 1,
-                    types=CONTEXT,
+                    types=_READ,
                     thread=self.id,
                 )
             )

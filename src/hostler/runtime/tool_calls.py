@@ -1,71 +1,145 @@
 """Settles a thread's tool calls: intent before effect, and never twice."""
 
+import asyncio
 import logging
+from collections.abc import AsyncIterator, Coroutine
+from functools import partial
 from time import monotonic
+from typing import Any
 
 from hostler.core.content import Text
-from hostler.core.records import CallStarted, ToolCall, ToolResult
+from hostler.core.records import (
+    CallStarted,
+    JobEnded,
+    JobStarted,
+    Record,
+    ToolCall,
+    ToolErrorKind,
+    ToolResult,
+)
+from hostler.runtime.jobs import Jobs
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
-from hostler.sandbox.base import Sandbox, Sandboxes, SandboxUnavailable
-from hostler.tools.base import ToolError
+from hostler.sandbox.base import Sandbox, Sandboxes, SandboxLost, SandboxUnavailable
+from hostler.store import log
+from hostler.tools.base import Tool, ToolError, ToolOutput
 
 logger = logging.getLogger(__name__)
 
+MOST_AT_ONCE = 8
 UNKNOWN_OUTCOME = (
     "The server restarted while this call was running, so it was cut short and its outcome is "
     "unknown. It may have had effects, and was not run again. Check before you repeat it."
 )
 
 
-def failed(call_id: str, text: str) -> ToolResult:
-    return ToolResult(call_id=call_id, content=[Text(text)], is_error=True)
+def failed(call_id: str, kind: ToolErrorKind, text: str) -> ToolResult:
+    return ToolResult(call_id=call_id, content=[Text(text)], is_error=True, error=kind)
 
 
 class ToolCalls:
     """Also the ToolContext that tools are handed."""
 
-    def __init__(self, thread: Thread, sandboxes: Sandboxes) -> None:
+    def __init__(self, thread: Thread, sandboxes: Sandboxes, jobs: Jobs) -> None:
         self.thread_id = thread.id
         self._thread = thread
         self._sandboxes = sandboxes
+        self._jobs = jobs
+        self._notes: list[Record] = []
 
     async def sandbox(self) -> Sandbox:
         session = self._thread.session
-        assert session.environment, "a session without an environment has no server tools"
+        if session.environment is None:
+            raise SandboxUnavailable("This session has no sandbox.")
         return await self._sandboxes.open(session.id, session.environment)
+
+    def append(self, record: Record) -> None:
+        self._notes.append(record)
+
+    async def history(self, before: int | None = None) -> AsyncIterator[Record]:
+        read = partial(log.read, session_id=self._thread.session.id, thread=self.thread_id)
+        while page := await self._thread.journal.read(
+            partial(read, before=before or log.END, descending=True, limit=500)
+        ):
+            for record in page:
+                yield record
+            before = page[-1].seq
+
+    def watch_job(self, job_id: str, command: str, end: Coroutine[Any, Any, str | None]) -> None:
+        thread = self._thread
+        thread.append(JobStarted(job_id=job_id, command=command, watcher=self._jobs.id))
+        ended = JobEnded(job_id=job_id, text=None, thread=thread.id)
+        self._jobs.watch(thread.journal.tenant, thread.session.id, ended, end)
 
     async def run(self, toolbox: Toolbox) -> bool:
         thread = self._thread
         while call_id := thread.state.next_call:
-            thread.append(await self._settle(await thread.open_call(call_id), toolbox))
+            call = await thread.open_call(call_id)
+            if refusal := self._refusal(call, toolbox):
+                thread.append(refusal)
+                continue
+            group = [call]
+            if len(thread.state.calls) > 1 and toolbox.server_tools[call.name].read_only:
+                group = await self._readers_from(call, toolbox)
+            thread.append(*[CallStarted(call_id=each.id) for each in group])
+            await thread.journal.sync()
+            self._notes.clear()
+            runs = [self._run(each, toolbox.server_tools[each.name]) for each in group]
+            results = await asyncio.gather(*runs) if len(runs) > 1 else [await runs[0]]
+            thread.append(*self._notes, *results)
         return not thread.state.calls
 
-    async def _settle(self, call: ToolCall, toolbox: Toolbox) -> ToolResult:
-        standing = self._thread.state.calls[call.id]
+    def _refusal(self, call: ToolCall, toolbox: Toolbox) -> ToolResult | None:
+        standing, tool = self._thread.state.calls[call.id], toolbox.server_tools.get(call.name)
+        if call.fault:
+            return failed(call.id, "invalid_input", call.fault)
         if standing.denied:
             said = f" They said: {standing.denial}" if standing.denial else ""
-            return failed(call.id, call.fault or f"The user denied this call.{said}")
-        tool = toolbox.server_tools.get(call.name)
+            return failed(call.id, "denied", f"The user denied this call.{said}")
         if standing.started and not (tool and tool.read_only):
-            return failed(call.id, UNKNOWN_OUTCOME)
-        if tool is None:
-            return failed(call.id, toolbox.lacks(call.name))
+            return failed(call.id, "unknown_outcome", UNKNOWN_OUTCOME)
+        return None if tool else failed(call.id, "denied", toolbox.lacks(call.name))
 
-        self._thread.append(CallStarted(call_id=call.id))
-        await self._thread.journal.sync()
+    async def _readers_from(self, first: ToolCall, toolbox: Toolbox) -> list[ToolCall]:
+        """The unbroken run of calls that only read. Nothing between them can change a result."""
+        group: list[ToolCall] = []
+        for call_id, standing in list(self._thread.state.calls.items()):
+            if standing.runner == "client" or (not group and call_id != first.id):
+                continue
+            tool = toolbox.server_tools.get((call := await self._thread.open_call(call_id)).name)
+            if standing.needs_approval or standing.denied or not (tool and tool.read_only):
+                break
+            group.append(call)
+            if len(group) == MOST_AT_ONCE:
+                break
+        return group
+
+    async def _run(self, call: ToolCall, tool: Tool) -> ToolResult:
         started = monotonic()
         try:
-            output = await tool.run(self, call.input)
-        except (ToolError, SandboxUnavailable) as error:
-            return failed(call.id, str(error))
+            output = await self._retrying(tool, call.input)
+        except ToolError as error:
+            return failed(call.id, error.kind, str(error))
+        except SandboxUnavailable as error:
+            return failed(call.id, "unavailable", str(error))
         except Exception as error:
             logger.exception("The %s tool failed", call.name)
-            return failed(call.id, f"The tool failed on the server ({type(error).__name__}).")
+            text = f"The tool failed on the server ({type(error).__name__})."
+            return failed(call.id, "internal", text)
         return ToolResult(
             call_id=call.id,
             content=output.content,
             is_error=output.is_error,
+            error=output.error if output.is_error else None,
             exit_code=output.exit_code,
             duration_ms=round((monotonic() - started) * 1000),
         )
+
+    async def _retrying(self, tool: Tool, arguments: dict[str, Any]) -> ToolOutput:
+        """A second try is safe only for a tool that reads, and helps only if its sandbox died."""
+        try:
+            return await tool.run(self, arguments)
+        except SandboxLost:
+            if not tool.read_only:
+                raise
+        return await tool.run(self, arguments)

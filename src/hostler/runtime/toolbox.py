@@ -1,15 +1,28 @@
 """The tools that an agent has, and the permission that each call gets."""
 
+from collections.abc import Sequence
+from datetime import timedelta
+
+from hostler.core import patterns
 from hostler.core.conversation import Call, ToolDefinition
+from hostler.core.errors import Invalid
+from hostler.core.ids import now
 from hostler.core.records import ToolCall
 from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule
 from hostler.tools import BUILTIN
 from hostler.tools.base import Tool
+from hostler.tools.extras import ASK_HUMAN, load_extra
+from hostler.tools.history import search_history
+
+_STRICTNESS: tuple[Policy, ...] = ("allow", "auto", "ask")
 
 
 class Toolbox:
-    def __init__(self, agent: AgentSpec, has_sandbox: bool) -> None:
+    """Raises Invalid for an extra tool that would get round the agent's own rules."""
+
+    def __init__(self, agent: AgentSpec, has_sandbox: bool, shortened: bool = False) -> None:
         self.agent = agent
+        self.shortened = shortened
         self.definitions: list[ToolDefinition] = []
         self.server_tools: dict[str, Tool] = {}
         self._policies: dict[str, Policy] = {}
@@ -21,28 +34,60 @@ class Toolbox:
                 for name, tool in BUILTIN.items():
                     rule = rules.get(name) or ToolRule(name, entry.enabled, entry.policy)
                     if rule.enabled:
-                        self.server_tools[name] = tool
-                        self._add(tool.definition, rule.policy)
+                        self._add(tool, rule.policy)
+        for name in agent.extensions.tools:
+            self._add_extra(name)
+        # A model that was given no tools may be unable to take any.
+        if shortened and self.definitions and search_history.definition.name not in self._policies:
+            self._add(search_history, "allow")
 
-    def _add(self, definition: ToolDefinition, policy: Policy) -> None:
-        self.definitions.append(definition)
-        self._policies[definition.name] = policy
+    def _add(self, tool: Tool | ToolDefinition, policy: Policy) -> None:
+        if isinstance(tool, Tool):
+            self.server_tools[tool.definition.name] = tool
+            tool = tool.definition
+        self.definitions.append(tool)
+        self._policies[tool.name] = policy
+
+    def _add_extra(self, name: str) -> None:
+        if name == ASK_HUMAN.name:
+            self._add(ASK_HUMAN, "allow")
+            return
+        extra = load_extra(name)
+        if missing := [needed for needed in extra.replaces if needed not in self.server_tools]:
+            raise Invalid(
+                f"The extra tool {name} can do what {missing[0]} does, so it needs a sandbox and "
+                f"the built-in {missing[0]} tool enabled.",
+                param="_oma.tools",
+            )
+        writers = (self._policies.get(writer, "allow") for writer in ("bash", "write", "edit"))
+        strictest = max(writers, key=_STRICTNESS.index)
+        for tool in extra.tools():
+            self._add(tool, "allow" if tool.read_only else strictest)
 
     def lacks(self, name: str) -> str:
         have = f"The tools are: {', '.join(self._policies)}." if self._policies else "It has none."
         return f"This agent has no tool named {name!r}. {have}"
 
-    def judge(self, call: Call) -> ToolCall:
+    def judge(self, call: Call, remembered: Sequence[str]) -> ToolCall:
         """Nothing here can judge a call for the `auto` policy, so that asks a person."""
-        policy = self._policies.get(call.name)
+        policy, approvals = self._policies.get(call.name), self.agent.extensions.approvals
+        by_server = call.name in self.server_tools
+        if policy != "allow" and by_server and call.name == "bash":
+            command = call.input.get("command")
+            allowed = (*approvals.allow, *remembered)
+            if isinstance(command, str) and patterns.allows(allowed, command):
+                policy = "allow"
         fault = call.fault if policy else self.lacks(call.name)
-        return ToolCall(
+        record = ToolCall(
             name=call.name,
             input=call.input,
-            runner="client" if policy and call.name not in self.server_tools else "server",
+            runner="client" if policy and not by_server else "server",
             permission="deny" if fault else "allow" if policy == "allow" else "ask",
             policy=None if fault else policy,
             provider_id=call.id,
             state=call.state,
             fault=fault,
         )
+        if record.permission == "ask" and approvals.timeout_seconds:
+            record.expires_at = now() + timedelta(seconds=approvals.timeout_seconds)
+        return record

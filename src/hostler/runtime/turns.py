@@ -6,13 +6,15 @@ from collections.abc import Sequence
 
 from hostler.core.context import TurnFailed
 from hostler.core.errors import HostlerError
-from hostler.core.ids import new_id
+from hostler.core.ids import new_id, now
 from hostler.core.records import (
     Approval,
     EndReason,
     ErrorRaised,
     Failure,
+    Input,
     Interrupt,
+    JobEnded,
     ModelEnded,
     Notice,
     Record,
@@ -43,10 +45,12 @@ class Turns:
         self._thread = thread
         self._context = Context(thread, parts)
         self._load_harness = parts.load_harness
+        self._watcher = parts.jobs.id
         self._harness: Harness | None = None
         self._in_harness: asyncio.Task[object] | None = None
         self._interrupting = False
         self._answered = False
+        self._offered: list[Input] = []
 
     @property
     def has_work(self) -> bool:
@@ -58,7 +62,9 @@ class Turns:
     def receive(self) -> None:
         """Act on new inputs. Messages wait for the next step; all others take effect at once."""
         thread = self._thread
-        for one in thread.queued((Approval, ToolResult, SessionUpdated)):
+        for one in thread.queued((Approval, ToolResult, SessionUpdated, JobEnded)):
+            if isinstance(one, JobEnded) and one.text:
+                continue
             if isinstance(one, Approval | ToolResult):
                 self._answered |= one.call_id in thread.state.calls
             elif isinstance(one, SessionUpdated) and one.agent:
@@ -74,9 +80,10 @@ class Turns:
         if thread.state.standing.status in ("running", "retrying"):
             self._close_request()
             thread.append(Notice(code="resumed", message="The turn resumed after a restart."))
+        self._notice_lost_jobs()
         while True:
             closing = await self._work()
-            if not self.has_work and await thread.journal.rest(thread.id, closing):
+            if not self.has_work and await thread.rest(closing):
                 break
         self.active = False
         thread.journal.poke()
@@ -84,14 +91,15 @@ class Turns:
     async def _work(self) -> Closing:
         """What it returns is committed only if no input has come in the meantime."""
         thread, state = self._thread, self._thread.state
-        answered, self._answered = self._answered, False
+        answered, self._answered = self._answered | self._expire_approvals(), False
         if thread.queued((Interrupt,)):
             self._interrupt()
             return _nothing
         if state.turn is None:
-            if not thread.queued(MESSAGES):
+            if not (messages := thread.queued(MESSAGES)):
                 return _nothing
-            thread.append(TurnStarted(turn=new_id()))
+            woken = all(isinstance(one, JobEnded) for one in messages)
+            thread.append(TurnStarted(turn=new_id(), woken=woken))
         elif state.blocked:
             return self._waiting if answered or state.standing.status != "waiting" else _nothing
         thread.set_status("running")
@@ -100,6 +108,7 @@ class Turns:
     async def _run_harness(self) -> Closing:
         task = self._in_harness = asyncio.current_task()
         assert task
+        self._offered = self._thread.queued(MESSAGES)
         try:
             if self._harness is None:
                 name = self._thread.session.agent.spec.extensions.harness
@@ -141,9 +150,8 @@ class Turns:
         thread = self._thread
         self._close_open_work("The turn failed")
         if failure:
-            if thread.state.steps == 0:
-                # Left in the inbox, they would start the same failing turn again and again.
-                thread.take(thread.queued(MESSAGES))
+            # What a failing harness left in the inbox would start the same turn again and again.
+            thread.take([one for one in thread.queued(MESSAGES) if one in self._offered])
             thread.append(ErrorRaised(failure=failure, will_retry=False))
         thread.append(*self._ending(thread.journal.state, reason, failure))
 
@@ -154,11 +162,30 @@ class Turns:
                 text = f"{why}, so this call was cut short. It may have had effects."
             else:
                 text = f"{why}, so this call was not run."
-            self._thread.append(failed(call_id, text))
+            self._thread.append(failed(call_id, "interrupted", text))
+
+    def _expire_approvals(self) -> bool:
+        calls = self._thread.state.calls.items()
+        late = [call_id for call_id, call in calls if call.expires_at and call.expires_at <= now()]
+        for call_id in late:
+            text = "Nobody approved this call before its deadline, so it was not run."
+            self._thread.append(failed(call_id, "denied", text))
+        return bool(late)
+
+    def _notice_lost_jobs(self) -> None:
+        thread = self._thread
+        ended = {one.job_id for one in thread.journal.inputs if isinstance(one, JobEnded)}
+        for job_id, watcher in thread.state.jobs.items():
+            if watcher != self._watcher and job_id not in ended:
+                text = f"The job {job_id} was stopped by a restart of the server. Check its work."
+                lost = JobEnded(job_id=job_id, text=text, lost=True, thread=thread.id)
+                thread.journal.inputs.append(lost)
 
     def _close_request(self) -> None:
-        if request := self._thread.state.request:
-            self._thread.append(ModelEnded(start_id=request, usage=Usage()))
+        state = self._thread.state
+        if state.request:
+            ended = ModelEnded(start_id=state.request, usage=Usage(), aside=state.request_is_aside)
+            self._thread.append(ended)
 
     def _waiting(self, state: SessionState) -> Sequence[Record]:
         standing = Standing("waiting", waiting_on=self._thread.state.waiting_on)

@@ -1,6 +1,6 @@
 """The Tool seam."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,17 +8,30 @@ from msgspec import Struct
 
 from hostler.core.content import Content
 from hostler.core.conversation import ToolDefinition
+from hostler.core.records import Record, ToolErrorKind
 from hostler.sandbox.base import Sandbox
 
 
 class ToolError(Exception):
     """A failure addressed to the model: it says what to do differently."""
 
+    def __init__(self, message: str, kind: ToolErrorKind = "failed") -> None:
+        super().__init__(message)
+        self.kind: ToolErrorKind = kind
+
+
+class BadInput(ToolError):
+    """The arguments are wrong whatever the sandbox holds."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "invalid_input")
+
 
 class ToolOutput(Struct):
     content: list[Content]
     is_error: bool = False
     exit_code: int | None = None
+    error: ToolErrorKind = "failed"  # which kind, if it is an error
 
 
 class ToolContext(Protocol):
@@ -26,6 +39,18 @@ class ToolContext(Protocol):
     def thread_id(self) -> str: ...
 
     async def sandbox(self) -> Sandbox: ...
+
+    def append(self, record: Record) -> None:
+        """Add to the log, in the same commit as this call's result."""
+
+    def history(self, before: int | None = None) -> AsyncIterator[Record]:
+        """The thread's stored records, newest first."""
+
+    def watch_job(self, job_id: str, command: str, end: Coroutine[Any, Any, str | None]) -> None:
+        """Await `end` in the background. Text that it returns wakes the agent; None does not.
+
+        If the server stops first, the agent is told after the restart that the job was lost.
+        """
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,15 +70,15 @@ async def test_parallel_calls_run_in_order_and_reach_the_model(new_chat, model_i
 
 
 async def test_usage_adds_up(chat):
-    reply = Reply("Hi.", prompt_tokens=1_000_000, cached_tokens=400_000, output_tokens=100_000)
+    reply = Reply("Hi.", prompt_tokens=500_000, cached_tokens=200_000, output_tokens=100_000)
     _, first = await chat.play(reply)
     _, second = await chat.play(reply)
 
     spent = of_type(first, "span.model_request_end")[0].model_usage
-    assert (spent.input_tokens, spent.cache_read_input_tokens) == (600_000, 400_000)
+    assert (spent.input_tokens, spent.cache_read_input_tokens) == (300_000, 200_000)
     total = (await chat.client.beta.sessions.retrieve(chat.id)).usage
-    assert (total.input_tokens, total.output_tokens) == (1_200_000, 200_000)
-    assert total.list_cost.amount == "900"  # twice $3 in and $1.50 out
+    assert (total.input_tokens, total.output_tokens) == (600_000, 200_000)
+    assert total.list_cost.amount == "600"  # twice $1.50 in and $1.50 out
     assert of_type(second, "session.usage")[0].usage.list_cost == total.list_cost
 
 

@@ -4,8 +4,10 @@ import secrets
 
 import pytest
 
-from tests.support.model import Reply
-from tests.support.server import MODEL_KEY
+from tests.models.test_local import Studio
+from tests.support.chat import Chat
+from tests.support.model import Fault, Reply
+from tests.support.server import MODEL_KEY, Server
 
 CARDS = "/v1/oma/model_cards"
 
@@ -57,6 +59,7 @@ async def test_only_the_admin_may_aim_a_card_at_a_private_address(server, http, 
         ({"context_window": "big"}, 400, "context_window"),
         ({"api_key": "two\nlines"}, 400, "key"),
         ({"colour": "red"}, 400, "colour"),
+        ({"fallback": ["absent"]}, 400, "absent"),
     ],
 )
 async def test_a_bad_card_is_refused_by_field(http, model, fields, status, named):
@@ -65,3 +68,55 @@ async def test_a_bad_card_is_refused_by_field(http, model, fields, status, named
 
     assert response.status_code == status
     assert named in response.text
+
+
+async def test_a_connection_test_and_a_providers_model_list(http, model, new_model):
+    model_id = await new_model("openai-compatible")
+    model.pages["/v1/models"] = {"data": [{"id": "one"}, {"id": "two"}]}
+    unsaved = {"provider": "openai-compatible", "base_url": f"{model.url}/v1"}
+
+    assert (await http.post(f"{CARDS}/{model_id}/test")).json()["ok"]
+    for listing in (
+        await http.get(f"{CARDS}/{model_id}/models"),
+        await http.post("/v1/oma/models/list", json=unsaved),
+    ):
+        assert [each["id"] for each in listing.json()["data"]] == ["one", "two"]
+    model.unscripted = Fault(401, "Wrong key.")
+    probe = (await http.post(f"{CARDS}/{model_id}/test")).json()
+    assert (probe["ok"], probe["kind"]) == (False, "authentication")
+    assert (await http.post(f"{CARDS}/absent/test")).status_code == 404
+
+
+async def test_the_default_card(own_server, model):
+    server = await own_server()
+    async with server.anthropic() as client:
+        chat = await Chat.create(client, model, model="default")
+        await server.add_card("newer", model)
+        assert (await chat.still_works())["model"] == "mock"
+
+        for name in ("chosen", "chosen-later"):
+            await server.add_card(name, model, is_default=True)
+            assert (await chat.still_works())["model"] == name
+        assert (await client.models.list()).data[0].id == "chosen-later"
+        await chat.close()
+
+
+async def test_a_first_run_finds_lm_studio_and_budgets_against_the_window_received(model, tmp_path):
+    studio = Studio(model, cap=9000)
+    addresses = {"HOSTLER_LMSTUDIO_URL": model.url, "HOSTLER_OLLAMA_URL": f"{model.url}/none"}
+    server = await Server(tmp_path, HOSTLER_FIND_LOCAL_MODELS="true", **addresses).start()
+    try:
+        async with server.anthropic() as client, server.http() as http:
+            assert [found.id async for found in client.models.list()] == ["qwen"]
+            chat = await Chat.create(client, model, model="default")
+            await chat.still_works()
+            await chat.close()
+
+            figures = await chat.oma("/context")
+            windows = [figures[f"{which}window"] for which in ("requested_", "received_", "")]
+            assert (windows, studio.loads) == ([131072, 9000, 9000], [131072])
+            assert (await http.post(f"{CARDS}/qwen/unload")).json() == {"unloaded": ["qwen"]}
+            assert (await http.post(f"{CARDS}/qwen/load")).json() == {"id": "qwen", "window": 9000}
+            assert (await http.post(f"{CARDS}/discover")).json() == {"data": []}
+    finally:
+        await server.stop()

@@ -5,14 +5,14 @@ from typing import Any, Literal, get_args
 from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
-from hostler.api.anthropic.fields import given, refuse
-from hostler.api.decoding import Body
+from hostler.api.anthropic.fields import given
+from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
+from hostler.core.extensions import Extensions
 from hostler.core.specs import (
     AgentSpec,
     ClientTool,
-    Extensions,
     ModelChoice,
     Policy,
     SessionAgent,

@@ -7,8 +7,9 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
 from hostler.api.anthropic.agent_config import ConfigFields, render_config
-from hostler.api.anthropic.fields import MetadataPatch, given, patched, refuse
+from hostler.api.anthropic.fields import MetadataPatch, given, patched
 from hostler.api.call import Call
+from hostler.api.decoding import refuse
 from hostler.api.pages import Json, ListQuery, Version, page_of
 from hostler.api.routing import Router
 from hostler.core.access import Permission

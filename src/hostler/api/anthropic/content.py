@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from hostler.api.anthropic.fields import refuse
-from hostler.api.decoding import Body
+from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json
 from hostler.core.content import Content, Document, Image, SearchResult, Text
 

@@ -6,9 +6,9 @@ from typing import Literal, TypeVar
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from hostler.api.anthropic.fields import MetadataPatch, given, patched, refuse
+from hostler.api.anthropic.fields import MetadataPatch, given, patched
 from hostler.api.call import Call
-from hostler.api.decoding import Body
+from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json, ListQuery, page_of
 from hostler.api.routing import Router
 from hostler.core.access import Permission

@@ -31,6 +31,7 @@ SOURCES: dict[str, type[r.BaseRecord]] = {
     "system.message": r.SystemMessage,
     "agent.message": r.AgentMessage,
     "agent.thinking": r.Thinking,
+    "agent.thread_context_compacted": r.Compacted,
     "agent.tool_use": r.ToolCall,
     "agent.custom_tool_use": r.ToolCall,
     "agent.tool_result": r.ToolResult,
@@ -61,9 +62,9 @@ def events_of(session_id: str, record: r.Record) -> list[Json]:
 
 def _event(session_id: str, record: r.Record) -> Json | None:
     match record:
-        case r.ModelStarted():
+        case r.ModelStarted(aside=False):
             return {"type": "span.model_request_start"}
-        case r.ModelEnded(usage=usage):
+        case r.ModelEnded(usage=usage, aside=False):
             return {
                 "type": "span.model_request_end",
                 "model_request_start_id": ids.event_id(record.start_id),
@@ -89,6 +90,8 @@ def _event(session_id: str, record: r.Record) -> Json | None:
             return None
         case r.AgentMessage():
             return {"type": "agent.message", "content": [Text(record.text)]}
+        case r.Compacted():
+            return {"type": "agent.thread_context_compacted"}
         case r.Thinking():
             return {"type": "agent.thinking"}
         case r.UserMessage():

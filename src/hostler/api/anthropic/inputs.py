@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec import field
+
 from hostler.api.anthropic import ids
 from hostler.api.anthropic.content import MessageBlock, ResultBlock, TextBlock, parse_content
 from hostler.api.decoding import Body
@@ -26,10 +28,15 @@ class _Answer(Body, kw_only=True):
     session_thread_id: str | None = None  # a hint: answers are routed by their call's id
 
 
+class ConfirmationExtension(Body):
+    remember: str | None = None
+
+
 class ConfirmationEvent(_Answer, tag="user.tool_confirmation"):
     tool_use_id: str
     result: Literal["allow", "deny"]
     deny_message: str | None = None
+    oma: ConfirmationExtension | None = field(default=None, name="_oma")
 
 
 class CustomResultEvent(_Answer, tag="user.custom_tool_result"):
@@ -83,8 +90,12 @@ def _parse(session_id: str, event: InputEvent, at: str) -> Input:
             allow = event.result == "allow"
             if allow and event.deny_message is not None:
                 raise Invalid("A deny_message goes only with the result deny.", param=at)
-            call_id = ids.record_of(event.tool_use_id)
-            return Approval(call_id=call_id, allow=allow, message=event.deny_message)
+            return Approval(
+                call_id=ids.record_of(event.tool_use_id),
+                allow=allow,
+                message=event.deny_message,
+                remember=event.oma.remember if event.oma else None,
+            )
         case CustomResultEvent():
             return _result(event, at)
         case WorkerResultEvent():

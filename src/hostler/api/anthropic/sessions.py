@@ -6,10 +6,10 @@ from msgspec import UNSET, Meta, UnsetType
 
 from hostler.api.anthropic.agent_config import ConfigFields, ToolFields, render_config
 from hostler.api.anthropic.event_view import render_usage
-from hostler.api.anthropic.fields import MetadataPatch, patched, refuse
+from hostler.api.anthropic.fields import MetadataPatch, patched
 from hostler.api.anthropic.inputs import OutcomeEvent, UserMessageEvent, parse_events
 from hostler.api.call import Call
-from hostler.api.decoding import Body
+from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json, ListQuery, Version, page_of_sessions
 from hostler.api.routing import Router
 from hostler.core.access import Permission

@@ -4,7 +4,8 @@ import re
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import replace
 
 from hostler.api.call import Call, frame
 from hostler.api.decoding import Body
@@ -15,17 +16,21 @@ from hostler.core.content import Content
 from hostler.core.errors import Invalid
 from hostler.core.ids import new_id, now
 from hostler.core.records import (
+    MAIN,
     Approval,
     Delta,
     Input,
     Interrupt,
+    Record,
     Status,
     ToolResult,
     UserMessage,
+    phase_of,
     type_name,
 )
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
 from hostler.runtime import agents
+from hostler.runtime.cards import no_such_model
 from hostler.runtime.feed import Item
 from hostler.store import collections, heads, log
 
@@ -45,6 +50,7 @@ class ApprovalIn(Body, tag="approval"):
     call_id: str
     allow: bool
     message: str | None = None
+    remember: str | None = None
 
 
 class ResultIn(Body, tag="tool_result"):
@@ -65,6 +71,11 @@ class SessionCreate(Body):
     title: str | None = None
     metadata: dict[str, str] = {}
     events: list[MessageIn] = []
+
+
+class SessionUpdate(Body):
+    title: str | UnsetType | None = UNSET
+    model: str | None = None  # from the next model call on, even in mid-turn
 
 
 class Send(Body):
@@ -120,6 +131,23 @@ def retrieve(call: Call) -> Json:
     return _render(*call.runtime.sessions.get(call.tx, call.path["id"]))
 
 
+@router.post("/v1/oma/sessions/{id}", Permission.WRITE)
+def update(call: Call, body: SessionUpdate) -> Json:
+    sessions = call.runtime.sessions
+    session, _ = sessions.get(call.tx, call.path["id"], lock=True)
+    spec = session.agent.spec
+    if body.model is not None:
+        if call.runtime.cards.connection(call.tx, body.model) is None:
+            raise Invalid(no_such_model(body.model), param="model")
+        spec = replace(spec, model=replace(spec.model, id=body.model))
+    return _render(*sessions.update(call.tx, session.id, title=body.title, agent=spec))
+
+
+@router.get("/v1/oma/sessions/{id}/context", Permission.READ)
+def context(call: Call) -> Json:
+    return heads.get(call.tx, call.path["id"]).state.threads[MAIN].figures()
+
+
 @router.post("/v1/oma/sessions/{id}/archive", Permission.WRITE)
 def archive(call: Call) -> Json:
     return _render(*call.runtime.sessions.archive(call.tx, call.path["id"]))
@@ -153,7 +181,7 @@ def list_records(call: Call, query: RecordQuery) -> Json:
     )
     more = records and records[-1].seq != (1 if backwards else head.seq)
     return {
-        "data": records,
+        "data": [_with_phase(record) for record in records],
         "next_page": str(records[-1].seq) if more else None,
         "queued": list(heads.queued(call.tx, session_id).values()),
     }
@@ -177,9 +205,14 @@ def _frames(items: list[Item]) -> bytes:
     return b"".join(
         frame("delta", item)
         if isinstance(item, Delta)
-        else b"id: %d\n%b" % (item.seq, frame(type_name(type(item)), item))
+        else b"id: %d\n%b" % (item.seq, frame(type_name(type(item)), _with_phase(item)))
         for item in items
     )
+
+
+def _with_phase(record: Record) -> object:
+    phase = phase_of(record)
+    return msgspec.to_builtins(record) | {"phase": phase} if phase else record
 
 
 def _input(event: InputIn) -> Input:
@@ -196,7 +229,7 @@ def _input(event: InputIn) -> Input:
 
 
 def _render(session: Session, head: heads.Head) -> Json:
-    state = head.state
+    state, main = head.state, head.state.threads[MAIN]
     return {
         "type": "session",
         **msgspec.structs.asdict(session),
@@ -204,6 +237,11 @@ def _render(session: Session, head: heads.Head) -> Json:
         "status": head.status,
         "reason": state.standing.reason,
         "waiting_on": state.standing.waiting_on,
+        "phase": main.phase,
+        "plan": main.plan,
+        "jobs": list(main.jobs),
+        "allowed_commands": state.allowed_commands,
+        "context": main.figures(),
         "usage": state.usage,
         "active_seconds": round(state.active.read(now()), 3),
         "seq": head.seq,

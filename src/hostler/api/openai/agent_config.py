@@ -6,8 +6,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, field
 
-from hostler.api.decoding import Body
-from hostler.api.openai.fields import parse, refuse, variant
+from hostler.api.decoding import Body, refuse
+from hostler.api.openai.fields import parse, variant
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
 from hostler.core.specs import AgentSpec, ClientTool, Effort, ModelChoice, SessionAgent

@@ -5,7 +5,7 @@ from typing import TypeVar
 from msgspec import Raw, Struct
 
 from hostler.api.decoding import decode_body
-from hostler.core.errors import Invalid, Unsupported
+from hostler.core.errors import Invalid
 
 T = TypeVar("T")
 
@@ -27,10 +27,3 @@ def variant(raw: Raw, param: str) -> str | None:
     """An object's role or type, so that one that is not served is refused whatever its fields."""
     found = parse(raw, _Variant, param)
     return found.role or found.type
-
-
-def refuse(asked: object, param: str, feature: str, instead: str = "") -> None:
-    """Refuse a field that asks for something, since it could not take effect."""
-    if asked:
-        way_forward = instead or f"Remove `{param}`."
-        raise Unsupported(f"Hostler does not support {feature} here. {way_forward}", param=param)

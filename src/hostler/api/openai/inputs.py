@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw
 
-from hostler.api.decoding import Body
+from hostler.api.decoding import Body, refuse
 from hostler.api.openai import ids
 from hostler.api.openai.content import Parts, parse_content
-from hostler.api.openai.fields import parse, refuse, variant
+from hostler.api.openai.fields import parse, variant
 from hostler.api.openai.items import is_function_call
 from hostler.core.content import Text
 from hostler.core.errors import Conflict, Invalid

@@ -35,7 +35,7 @@ _ERROR_CODES: dict[FailureKind, str] = {
     "connection": "connection_failed",
     "server": "server_error",
     "output_limit": "max_output_tokens",
-    "step_limit": "usage_limit_exceeded",
+    "budget": "usage_limit_exceeded",
 }
 
 

@@ -1,15 +1,13 @@
 """/openai/v1/agents/sessions"""
 
-import contextlib
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
 from msgspec import Raw
 
 from hostler.api.call import Call
-from hostler.api.decoding import Body
+from hostler.api.decoding import Body, refuse
 from hostler.api.openai.agent_config import INLINE, AgentFields, parse_agent
-from hostler.api.openai.fields import refuse
 from hostler.api.openai.inputs import first_inputs
 from hostler.api.openai.objects import SESSION_STATUSES, render_session
 from hostler.api.openai.pages import CursorQuery, page
@@ -17,7 +15,7 @@ from hostler.api.openai.streams import stream_first_turn
 from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
-from hostler.core.errors import Conflict, Invalid, NotFound, Unavailable
+from hostler.core.errors import Conflict, Invalid, NotFound
 from hostler.core.ids import new_id
 from hostler.core.records import ToolCall
 from hostler.core.specs import Session, SessionAgent
@@ -93,7 +91,7 @@ def _create(call: Call, body: SessionCreate) -> Json:
         call.tx, agent, None, metadata=body.metadata, first_inputs=inputs
     )
     if body.stream:  # or else the next stream would replay this turn
-        heads.mark_streamed(call.tx, session.id)
+        call.runtime.sessions.mark_seen(call.tx, session.id)
     return _render(call, session, head)
 
 
@@ -147,10 +145,7 @@ async def retrieve(call: Call) -> Json:
     if head.status == "idle" and head.seq and not head.streamed:
         # The SDK's `sessions.stream` looks for `idle`, opens a stream and takes the first turn on
         # it for its own. So a turn that was seen to be over must not be replayed to a first stream.
-        with contextlib.suppress(Unavailable):
-            await call.runtime.database.write(
-                call.caller.tenant, lambda tx: heads.mark_streamed(tx, answer["id"])
-            )
+        await call.runtime.sessions.try_to_mark_seen(call.caller.tenant, answer["id"])
     return answer
 
 

@@ -1,0 +1,189 @@
+"""Keeps the prompt inside the model's window: cuts large results, and compacts old history."""
+
+from hostler.core.cards import ModelFacts
+from hostler.core.context import SessionContext, TurnFailed
+from hostler.core.conversation import Conversation
+from hostler.core.records import Compacted, PromptSize, ResultCut, UserMessage
+from hostler.harness import remembering
+from hostler.harness.sizes import CHARS_PER_TOKEN, plain, tokens_of
+from hostler.harness.summary import summarise
+from hostler.harness.transcript import Transcript, is_media
+
+ASSUMED_WINDOW = 128_000
+LEAST_ROOM = 500
+LARGEST_RESULT = 28_000  # tokens; a little over what the built-in tools return
+LONGEST_SUMMARY = 4000
+SPILL_FOLDER = "/home/agent/.results"
+SPILL_LINE = 2000
+
+
+class Window:
+    """Sizes are estimates. `_scale` turns them into the provider's own count."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._facts = ModelFacts()
+        self._size = ASSUMED_WINDOW
+        self._refused_at: int | None = None  # a prompt size that the model turned down
+        self._measured: Conversation | None = None
+        self._system = self._tools = 0
+
+    def update(self, facts: ModelFacts) -> None:
+        if facts.context_window != self._facts.context_window:
+            self._refused_at = None
+        self._facts, self._size = facts, facts.context_window or ASSUMED_WINDOW
+
+    def measure(self, conversation: Conversation) -> PromptSize:
+        if conversation is not self._measured:
+            self._measured = conversation
+            self._system = tokens_of(conversation.system)
+            self._tools = tokens_of(conversation.tools)
+        if self._fixed > self._size:
+            raise TurnFailed("context_overflow", self.why_full())
+        facts, history = self._facts, self._transcript.tokens
+        return PromptSize(
+            self._system,
+            self._tools,
+            history,
+            self._size,
+            facts.requested_window,
+            facts.received_window,
+        )
+
+    def why_full(self) -> str:
+        advice = "Send a shorter message"
+        if self._fixed > self._transcript.tokens:
+            advice = "Give the agent fewer tools or a shorter system prompt"
+        return (
+            f"The prompt does not fit the model's window, even compacted. The fixed overhead is "
+            f"about {self._system:,} tokens of system prompt and {self._tools:,} of tool "
+            f"definitions, and the request needs {self._transcript.tokens:,} more; the window is "
+            f"taken to be {self._size:,}. {advice}, or use a model with a larger window."
+        )
+
+    @property
+    def _fixed(self) -> int:
+        return self._system + self._tools
+
+    @property
+    def _tokens(self) -> int:
+        return self._transcript.tokens + max(self._fixed, self._transcript.surplus)
+
+    @property
+    def _scale(self) -> float:
+        return min(self._tokens / max(self._transcript.tokens + self._fixed, 1), 4)
+
+    @property
+    def _capacity(self) -> int:
+        """The window, less room for the reply and a margin for our estimates."""
+        output = self._facts.max_tokens or min(self._size // 4, 8192)
+        fits = self._size - output - self._size // 20
+        return min(fits, self._refused_at * 3 // 4) if self._refused_at else fits
+
+    def _room(self, limit: int) -> int:
+        return max(int((limit - self._fixed) / max(self._scale, 1)), LEAST_ROOM)
+
+    async def cut_results(self, context: SessionContext) -> None:
+        """Leave one step's results a third of the room."""
+        transcript = self._transcript
+        texts = {
+            call_id: plain([block for block in result.content if not is_media(block)])
+            for call_id, result in transcript.results.items()
+            if call_id not in transcript.cuts
+        }
+        room = self._room(self._capacity) // 3
+        for left, (call_id, text) in enumerate(sorted(texts.items(), key=lambda x: len(x[1]))):
+            share = min(max(room // (len(texts) - left), 100), LARGEST_RESULT)
+            if (size := tokens_of(text)) > share + 100:
+                keep = min(len(text) * share // size, share * CHARS_PER_TOKEN)
+                path = await _spill(context, call_id, text)
+                context.append(ResultCut(call_id=call_id, keep=keep, path=path))
+                size = share
+            room -= size
+
+    async def compact_if_due(self, context: SessionContext) -> bool:
+        """True if it compacted. One that would gain little is put off, so none repeats."""
+        policy = context.session.agent.spec.extensions.compaction
+        limit = min(self._capacity, policy.threshold or self._capacity)
+        if not policy.ahead_of_time or self._tokens <= limit:
+            return False
+        grown = self._transcript.tokens - self._transcript.tokens_compacted
+        if self._transcript.recap_entries and grown < self._room(limit) // 5:
+            return False
+        if self._refused_at:  # the refusal may have been a fluke, so feel for the limit again
+            self._refused_at += self._refused_at // 8
+        return await self._compact(context, limit)
+
+    async def compact_after_refusal(self, context: SessionContext) -> bool:
+        """False if nothing is left to drop."""
+        self._refused_at = self._tokens
+        return await self._compact(context, self._capacity, again=True)
+
+    async def compact_all(self, context: SessionContext) -> bool:
+        """Keep no step or older message as it was: any may be what the model refuses."""
+        return await self._compact(context, self._capacity, keep_steps=False)
+
+    async def _compact(
+        self, context: SessionContext, limit: int, again: bool = False, keep_steps: bool = True
+    ) -> bool:
+        await context.sync()
+        transcript, room, before = self._transcript, self._room(limit), self._tokens
+        cut = self._cut_point(room if keep_steps else 0)
+        old = transcript.entries[transcript.recap_entries : cut]
+        only_the_request = len(old) == 1 and isinstance(transcript.sources[cut - 1], UserMessage)
+        if not (old or (again and transcript.recap_entries)) or (
+            only_the_request and cut == len(transcript.entries)
+        ):
+            return False
+
+        most = min(room * 3 // 20, LONGEST_SUMMARY)
+        piece = max(int(self._capacity * 0.6 / max(self._scale, 1)) - most, LEAST_ROOM // 2)
+        summary, by_model = await summarise(context, transcript.memory.summary, old, piece, most)
+        kept = [source for source in transcript.sources[cut:] if source]
+        memory = remembering.trimmed(transcript.memory, summary, room, {each.id for each in kept})
+        if not keep_steps:
+            memory.requests, memory.changes = memory.requests[-1:], []
+            memory.summary = summary if by_model else transcript.memory.summary
+        if not old and tokens_of(memory) >= tokens_of(transcript.memory):
+            return False
+        await context.sync()
+        compacted = Compacted(
+            keep_from=kept[0].seq if kept else context.seq + 1,
+            memory=memory,
+            tokens_before=before,
+            by_model=by_model,
+        )
+        context.append(compacted)
+        return True
+
+    def _cut_point(self, room: int) -> int:
+        """Where the history that stays begins: whole steps, in a quarter of the room.
+
+        The newest may take half the room, and a new message always stays.
+        """
+        transcript = self._transcript
+        cut = end = len(transcript.entries)
+        size, all_steps = 0, transcript.tokens - sum(transcript.sizes[: transcript.recap_entries])
+        for index in reversed(range(transcript.recap_entries + 1, end)):
+            size += transcript.sizes[index]
+            if (source := transcript.sources[index]) is None:
+                continue
+            newest = cut == end
+            most = room // 2 if newest else min(room // 4, all_steps // 2)
+            if size > most and not (newest and isinstance(source, UserMessage)):
+                break
+            cut = index
+        return cut
+
+
+async def _spill(context: SessionContext, call_id: str, text: str) -> str | None:
+    """Long lines are folded, so that the file can be paged through by line."""
+    if not any(tool.name in ("read", "bash") for tool in context.tools):
+        return None
+    lines = (
+        line[start : start + SPILL_LINE]
+        for line in text.split("\n")
+        for start in range(0, len(line) or 1, SPILL_LINE)
+    )
+    path = f"{SPILL_FOLDER}/{call_id}.txt"
+    return path if await context.write_file(path, "\n".join(lines).encode()) else None

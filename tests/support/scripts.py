@@ -1,0 +1,33 @@
+"""Longer behaviours for the mock model."""
+
+import itertools
+
+from tests.support.model import Call, Reply, system_in
+
+
+def call(name, /, **arguments):
+    return Reply(calls=[Call(name, arguments)])
+
+
+def is_summary_request(request):
+    return "older history is dropped" in system_in(request)
+
+
+def play_in_order(model, *answers, summary=None):
+    """A script that goes by count, since compaction changes the history that the mock goes by.
+
+    It also answers requests with no known prompt. `script.summaries` lists those for a summary.
+    """
+    order = itertools.chain(answers, itertools.repeat(answers[-1]))
+    summaries, steps = [], []
+
+    def answer(request):
+        if is_summary_request(request):
+            summaries.append(request)
+            return summary or Reply("Notes: work is going well.")
+        steps.append(request)
+        return next(order)
+
+    script = model.play(answer)
+    script.summaries, script.steps, model.unscripted = summaries, steps, answer
+    return script
