@@ -55,5 +55,12 @@ def cards_by_model(client: Client) -> dict[str, Json]:
 
 
 def default_model(names: list[str], cards: dict[str, Json]) -> str | None:
-    """A script answers only when it is asked for by name."""
-    return next((n for n in names if cards.get(n, {}).get("provider") != "scripted"), None)
+    """A script answers only when it is asked for by name, or was made the default."""
+    for name in names:
+        if (
+            (card := cards.get(name)) is None
+            or card["is_default"]
+            or card["provider"] != "scripted"
+        ):
+            return name
+    return None

@@ -8,8 +8,8 @@ from hostler.cli import lookup
 from hostler.cli.client import Client, connect
 from hostler.cli.keyboard import keyboard, piped_text
 from hostler.cli.options import DataDirOption, JsonOption, ServerOption
-from hostler.cli.text import Json, note, one_line
-from hostler.cli.watch.follower import Follower, message
+from hostler.cli.text import Json, note
+from hostler.cli.watch.follower import Follower, message, title_of
 from hostler.cli.watch.visit import Output, print_result, visit, way_back
 from hostler.core.errors import Invalid, NotFound
 
@@ -65,8 +65,8 @@ def run(
     client = connect(data_dir, server, resume=True)
     if going_on:
         found = _latest(client) if session is None else lookup.find_session(client, session)
-        if model not in (None, current := found["agent"]["spec"]["model"]["id"]):
-            raise Invalid(f"This session uses {current}. Drop --model, or start a new one.")
+        if model:
+            found = client.post(f"{lookup.SESSIONS}/{found['id']}", {"model": model})
     else:
         if not (agent or model):
             model = _default_model(client, offer_tour=output.interactive and not detach)
@@ -112,7 +112,7 @@ def _create(
     environment: str | None,
     ask: bool,
 ) -> Json:
-    body: Json = {"title": one_line(text, 80) or "Conversation", "metadata": STARTED_HERE}
+    body: Json = {"title": title_of(text) or None, "metadata": STARTED_HERE}
     if agent:
         body |= {"agent": lookup.find_agent(client, agent)["id"], "model": model}
     else:

@@ -56,7 +56,7 @@ class Door:
 
 
 class EngineDoor(Door):
-    """A background engine's door. It closes only when no turn runs and no request is open."""
+    """A background engine's door. It closes only when no work runs and no request is open."""
 
     def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str) -> None:
         super().__init__(runtime, app, operator_key)
@@ -102,7 +102,7 @@ class EngineDoor(Door):
 
     @property
     def _busy(self) -> bool:
-        return bool(self._requests or self.runtime.queue.running)
+        return bool(self._requests or self.runtime.queue.running or self.runtime.jobs.running)
 
     async def _count(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if self.closed.is_set():  # the caller tries again, and finds the next owner

@@ -6,7 +6,7 @@ from typing import Any
 
 from hostler.cli.client import Client
 from hostler.cli.lookup import SESSIONS
-from hostler.cli.text import Json, age
+from hostler.cli.text import Json, age, one_line
 from hostler.core.errors import HostlerError
 
 HISTORY = 300  # records read again on joining: enough for context and for any open call
@@ -18,6 +18,10 @@ INTERRUPTED = 130
 
 def message(text: str) -> Json:
     return {"type": "user_message", "content": [{"type": "text", "text": text}]}
+
+
+def title_of(text: str) -> str:
+    return one_line(text, 80)
 
 
 def text_of(record: Json) -> str:
@@ -78,7 +82,7 @@ class Follower:
                 self.failure = record.get("failure")
                 if self.turn_started:
                     return record | {"seconds": age(self.turn_started) - age(record["at"])}
-            case "model_started":
+            case "model_started" if not record.get("aside"):
                 self._may_rest = False
                 self.answer = "" if main else self.answer
             case "agent_message" if main:
@@ -116,6 +120,8 @@ class Follower:
     def send(self, event: Json) -> None:
         self.client.post(f"{self.path}/events", {"events": [event]})
         self.resting, self.interrupted = False, event["type"] == "interrupt"
+        if event["type"] == "user_message" and not self.session["title"]:
+            self.session = self.client.post(self.path, {"title": title_of(text_of(event))})
 
     @property
     def outcome(self) -> str:

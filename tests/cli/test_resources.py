@@ -1,0 +1,111 @@
+"""`hostler sessions`, `agents`, `models`, `keys` and `doctor`."""
+
+import asyncio
+import re
+from importlib.metadata import version
+
+import pytest
+
+from tests.cli.harness import keys_for
+from tests.support.model import Attempts, Fault, Reply, bash
+from tests.support.server import MODEL_KEY
+
+
+async def test_sessions_are_listed_read_interrupted_archived_and_deleted(cli, model):
+    script = model.play(bash("echo seen"), Reply("Never.", gate=asyncio.Event()))
+    full = (await cli("run", "--detach", script.prompt)).out.strip()
+    await script.arrived(2)
+    short, status, *_ = (await cli("sessions")).out.splitlines()[1].split()
+    assert (full.startswith(short), status) == (True, "running")
+    await cli("sessions", "interrupt", short)
+    await cli("attach", short, status=130)
+    assert "status: interrupted" in (await cli("sessions", "show", short[5:])).out
+    assert "└ seen" in (await cli("sessions", "log", short)).out
+
+    await cli("sessions", "archive", short)
+    assert full not in [session["id"] for session in await cli.json("sessions")]
+    assert "archived" in (await cli("sessions", "--all")).out
+    assert "--yes" in (await cli("sessions", "delete", short, status=1)).err
+    await cli("sessions", "-y", "delete", short)
+    assert "no session" in (await cli("sessions", "show", short, status=1)).err
+
+
+async def test_an_ambiguous_prefix_is_refused(cli):
+    first = (await cli("agents", "create", "one", "--json")).json["id"]
+    await cli("agents", "create", "two", "--ask", "--system", "Be brief.")
+    assert "More than one" in (await cli("agents", "show", first[:8], status=1)).err
+    assert "already named" in (await cli("agents", "create", "two", status=1)).err
+    assert "system: Be brief." in (await cli("agents", "show", "two")).out
+    await cli("agents", "archive", first[:-3])
+    assert [agent["name"] for agent in await cli.json("agents")] == ["two"]
+
+
+async def test_a_card_takes_any_field_and_a_key_that_is_not_in_argv(cli, model):
+    add = ("models", "add", "mine", "--provider", "anthropic", "--base-url", model.url)
+    fields = ("--set", "prices={input: 1, output: 2}", "--set", "headers.X-Team=007")
+    await cli(*add, *fields, "--api-key-stdin", stdin=f"{MODEL_KEY}\n")
+    update = ("models", "update", "mine", "--set", "prices.output=5", "--api-key-env", "MY_KEY")
+    card = await cli.json(*update, env={"MY_KEY": "sk-second-0123456789"})
+    assert (card["prices"]["input"], card["prices"]["output"]) == (1, 5)
+
+    await cli("run", "-m", "mine", (script := model.play(Reply("Hi."))).prompt)
+    assert script.headers[0]["x-api-key"] == "sk-second-0123456789"
+    assert script.headers[0]["x-team"] == "007"
+    assert "answered" in (await cli("models", "test", "mine")).out
+    assert re.search(r"mine.* anthropic +…6789", (await cli("models")).out)
+    assert "no field 'colour'" in (await cli(*update[:3], "--set", "colour=1", status=1)).err
+    await cli("models", "delete", "mine", "--yes")
+
+
+async def test_a_key_is_printed_once_and_can_be_revoked(cli):
+    key = (await cli("keys", "create", "ci", "--role", "viewer")).out.strip()
+    listing = (await cli("keys")).out
+    assert (key[-4:] in listing, key in listing) == (True, False)
+    await cli("keys", "delete", "ci", "-y")
+    assert await cli.json("keys") == []
+
+
+async def test_a_table_fits_a_narrow_terminal(cli):
+    await cli("run", "a long title " * 6)
+    terminal = await cli.terminal("sessions", columns=50)
+    assert await terminal.status() == 0
+    assert max(map(len, terminal.text.splitlines())) <= 50
+    assert "a long title" in terminal.text
+
+
+async def test_version_and_completion(fresh):
+    assert (await fresh("--version")).out == f"hostler {version('hostler')}\n"
+    asked = {"COMP_WORDS": "hostler sessions i", "COMP_CWORD": "2"}
+    assert (await fresh(env=asked | {"_HOSTLER_COMPLETE": "complete_bash"})).out == "interrupt\n"
+
+
+@pytest.mark.parametrize("command", ["sessions", "agents", "models", "keys"])
+async def test_a_quick_command_loads_nothing_heavy(cli, command):
+    await cli(command)
+    done = await cli(command, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = set(re.findall(r"\| +(\w+)", done.err))
+    assert "typer" in loaded
+    assert not loaded & {"sqlalchemy", "aiohttp", "prompt_toolkit", "markdown_it", "asyncio"}
+
+
+async def test_doctor_passes_and_then_names_the_fix_for_a_bad_key(cli, model):
+    assert "✗" not in (await cli("doctor")).out
+    model.unscripted, usual = Attempts(Fault(401, "invalid x-api-key")), model.unscripted
+    try:
+        report = await cli.json("doctor", status=1)
+    finally:
+        model.unscripted = usual
+    (problem,) = [check for check in report["checks"] if not check["ok"]]
+    assert "_API_KEY" in problem["detail"]
+
+
+async def test_doctor_works_when_no_server_could_start(fresh, model):
+    fresh.data_dir.mkdir()
+    (fresh.data_dir / "hostler.db").write_text("This is no database." * 100)
+    out = (await fresh("doctor", env=keys_for(model) | {"PATH": "/nowhere"}, status=1)).out
+    assert re.search("✗ Database: .* Restore it from a backup", out)
+    assert re.search("✗ Sandbox: .*install bubblewrap", out)
+    assert "✓ Model claude" in out
+
+    (fresh.folder / "hostler.toml").write_text("prot = 1")
+    assert re.search("✗ Settings: .*prot", (await fresh("doctor", status=1)).out)

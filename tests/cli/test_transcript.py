@@ -1,0 +1,36 @@
+"""Text that is printed as it arrives has to add up to the message, once."""
+
+import pytest
+
+from hostler.cli.watch.render import draw, new_console, render, whole_call
+from hostler.cli.watch.transcript import Transcript
+
+TEXT = "# Plan\n\nFirst line\nsecond line\n\n1. a\n\n2. b\n\n```py\nx = 1\n\ny = 2\n```\n\nEnd."
+
+
+def lines(blocks):
+    console = new_console(stderr=True)
+    return [line for block in blocks for line in draw(console, block) if line]
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+@pytest.mark.parametrize("delivered", [0, 40, len(TEXT)])
+def test_any_prefix_of_deltas_gives_the_same_lines(size, delivered):
+    message = {"type": "agent_message", "id": "m", "text": TEXT}
+    delta = {"type": "delta", "kind": "text", "record_id": "m", "thread": "main"}
+    pieces = [TEXT[:delivered][at : at + size] for at in range(0, delivered, size)]
+    items = [*(delta | {"text": piece} for piece in pieces), message]
+    items.append({"type": "model_ended", "thread": "main"})
+    transcript = Transcript()
+    assert lines(b for item in items for b in transcript.take(item)) == lines([render(message)])
+
+
+def test_an_unknown_record_is_not_shown():
+    assert Transcript().take({"type": "from_the_future"}) == []
+
+
+def test_a_call_to_approve_is_shown_whole_with_nothing_hidden():
+    command = "echo " + "x" * 500 + "\r\x1b[8m; rm -rf \u202e~"
+    shown = "".join(lines([whole_call({"name": "bash", "input": {"command": command}})]))
+    assert shown.count("x") == 500
+    assert "␍␛[8m;rm-rf\ufffd~" in shown.replace(" ", "")
