@@ -69,11 +69,12 @@ class Relay:
         """Relay until the engine is gone. False if none answered. `on_ready` is told of models."""
         answered = False
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(self._let_go)
+            stack.callback(self._wake_readers)
             stack.enter_context(contextlib.suppress(ClientError))
             for name in (OPERATOR_SOCKET, RELAY_SOCKET):
                 path = stack.enter_context(socket_path(self._data_dir, name))
                 self._engine[name] = await stack.enter_async_context(_session(path))
+            stack.callback(self._open.clear)  # before the sessions close
             post = self._engine[OPERATOR_SOCKET].post
             hello = {"model_keys": keys, "resume": True, "serving": True}
             await (await post(_ORIGIN + HELLO, json=hello, raise_for_status=True)).read()
@@ -89,11 +90,19 @@ class Relay:
                         break
         return answered
 
-    def _let_go(self) -> None:
+    def _wake_readers(self) -> None:
         """Closing a session does not wake those who read its streams."""
-        self._open.clear()
         for answer in self._answers:
             answer.content.feed_eof()
+
+    async def _chunks(self, answer: ClientResponse) -> AsyncIterator[bytes]:
+        """Ends cleanly when this server stops, as its own streams would."""
+        try:
+            async for chunk in answer.content.iter_any():
+                yield chunk
+        except (ClientError, RuntimeError):  # aiohttp raises either for a connection we closed
+            if self._open.is_set():
+                raise
 
     async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
         # The engine knows every key but this server's own.
@@ -113,7 +122,7 @@ class Relay:
             data=body,
             allow_redirects=False,
         ) as answer:
-            response = StreamingResponse(answer.content.iter_any(), answer.status)
+            response = StreamingResponse(self._chunks(answer), answer.status)
             response.raw_headers = [
                 pair for pair in answer.raw_headers if pair[0].lower() not in _OWN_HEADERS
             ]
