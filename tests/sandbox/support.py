@@ -1,7 +1,7 @@
 """Real sandboxes for the tests of sandboxes and tools."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +17,14 @@ from hostler.sandbox.base import Sandbox, Sandboxes
 from hostler.settings import Settings
 from hostler.tools import BUILTIN
 from hostler.tools.base import ToolOutput
+from hostler.tools.extras import load_extra
 
 ENVIRONMENT = Environment(id="env_test", name="test")
+TOOLS = BUILTIN | {
+    tool.definition.name: tool
+    for extra in ("apply_patch", "python", "jobs")
+    for tool in load_extra(extra).tools()
+}
 
 
 @asynccontextmanager
@@ -37,12 +43,16 @@ class Agent:
     sandboxes: Sandboxes
     session_id: str = field(default_factory=lambda: new_id("sesn_"))
     thread_id: str = "main"
+    notices: dict[str, asyncio.Task[str | None]] = field(default_factory=dict)
+
+    def watch_job(self, job_id: str, command: str, end: Coroutine[Any, Any, str | None]) -> None:
+        self.notices[job_id] = asyncio.create_task(end)
 
     async def sandbox(self) -> Sandbox:
         return await self.sandboxes.open(self.session_id, ENVIRONMENT)
 
     async def call(self, tool: str, **arguments: Any) -> ToolOutput:
-        return await BUILTIN[tool].run(self, arguments)
+        return await TOOLS[tool].run(self, arguments)
 
     async def text(self, tool: str, **arguments: Any) -> str:
         return text_of((await self.call(tool, **arguments)).content)

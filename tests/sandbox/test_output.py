@@ -42,5 +42,14 @@ def test_any_bytes_give_the_same_valid_text_however_they_arrive(seed: int) -> No
         assert b"\0" not in result.encode()
 
 
+def test_a_flood_is_read_ever_more_slowly() -> None:
+    capture = Capture(30_000)
+    pauses = [capture.add(bytes(2**16)) for _ in range(16 * 100)]
+    assert not any(pauses[:16])
+    asked = [pause for pause in pauses if pause]
+    assert len(asked) == 99
+    assert asked == sorted(set(asked))
+
+
 def test_terminal_codes_are_removed() -> None:
     assert printable(b"\x1b[1;31mred\x1b[0m\t\x1b]0;title\x07ok\x08\r\n") == "red\tok\r\n"

@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import AsyncIterator
 
 import pytest
@@ -16,3 +17,4 @@ async def sandboxes(tmp_path_factory: pytest.TempPathFactory) -> AsyncIterator[S
 async def agent(sandboxes: Sandboxes) -> AsyncIterator[Agent]:
     yield (agent := Agent(sandboxes))
     await sandboxes.release(agent.session_id)
+    await asyncio.gather(*agent.notices.values())

@@ -172,6 +172,13 @@ async def test_a_background_job_can_be_listed_and_stopped(agent: Agent) -> None:
     assert (await agent.call("bash", command="kill -9 %1; wait $!")).exit_code == 137
 
 
+async def test_a_job_that_holds_the_output_open_can_be_listed_and_stopped(agent: Agent) -> None:
+    await agent.sh("(while :; do echo t; sleep 0.1; done) & echo started")
+    assert re.match(r"\[1\]\+ +Running +\( while", await agent.sh("jobs"))
+    assert (await agent.call("bash", command="kill %1; wait $!")).exit_code == 143
+    assert await agent.sh("jobs -r; echo next") == "next"
+
+
 async def test_a_noisy_background_job_is_never_blocked(agent: Agent) -> None:
     await agent.sh("{ sleep 0.05; head -c 400K /dev/zero; touch done; } &")
     assert await agent.sh("wait; ls") == "done"
@@ -195,7 +202,7 @@ async def test_a_timeout_ends_only_that_command(agent: Agent, command: str) -> N
     result = await agent.call(
         "bash", command=f"echo so far; {command}\ntouch after", timeout_ms=150
     )
-    assert (result.is_error, result.exit_code) == (True, None)
+    assert (result.is_error, result.error, result.exit_code) == (True, "timeout", None)
     assert re.fullmatch(r"so far\n.*timed out after 0.15 s.*", text_of(result.content), re.DOTALL)
     assert (
         await agent.sh("echo $PWD $kept; ls; trap -p DEBUG; shopt -q extdebug || :") == "/tmp yes"
@@ -265,20 +272,23 @@ async def test_huge_output_keeps_its_ends_in_bounded_memory(agent: Agent) -> Non
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert result == f"start\n\n[{300 * 2**20 + 10 - 30_000} bytes left out]\nend"
+    shown, _, note = result.rpartition("\n")
+    assert shown == f"start\n\n[{300 * 2**20 + 10 - 30_000} bytes left out]\nend"
+    path = re.fullmatch(r"\[The first 10 MB of the output is in (.+)\]", note)[1]
+    assert await agent.sh(f"head -n1 {path}; wc -c <{path}") == f"start\n{10 * 2**20}"
     assert peak < 5 * 2**20
 
 
 async def test_endless_output_ends_at_the_timeout(agent: Agent) -> None:
     result = await agent.text("bash", command="yes", timeout_ms=300)
     assert re.fullmatch(r"y\n.*bytes left out.*timed out.*", result, re.DOTALL)
-    assert len(result) < 30_200
+    assert len(result) < 30_300
 
 
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        ({}, "Give a `command`"),
+        ({}, "Give `command`"),
         ({"command": "echo \0"}, "NUL"),
         ({"command": "echo \ud800"}, "surrogate"),
         ({"command": ["ls"]}, "command, restart, timeout_ms"),
@@ -286,8 +296,9 @@ async def test_endless_output_ends_at_the_timeout(agent: Agent) -> None:
     ],
 )
 async def test_bad_arguments_get_advice(agent: Agent, arguments: dict, advice: str) -> None:
-    with pytest.raises(ToolError, match=advice):
+    with pytest.raises(ToolError, match=advice) as raised:
         await agent.call("bash", **arguments)
+    assert raised.value.kind == "invalid_input"
 
 
 @pytest.mark.parametrize("timeout_ms", [None, 0, -1, "5000", 10**30])

@@ -9,14 +9,16 @@ from msgspec import Struct
 from hostler.core.specs import Environment
 
 if TYPE_CHECKING:
-    from hostler.sandbox.shell import Shell
+    from hostler.sandbox.shell import Language, Shell
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
 OUTPUTS = "/mnt/session/outputs"
+RESULTS = f"{HOME}/.results"  # output that was too long to show
 LABELS_PER_PROCESS = 2**32
 
-Sink = Callable[[bytes], None]
+# A sink that returns a number of seconds gets nothing more for that long, except by a flush.
+Sink = Callable[[bytes], float | None]
 
 
 class SandboxUnavailable(Exception):
@@ -124,8 +126,11 @@ class Sandbox(Protocol):
         Missing folders are made, symlinks are followed, and a replaced file keeps its mode.
         """
 
-    def shell(self, thread_id: str) -> "Shell":
-        """The thread's lasting shell. The back end keeps it, so that it can start one early."""
+    def shell(self, thread_id: str, language: "Language" = ...) -> "Shell":
+        """The thread's lasting shell for a language, which is bash by default.
+
+        The back end keeps it, so that it can start one early and can tell when it is idle.
+        """
 
 
 class Sandboxes(Protocol):

@@ -6,6 +6,10 @@ import re
 _NOISE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 )
+_MB = 2**20
+# After each megabyte, reading pauses for a second per this many so far. So `yes` soon costs the
+# server next to nothing, and a few hundred megabytes still pass in seconds.
+_MB_PER_SECOND_OF_PAUSE = 30_000
 
 
 def printable(data: bytes | bytearray) -> str:
@@ -30,13 +34,16 @@ class Capture:
         self._kept = bytearray()
         self._dropped = 0
 
-    def add(self, chunk: bytes) -> None:
+    def add(self, chunk: bytes) -> float | None:
         self._kept += chunk
         # The margin holds the rest of the characters that the two cuts will fall in.
         middle, excess = self._half + 4, len(self._kept) - 2 * (self._half + 4)
         if excess > 0:
             del self._kept[middle : middle + excess]
             self._dropped += excess
+            if self._dropped % _MB < excess:
+                return self._dropped // _MB / _MB_PER_SECOND_OF_PAUSE
+        return None
 
     def text(self) -> str:
         kept = self._kept

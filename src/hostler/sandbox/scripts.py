@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, aclosing, closing
 
 from hostler.sandbox.base import Pipe, Process, Sandbox
 from hostler.sandbox.output import Capture
+
+_MOST_OUTPUT = 4 * 2**20
 
 
 class ScriptFailed(Exception):
@@ -44,6 +46,19 @@ async def run_script(
         if status := process.exited.result():
             await stderr.flush(errors.add)
             raise ScriptFailed(errors.text().strip() or f"it ended with status {status}")
+
+
+async def script_output(
+    sandbox: Sandbox, script: str, *args: str, stdin: AsyncIterable[bytes] | None = None
+) -> bytes:
+    """All the stdout of a script that has little to say."""
+    output = bytearray()
+    async with aclosing(run_script(sandbox, script, *args, stdin=stdin)) as chunks:
+        async for chunk in chunks:
+            output += chunk
+            if len(output) > _MOST_OUTPUT:
+                raise ScriptFailed("it printed too much")
+    return bytes(output)
 
 
 async def _feed(pipe: Pipe, chunks: AsyncIterable[bytes]) -> None:

@@ -1,14 +1,15 @@
-"""A lasting bash that always comes back, for any back end."""
+"""A lasting bash, or another interpreter, that always comes back, for any back end."""
 
 import asyncio
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
 from hostler.sandbox import shell_loop
-from hostler.sandbox.base import Pipe, Process, Sandbox, SandboxLost
+from hostler.sandbox.base import Pipe, Process, Sandbox, SandboxLost, SandboxUnavailable
 from hostler.sandbox.output import Capture
+from hostler.sandbox.spill import Saved, SpillingCapture
 
 OUTPUT_BYTES = 30_000
 # A command that ends sooner than this wakes the server only once, for its status.
@@ -16,6 +17,22 @@ _QUICK_SECONDS = 0.02
 _START_SECONDS = 30
 _ANSWER_SECONDS = 2
 _ABORT_ROUNDS = 10
+_NOT_FOUND = 127
+
+
+class Language(Struct, frozen=True):
+    """An interpreter that takes requests, aborts and answers as `shell_loop` does.
+
+    Given the paths of the pipes for commands and statuses, `boot` returns the program's arguments
+    and what to send it first. `tidy_up` is run after an abort.
+    """
+
+    program: str
+    boot: Callable[[str, str], tuple[list[str], bytes]]
+    tidy_up: str = ""
+
+
+BASH = Language("bash", shell_loop.boot, shell_loop.TIDY_UP)
 
 
 class Outcome(Struct):
@@ -28,27 +45,29 @@ class Outcome(Struct):
     exit_code: int | None
     fresh: bool
     ended: bool
+    saved: Saved | None
 
 
 class Shell:
-    """Runs one command at a time, and replaces a bash that has died.
+    """Runs one command at a time, and replaces a process that has died.
 
     `lost` says that its user may remember an earlier shell.
     """
 
-    def __init__(self, sandbox: Sandbox, *, lost: bool = False) -> None:
+    def __init__(self, sandbox: Sandbox, language: Language = BASH, *, lost: bool = False) -> None:
         self._sandbox = sandbox
+        self._language = language
         self._lost = lost
         self._lock = asyncio.Lock()
-        self._bash: _Bash | None = None
-        # Every bash since the last restart: the background jobs of a dead one live on.
+        self._repl: _Repl | None = None
+        # Every process since the last restart: the background jobs of a dead one live on.
         self._processes: list[Process] = []
         self._aborting: asyncio.Task[None] | None = None
 
     @property
     def idle_label(self) -> int | None:
-        """The label of its bash process, if that only waits for a command."""
-        return self._bash.process.label if self._bash and not self._lock.locked() else None
+        """The label of its process, if that only waits for a command."""
+        return self._repl.process.label if self._repl and not self._lock.locked() else None
 
     async def start(self) -> None:
         async with self._lock:
@@ -57,15 +76,20 @@ class Shell:
     async def run(self, command: str, timeout: float) -> Outcome:
         """A timeout or a cancellation ends all that this command started, and nothing else."""
         async with self._lock:
-            output = Capture(OUTPUT_BYTES)
-            exit_code = await self._run(bash := await self._ready(), command, timeout, output)
-            if exit_code is not None and bash.ended and await bash.left_unread():
-                # It had died just before, so this is still the command's first run.
-                exit_code = await self._run(bash := await self._ready(), command, timeout, output)
+            output = SpillingCapture(OUTPUT_BYTES, self._sandbox)
+            try:
+                exit_code = await self._run(repl := await self._ready(), command, timeout, output)
+                if exit_code is not None and repl.ended and await repl.left_unread():
+                    # It had died just before, so this is still the command's first run.
+                    repl = await self._ready()
+                    exit_code = await self._run(repl, command, timeout, output)
+                saved = await output.saved()
+            finally:
+                output.close()
             fresh, self._lost = self._lost, False
-            if bash.ended:
+            if repl.ended:
                 self._forget(lost=False)  # this outcome says so
-            return Outcome(output.text(), exit_code, fresh, bash.ended)
+            return Outcome(output.text(), exit_code, fresh, repl.ended, saved)
 
     async def restart(self) -> None:
         """End the shell and its background jobs. The next command gets a new one."""
@@ -76,26 +100,26 @@ class Shell:
             self._processes.clear()
 
     async def _run(
-        self, bash: "_Bash", command: str, timeout: float, output: Capture
+        self, repl: "_Repl", command: str, timeout: float, output: Capture
     ) -> int | None:
         try:
-            exit_code = await bash.run(command, timeout, output)
+            exit_code = await repl.run(command, timeout, output)
         except asyncio.CancelledError:
-            await self._abort(bash, output)
+            await self._abort(repl, output)
             raise
-        await (self._abort(bash, output) if exit_code is None else bash.collect(output))
+        await (self._abort(repl, output) if exit_code is None else repl.collect(output))
         return exit_code
 
-    async def _ready(self) -> "_Bash":
+    async def _ready(self) -> "_Repl":
         await self._settle()
-        if self._bash and self._bash.ended:
+        if self._repl and self._repl.ended:
             self._forget(lost=True)
-        if self._bash is None:
-            self._bash = await _Bash.start(self._sandbox)
-            self._processes.append(self._bash.process)
-        if self._bash.output is None:
-            (self._bash.output,) = await self._sandbox.pipes(1)
-        return self._bash
+        if self._repl is None:
+            self._repl = await _Repl.start(self._sandbox, self._language)
+            self._processes.append(self._repl.process)
+        if self._repl.output is None:
+            (self._repl.output,) = await self._sandbox.pipes(1)
+        return self._repl
 
     async def _settle(self) -> None:
         if self._aborting:
@@ -103,26 +127,27 @@ class Shell:
             self._aborting = None
 
     def _forget(self, *, lost: bool) -> None:
-        if self._bash:
-            self._bash.close()
-        self._bash, self._lost = None, lost
+        if self._repl:
+            self._repl.close()
+        self._repl, self._lost = None, lost
 
-    async def _abort(self, bash: "_Bash", output: Capture) -> None:
+    async def _abort(self, repl: "_Repl", output: Capture) -> None:
         """Carries on if cancelled, and the next command waits for it."""
-        self._aborting = asyncio.create_task(bash.abort(output))
+        self._aborting = asyncio.create_task(repl.abort(output))
         await asyncio.shield(self._aborting)
 
 
-class _Bash:
-    """One process that runs `shell_loop`."""
+class _Repl:
+    """One process that runs a language's loop."""
 
-    def __init__(self, process: Process, pipes: Sequence[Pipe]) -> None:
+    def __init__(self, process: Process, pipes: Sequence[Pipe], tidy_up: str) -> None:
         self.process = process
+        self._tidy_up = tidy_up
         self._commands, self._statuses = pipes[:2]
         self.output: Pipe | None = pipes[2]
         self._loop = asyncio.get_running_loop()
         self._label = process.label
-        # `_busy` lasts until bash answers. `_answer` may also time out or be cancelled.
+        # `_busy` lasts until it answers. `_answer` may also time out or be cancelled.
         self._busy = True
         self._answer: asyncio.Future[int | None] = self._loop.create_future()
         self._timer: asyncio.TimerHandle | None = None
@@ -130,23 +155,27 @@ class _Bash:
         process.exited.add_done_callback(lambda exited: self._finish(exited.result()))
 
     @classmethod
-    async def start(cls, sandbox: Sandbox) -> "_Bash":
+    async def start(cls, sandbox: Sandbox, language: Language) -> "_Repl":
         pipes = await sandbox.pipes(3)
-        bash = None
+        repl = None
         try:
-            argv, program = shell_loop.boot(pipes[0].path, pipes[1].path)
-            pipes[0].write(program)
-            bash = cls(await sandbox.spawn(argv), pipes)
-            await asyncio.wait([bash._answer], timeout=_START_SECONDS)
-            if bash._busy or bash.ended:
+            arguments, loop = language.boot(pipes[0].path, pipes[1].path)
+            pipes[0].write(loop)
+            repl = cls(await sandbox.spawn([language.program, *arguments]), pipes, language.tidy_up)
+            await asyncio.wait([repl._answer], timeout=_START_SECONDS)
+            if repl.ended and repl.process.exited.result() == _NOT_FOUND:
+                raise SandboxUnavailable(
+                    f"The sandbox has no {language.program}. The server's operator can install it."
+                )
+            if repl._busy or repl.ended:
                 raise SandboxLost
         except BaseException:
-            if bash:
-                bash.process.signal(signal.SIGKILL)
+            if repl:
+                repl.process.signal(signal.SIGKILL)
             for pipe in pipes:
                 pipe.close()
             raise
-        return bash
+        return repl
 
     @property
     def ended(self) -> bool:
@@ -182,7 +211,7 @@ class _Bash:
         assert self.output
         self.output.listen(output.add)
         self._answer = self._loop.create_future()
-        # Again and again, since the signal may come before bash has read the command.
+        # Again and again, since the signal may come before it has read the command.
         for _ in range(_ABORT_ROUNDS):
             if not self._busy:
                 break
@@ -196,7 +225,7 @@ class _Bash:
         await self.process.kill(self._label)
         await self.collect(output)
         if not self.ended:
-            self._send(shell_loop.TIDY_UP, "/dev/null")
+            self._send(self._tidy_up, "/dev/null")
             await asyncio.wait([self._answer], timeout=_ANSWER_SECONDS)
             await self._kill_if_busy()
 

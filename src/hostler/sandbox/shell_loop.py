@@ -52,7 +52,7 @@ fi; }} 2>/dev/null
 
 
 def boot(commands: str, statuses: str) -> tuple[list[str], bytes]:
-    """A command line, and what to send first through `commands`.
+    """bash's arguments, and what to send first through `commands`.
 
     Sending the loop keeps it out of `ps`, and away from `pkill -f`.
     """
@@ -61,7 +61,7 @@ def boot(commands: str, statuses: str) -> tuple[list[str], bytes]:
     # On one line, or bash would count these lines in the errors of every command.
     program = " ".join(f"trap {shlex.quote(_ABORT)} {ABORT_SIGNAL}; {loop}".split())
     reader = f'read -rN {len(program)} __hostler <{commands}; eval "$__hostler"'
-    return ["bash", "-c", reader], program.encode()
+    return ["-c", reader], program.encode()
 
 
 def request(label: int, output: str, command: str) -> bytes:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hostler.core.content import Text
 from hostler.core.conversation import ToolDefinition
-from hostler.tools.base import Tool, ToolContext, ToolError, ToolOutput
+from hostler.tools.base import BadInput, Tool, ToolContext, ToolOutput
 
 Arguments = TypeVar("Arguments", bound=Struct)
 Function = Callable[[ToolContext, Arguments], Awaitable[ToolOutput | str]]
@@ -34,9 +34,9 @@ def tool(
 def system_string(name: str, value: str) -> str:
     """`value`, if it can be a path or a program's argument."""
     if "\0" in value:
-        raise ToolError(f"`{name}` cannot hold a NUL character. Remove it.")
+        raise BadInput(f"`{name}` cannot hold a NUL character. Remove it.")
     if len(value) > 16384:
-        raise ToolError(f"`{name}` is too long. Use a shorter one.")
+        raise BadInput(f"`{name}` is too long. Use a shorter one.")
     return value
 
 
@@ -44,19 +44,38 @@ def _parse(given: dict[str, Any], arguments: type[Arguments]) -> Arguments:
     """As lenient as is safe: null means absent, and "5" can be a number."""
     try:
         present = {name: value for name, value in given.items() if value is not None}
-        for value in (*present, *present.values()):
-            if isinstance(value, str) and not value.isascii():
-                value.encode()
+        msgspec.json.encode(present)  # finds a lone surrogate at any depth
         return msgspec.convert(present, arguments, strict=False)
     except UnicodeEncodeError:
-        raise ToolError("The arguments hold a lone surrogate. Send valid Unicode.") from None
+        raise BadInput("The arguments hold a lone surrogate. Send valid Unicode.") from None
     except msgspec.ValidationError as error:
         names = ", ".join(arguments.__struct_fields__)
-        raise ToolError(f"Bad arguments: {error}. This tool takes: {names}.") from None
+        raise BadInput(f"Bad arguments: {error}. This tool takes: {names}.") from None
 
 
 def _schema(arguments: type[Struct]) -> dict[str, Any]:
-    (definition,) = msgspec.json.schema(arguments)["$defs"].values()
-    for field in definition["properties"].values():
-        field.pop("default", None)
-    return {key: definition[key] for key in ("type", "properties", "required") if definition[key]}
+    """Without `$ref`, which some providers refuse, so a Struct cannot contain itself."""
+    whole = msgspec.json.schema(arguments)
+    structs = whole.pop("$defs")
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        result: dict[str, Any] = {}
+        for key, value in node.items():
+            if key == "$ref":
+                named = structs[value.rpartition("/")[2]]
+                result |= inline({k: v for k, v in named.items() if k != "description"})
+            elif key == "properties":
+                result[key] = {name: inline(field) for name, field in value.items()}
+            elif key not in ("title", "default") and value != []:
+                result[key] = inline(value)
+        # Gemini refuses an enum without a type.
+        if "enum" in result and all(isinstance(choice, str) for choice in result["enum"]):
+            result["type"] = "string"
+        return result
+
+    schema: dict[str, Any] = inline(whole)
+    return schema

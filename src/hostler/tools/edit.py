@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from hostler.tools.base import ToolContext, ToolError
+from hostler.tools.base import BadInput, ToolContext, ToolError
 from hostler.tools.define import tool
-from hostler.tools.files import FilePath, change_lock, file_access, load, save
+from hostler.tools.endings import with_endings
+from hostler.tools.files import MAX_FILE_BYTES, FilePath, change_lock, file_access, load, save
 
-MAX_FILE_BYTES = 16 * 2**20
 MAX_REPLACEMENTS = 100_000
 
 
@@ -27,7 +27,7 @@ async def edit(context: ToolContext, arguments: EditArguments) -> str:
     """Replace exact text in a file. `old_string` must occur once, unless `replace_all` is set."""
     path, old, new = arguments.file_path, arguments.old_string, arguments.new_string
     if not old:
-        raise ToolError("`old_string` is empty. Quote the text to replace, or use write.")
+        raise BadInput("`old_string` is empty. Quote the text to replace, or use write.")
     sandbox = await context.sandbox()
     async with change_lock(sandbox), file_access("edit", path):
         data = await load(sandbox, path, MAX_FILE_BYTES)
@@ -59,7 +59,7 @@ def replace(data: bytes, old: bytes, new: bytes, *, everywhere: bool) -> tuple[b
                 line_end = found if (found := data.find(b"\n", start)) >= 0 else len(data)
                 neighbour = found if found >= 0 else data.rfind(b"\n")
                 ending = b"\r\n" if data.endswith(b"\r", 0, neighbour) else b"\n"
-            text = _with_endings(new, data[start:end], ending)
+            text = with_endings(new, data[start:end], ending)
         result += data[done:start] + text
         done = end
         if len(result) > 2 * MAX_FILE_BYTES:
@@ -79,18 +79,3 @@ def _find(data: bytes, old: bytes) -> Iterator[tuple[int, int]]:
     while (start := text.find(old, end)) >= 0:
         end = start + len(old)
         yield start + bisect_left(removed, start), end + bisect_left(removed, end)
-
-
-def _with_endings(new: bytes, matched: bytes, ending: bytes) -> bytes:
-    """Lines that stay the same at the start and the end keep their own endings."""
-    lines = new.split(b"\n")
-    old_lines = matched.split(b"\n")
-    endings = [ending] * (len(lines) - 1)
-    old_endings = [b"\r\n" if line.endswith(b"\r") else b"\n" for line in old_lines[:-1]]
-    shared = min(len(endings), len(old_endings))
-    endings[:shared] = old_endings[:shared]
-    for back in range(1, shared + 1):
-        if lines[-1 - back] != old_lines[-1 - back].removesuffix(b"\r"):
-            break
-        endings[-back] = old_endings[-back]
-    return b"".join(line + end for line, end in zip(lines, [*endings, b""], strict=True))

@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 from msgspec import Meta
 
 from hostler.sandbox.base import FileError, Sandbox
-from hostler.tools.base import ToolError
+from hostler.tools.base import BadInput, ToolError
 from hostler.tools.define import system_string
 
 DEADLINE_SECONDS = 60.0
+MAX_FILE_BYTES = 16 * 2**20  # for a file that is changed in the server's memory
 FilePath = Annotated[str, Meta(description="Absolute, or relative to /workspace.")]
 
 _ADVICE = {
@@ -28,7 +29,7 @@ _locks: WeakKeyDictionary[Sandbox, asyncio.Lock] = WeakKeyDictionary()
 async def file_access(verb: str, path: str) -> AsyncIterator[None]:
     """Puts a deadline on work with one file, and words its failures for the model."""
     if not system_string("file_path", path):
-        raise ToolError("`file_path` is empty. Name a file.")
+        raise BadInput("`file_path` is empty. Name a file.")
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
             yield
@@ -36,7 +37,8 @@ async def file_access(verb: str, path: str) -> AsyncIterator[None]:
         advice = _ADVICE.get(str(error), "Look into it with bash.")
         raise ToolError(f"Cannot {verb} {path}: {error}. {advice}") from None
     except TimeoutError:
-        raise ToolError(f"Cannot {verb} {path}: it took too long. Use bash instead.") from None
+        message = f"Cannot {verb} {path}: it took too long. Use bash instead."
+        raise ToolError(message, "timeout") from None
 
 
 def change_lock(sandbox: Sandbox) -> asyncio.Lock:

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from hostler.tools.base import ToolContext, ToolError
+from hostler.tools.base import BadInput, ToolContext, ToolError
 from hostler.tools.define import system_string, tool
 from hostler.tools.search import NO_MATCHES, SearchPath, search, too_slow
 
@@ -37,7 +37,7 @@ async def glob(context: ToolContext, arguments: GlobArguments) -> str:
     """List the paths that match a pattern such as `**/*.{js,ts}`, newest first."""
     pattern = system_string("pattern", arguments.pattern).removeprefix("./")
     if not pattern:
-        raise ToolError("`pattern` is empty. To list everything, use `**`.")
+        raise BadInput("`pattern` is empty. To list everything, use `**`.")
     if pattern == "**" or pattern.endswith("/**"):
         pattern += "/*"  # what is in the folder, without the folder itself
     found = bytearray()
@@ -47,7 +47,7 @@ async def glob(context: ToolContext, arguments: GlobArguments) -> str:
         return len(found) > _MAX_BYTES
 
     if not await search(context, _SCRIPT, arguments.path, _expand_braces(pattern), take):
-        raise ToolError(too_slow())
+        raise ToolError(too_slow(), "timeout")
     records = found[:_MAX_BYTES].split(b"\0")[:-1]
     paths = [record.partition(b" ")[2].decode(errors="replace") for record in records]
     if len(paths) > MAX_RESULTS or len(found) > _MAX_BYTES:
@@ -64,5 +64,5 @@ def _expand_braces(pattern: str) -> list[str]:
         else:
             done.append(text)
         if len(done) + len(pending) > _MAX_ALTERNATIVES:
-            raise ToolError("`pattern` has too many alternatives in braces. Use fewer.")
+            raise BadInput("`pattern` has too many alternatives in braces. Use fewer.")
     return done

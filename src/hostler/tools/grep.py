@@ -34,7 +34,7 @@ async def grep(context: ToolContext, arguments: GrepArguments) -> str:
     pattern, matches = system_string("pattern", arguments.pattern), _Matches()
     in_time = await search(context, _SCRIPT, arguments.path, [pattern], matches.take)
     if not in_time:
-        raise ToolError("\n".join([*matches.lines, too_slow()]))
+        raise ToolError("\n".join([*matches.lines, too_slow()]), "timeout")
     if matches.full:
         matches.lines.append("[More matches are left out. Narrow `pattern` or `path`.]")
     return "\n".join(matches.lines) or NO_MATCHES

@@ -13,7 +13,7 @@ from hostler.core.content import Content, Document
 from hostler.sandbox.base import FileError
 from hostler.sandbox.files import absolute
 from hostler.sandbox.output import character_start
-from hostler.tools.base import ToolContext, ToolError, ToolOutput
+from hostler.tools.base import BadInput, ToolContext, ToolOutput
 from hostler.tools.define import tool
 from hostler.tools.files import FilePath, file_access, read_up_to
 from hostler.tools.images import BadImage, looks_like_image, prepare_image
@@ -38,7 +38,7 @@ async def read(context: ToolContext, arguments: ReadArguments) -> ToolOutput | s
     """Read a text file, an image or a PDF. Long text is cut, with a note on how to read on."""
     path, view_range = arguments.file_path, arguments.view_range or [1, 0]
     if len(view_range) != 2 or 0 < view_range[1] < view_range[0]:
-        raise ToolError("`view_range` must be [first, last] with first <= last, such as [1, 200].")
+        raise BadInput("`view_range` must be [first, last] with first <= last, such as [1, 200].")
     sandbox = await context.sandbox()
     async with file_access("read", path), aclosing(sandbox.read_file(path)) as chunks:
         await read_up_to(chunks, _SNIFF_BYTES, data := bytearray())
@@ -47,7 +47,7 @@ async def read(context: ToolContext, arguments: ReadArguments) -> ToolOutput | s
         # Only a GIF's signature could begin a text, and a real one has a NUL soon after.
         if is_pdf or (looks_like_image(data) and (binary or not data.startswith(b"GIF"))):
             if arguments.view_range:
-                raise ToolError("Images and PDFs have no lines. Leave out `view_range`.")
+                raise BadInput("Images and PDFs have no lines. Leave out `view_range`.")
             if not await read_up_to(chunks, MAX_MEDIA_BYTES, data):
                 raise FileError(f"It is larger than {MAX_MEDIA_BYTES // 2**20} MB")
             return ToolOutput([_pdf(data, path) if is_pdf else await _image(data)])

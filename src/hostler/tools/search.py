@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from hostler.sandbox.files import absolute
 from hostler.sandbox.scripts import ScriptFailed, run_script
-from hostler.tools.base import ToolContext, ToolError
+from hostler.tools.base import BadInput, ToolContext
 from hostler.tools.define import system_string
 
 DEADLINE_SECONDS = 30.0
@@ -34,7 +34,7 @@ async def search(
     except TimeoutError:
         return False
     except ScriptFailed as failure:
-        raise ToolError(f"The search failed: {failure}\nFix `pattern` or `path`.") from None
+        raise BadInput(f"The search failed: {failure}\nFix `pattern` or `path`.") from None
     return True
 
 

@@ -28,6 +28,7 @@ class LocalPipe:
         self._on_close = on_close
         self._loop = asyncio.get_running_loop()
         self._sink: Sink | None = None
+        self._pause: asyncio.TimerHandle | None = None
         self._queue = bytearray()
         self._drained: asyncio.Event | None = None
 
@@ -89,6 +90,8 @@ class LocalPipe:
             self._loop.add_reader(self._fd, self._on_readable)
         elif self._sink and not sink:
             self._loop.remove_reader(self._fd)
+            if self._pause:
+                self._pause.cancel()
         self._sink = sink
 
     def _read(self) -> bytes | None:
@@ -98,8 +101,11 @@ class LocalPipe:
             return None
 
     def _on_readable(self) -> None:
-        if self._sink and (chunk := self._read()) is not None:
-            self._sink(chunk)
+        if self._sink and (chunk := self._read()) is not None and (seconds := self._sink(chunk)):
+            self._loop.remove_reader(self._fd)
+            self._pause = self._loop.call_later(
+                seconds, self._loop.add_reader, self._fd, self._on_readable
+            )
 
     def _discard(self, _chunk: bytes) -> None:
         self._watch(None)

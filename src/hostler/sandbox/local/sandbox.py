@@ -18,7 +18,7 @@ from hostler.sandbox.local import bwrap, rootfs
 from hostler.sandbox.local.init import Init, StartFailed
 from hostler.sandbox.local.launcher import Launch, Launcher
 from hostler.sandbox.local.pipe import LocalPipe
-from hostler.sandbox.shell import Shell
+from hostler.sandbox.shell import BASH, Language, Shell
 
 
 class LocalSandbox:
@@ -35,7 +35,7 @@ class LocalSandbox:
         self._pipes: set[LocalPipe] = set()
         self._pipe_count = 0
         self._unused_fifos: list[str] = []
-        self._shells: dict[str, Shell] = {}
+        self._shells: dict[tuple[str, str], Shell] = {}
         self._spare_shell: Shell | None = None
 
     async def start(self, launcher: Launcher) -> None:
@@ -70,14 +70,15 @@ class LocalSandbox:
         trees = [
             (entry.label or 0) // LABELS_PER_PROCESS * LABELS_PER_PROCESS
             for entry in entries
-            if entry.pid != 1
+            if entry.pid != 1 and not entry.zombie
         ]
         return len(trees) > len(idle.intersection(trees))
 
-    def shell(self, thread_id: str) -> Shell:
-        if (shell := self._shells.get(thread_id)) is None:
-            shell = self._shells[thread_id] = self._spare_shell or Shell(self, lost=self._resumed)
-            self._spare_shell = None
+    def shell(self, thread_id: str, language: Language = BASH) -> Shell:
+        if (shell := self._shells.get(key := (thread_id, language.program))) is None:
+            if language is BASH:
+                shell, self._spare_shell = self._spare_shell, None
+            shell = self._shells[key] = shell or Shell(self, language, lost=self._resumed)
         return shell
 
     async def pipes(self, count: int) -> Sequence[Pipe]:

@@ -1,0 +1,1 @@
+"""Background jobs that outlive a turn and wake the agent when they end."""
