@@ -18,6 +18,7 @@ from hostler.sandbox import load_sandboxes
 from hostler.settings import Settings
 from hostler.store.database import Database
 from hostler.store.datadir import DataDir
+from hostler.store.reserve import Reserve
 from hostler.store.secrets import SecretBox, new_secret_key
 
 ADMIN_KEY_FILE = "admin.key"
@@ -34,7 +35,10 @@ async def open_engine(settings: Settings, *, resume: bool = True) -> AsyncIterat
             settings.secret_key or data_dir.private_text(SECRET_KEY_FILE, new_secret_key)
         )
         admin_key = settings.api_key or data_dir.private_text(ADMIN_KEY_FILE, new_key)
-        database = Database(settings.database_url or data_dir.database_url())
+        reserve = Reserve(settings.data_dir)
+        database = Database(settings.database_url or data_dir.database_url(), reserve.release)
+        if not settings.database_url:
+            stack.callback(asyncio.create_task(reserve.keep()).cancel)
         stack.push_async_callback(database.close)
         sandboxes = load_sandboxes(settings)
         stack.push_async_callback(sandboxes.close)

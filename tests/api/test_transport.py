@@ -144,3 +144,15 @@ async def test_the_inbox_is_bounded(http, chat):
 
 async def test_metrics_count_open_streams(http, chat):
     assert re.search(r"^hostler_streams_open [1-9]", (await http.get("/metrics")).text, re.M)
+
+
+async def test_a_deleted_key_gets_nothing_more_from_its_open_stream(server, http, chat):
+    key = await new_key(http, "viewer")
+    async with (
+        server.anthropic(key["key"]) as viewer,
+        await viewer.beta.sessions.events.stream(chat.id) as stream,
+    ):
+        await http.delete(f"/v1/oma/api_keys/{key['id']}")
+        await chat.turn("Private.")
+
+        assert [event async for event in stream] == []

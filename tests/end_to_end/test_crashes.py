@@ -177,3 +177,33 @@ async def test_a_stale_owner_is_fenced_off(own_server, model, postgresql_url, tm
         assert texts(await chat.history(), "agent.message") == ["Fresh."]
         await chat.still_works()
         await chat.close()
+
+
+async def test_a_polite_stop_lets_a_command_finish_and_starts_no_other(own_server, model):
+    server = await own_server()
+    script = model.play(bash("sleep 1; echo one"), bash("echo two"), Reply("Done."))
+    async with server.anthropic() as client:
+        chat = await (await Chat.create(client, model)).watch()
+        await chat.send(script.prompt)
+        await chat.until("span.model_request_end")
+        assert (await server.stop(), len(script.requests)) == (0, 1)
+        await server.start()
+        await chat.settled()
+
+    assert [result.split()[-1] for result in results_in(script.requests[-1])] == ["one", "two"]
+
+
+async def test_a_deletion_that_a_crash_cut_short_is_finished(own_server, model):
+    server = await own_server()
+    async with server.anthropic() as client:
+        chat = await (await Chat.create(client, model)).watch()
+        await chat.play(bash("touch f{1..5000}"), Reply("Done."))
+        folder = server.data_dir / "sandboxes/sessions" / chat.id
+        assert folder.exists()
+        await client.beta.sessions.delete(chat.id)
+        await server.crash_and_restart()
+
+    async def gone():
+        return not folder.exists()
+
+    await eventually(gone)

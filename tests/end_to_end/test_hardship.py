@@ -11,14 +11,30 @@ import anthropic
 import pytest
 
 from tests.support.chat import Chat, eventually, texts
-from tests.support.model import Reply
+from tests.support.model import Reply, bash
 from tests.support.server import KEY
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk takes root")
-async def test_a_full_disk_refuses_new_work_and_pauses_the_rest(own_server, model, tmp_path):
+@pytest.fixture
+async def on_a_small_disk(own_server):
+    if os.geteuid() != 0:
+        pytest.skip("mounting a small disk takes root")
     mount = 'mkdir -p data && mount -t tmpfs -o size=16m tmpfs data && exec "$@"'
-    server = await own_server(prefix=("unshare", "--mount", "sh", "-c", mount, "sh"))
+    return await own_server(prefix=("unshare", "--mount", "sh", "-c", mount, "sh"))
+
+
+async def test_an_agent_that_fills_the_disk_can_free_it(on_a_small_disk, model):
+    async with on_a_small_disk.anthropic() as client:
+        chat = await (await Chat.create(client, model)).watch()
+        _, turn = await chat.play(bash("yes > big"), bash("rm big"), Reply("Freed."))
+        await chat.close()
+
+    assert "No space left" in texts(turn, "agent.tool_result")[0]
+    assert texts(turn, "agent.message") == ["Freed."]
+
+
+async def test_a_full_disk_refuses_new_work_and_pauses_the_rest(on_a_small_disk, model):
+    server = on_a_small_disk
     filler = Path(f"/proc/{server.process.pid}/root{server.data_dir}/filler")
     gate = asyncio.Event()
     script = model.play(Reply("A long answer. " * 50_000, gate=gate))
@@ -27,6 +43,7 @@ async def test_a_full_disk_refuses_new_work_and_pauses_the_rest(own_server, mode
         await chat.send(script.prompt)
         await chat.until("span.model_request_start")
         await script.arrived()
+        (filler.parent / "reserve").unlink()
         with contextlib.suppress(OSError):
             filler.write_bytes(bytes(17 << 20))
 

@@ -1,11 +1,13 @@
 """Long histories in small windows."""
 
+import asyncio
 import json
 
 import anthropic
 import pytest
 
 from tests.support.chat import (
+    INTERRUPT,
     TOOLSET,
     Chat,
     custom_result,
@@ -96,7 +98,7 @@ async def test_compaction_keeps_the_request_the_rules_the_plan_and_the_changes(o
             "X was done.",
         ):
             assert kept in recap
-        assert recap.index("already dealt with") < recap.index("Do X.")
+        assert "[you answered this]\nDo X." in recap
         assert results_in(request)[-1].startswith("step-24")
         assert "step-0" not in json.dumps(request)
 
@@ -281,3 +283,74 @@ async def test_5000_steps_in_a_32k_window(new_chat, new_model, model):
     session = await chat.oma()
     assert (session["reason"], seen["steps"], seen["forgot"]) == ("completed", 5001, 0)
     assert seen["breaks"] == session["context"]["compactions"] > 20
+
+
+async def test_earlier_requests_keep_their_words_and_say_how_they_ended(new_chat, new_model, model):
+    chat = await new_chat(model=await new_model(context_window=16_000))
+    spec = "\n".join(f"Requirement {n}: it must work." for n in range(80))
+    stuck = Reply(gate=asyncio.Event())
+    script = play_in_order(model, DONE, stuck, Reply("Postgres?"), *chatter(50), DONE)
+    await chat.turn(f"Hello. {script.prompt}")
+    await chat.send("Delete the branches.")
+    await script.arrived(2)
+    await chat.turn(INTERRUPT)
+    await chat.turn(spec)
+    await chat.turn("Yes.")
+
+    recap, current = user_texts_in(script.steps[-1])
+    assert (current, spec in recap) == ("Yes.", True)
+    assert "[the user interrupted your work on this]\nDelete the branches." in recap
+
+
+async def test_standing_text_larger_than_the_window_jams_nothing(new_chat, new_model, model):
+    model_id = await new_model(profile=Profile(token_limit=4096), context_window=4096)
+    chat = await new_chat(model=model_id)
+    rules = bash("for d in a b c d; do mkdir $d; seq 2000 > $d/AGENTS.md; done")
+    script = play_in_order(model, rules, DONE)
+    system = {"type": "system.message", "content": [{"type": "text", "text": "rule " * 9000}]}
+
+    assert texts(await chat.turn(script.prompt, system), "agent.message") == ["Done."]
+    assert "/workspace/d/AGENTS.md" in json.dumps(await chat.still_works())
+    assert (await chat.records("notice"))[0]["code"] == "system_clipped"
+
+
+async def test_the_model_sees_each_result_before_it_is_summarised(new_chat, model):
+    chat = await new_chat(oma=edits(trigger={"type": "input_tokens", "value": 3000}))
+    script = play_in_order(model, *chatter(4, lines=3000), DONE)
+    await chat.turn(script.prompt)
+
+    latest = [results_in(step)[-1].split()[0] for step in script.steps[1:]]
+    assert (latest, bool(script.summaries)) == ([f"step-{n}" for n in range(4)], True)
+
+
+async def test_one_stray_overflow_does_not_shrink_the_window(chat, model):
+    script = play_in_order(model, bash("true"), Fault(413), *chatter(20), DONE)
+
+    assert len(of_type(await chat.turn(script.prompt), COMPACTED)) == 1
+
+
+async def test_a_prompt_known_not_to_fit_is_not_sent(new_chat, new_model, model):
+    chat = await new_chat(model=await new_model("ollama", context_window=4096))
+    script = model.play(DONE)
+
+    assert "shorter message" in failure(await chat.turn("word " * 6000 + script.prompt))
+    assert script.requests == []
+    await chat.still_works()
+
+
+async def test_a_turns_reminders_outlast_compaction_and_a_restart(own_server, model):
+    server = await own_server()
+    await server.add_card("small", model, context_window=6000)
+    plan, stuck = call("plan", steps=[{"step": "Never done"}]), Reply(gate=asyncio.Event())
+    script = play_in_order(model, plan, *chatter(15), stuck, DONE)
+    async with server.anthropic() as client:
+        chat = await Chat.create(client, model, {"tools": ["plan"]}, model="small")
+        await chat.send(script.prompt)
+
+        async def stalled():
+            return len(script.steps) == 17 and len(await chat.records("tool_result")) == 16
+
+        await eventually(stalled)
+        await server.crash_and_restart()
+        assert of_type(await chat.settled(), COMPACTED)
+        assert [reminder["kind"] for reminder in await chat.records("reminder")] == ["plan"]

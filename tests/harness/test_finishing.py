@@ -76,7 +76,7 @@ async def test_a_plan_is_visible_and_one_left_unfinished_draws_a_reminder(new_ch
 
 
 async def test_two_failing_calls_in_alternation_get_a_nudge_and_then_a_stop(chat):
-    cycle = [bash("echo took 0.$RANDOM; false"), call("read", file_path="missing")]
+    cycle = [bash("echo took 0.${RANDOM}s; false"), call("read", file_path="missing")]
     script, turn = await chat.play(*cycle * 50)
 
     assert "repeating" in failure(turn)
@@ -92,7 +92,9 @@ async def test_a_nudge_that_works_ends_in_success(chat):
     assert len(await chat.records("reminder")) == 2
 
 
-@pytest.mark.parametrize("poll", ["sleep 0.25; false", "echo x >> f; wc -l f; false"])
+@pytest.mark.parametrize(
+    "poll", ["true\nsleep 0.25; false", "echo >> f; echo $(wc -l < f).5%; false"]
+)
 async def test_honest_polling_is_left_alone(chat, poll):
     _, turn = await chat.play(*[bash(poll)] * 8, DONE)
 
@@ -131,3 +133,19 @@ async def test_a_repositorys_instructions_reach_the_model_once_and_again_when_ch
 
     await chat.play(bash("cd /workspace/repo; echo Use spaces. | tee C* >/dev/null"), DONE)
     assert "Use spaces." in user_texts_in(await chat.still_works())[-1]
+
+
+async def test_a_promised_file_is_not_forgotten(new_chat):
+    chat = await new_chat(oma={"tools": ["terminate"]})
+    _, turn = await chat.play(succeed(files=["report.md"]), succeed(), DONE)
+
+    assert "report.md is missing" in failure(turn)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_claim_beside_a_failed_call_does_not_end_the_turn(new_chat, order):
+    chat = await new_chat(oma={"tools": ["terminate"]})
+    blind = Reply(calls=[*bash("false").calls, *succeed().calls][::order])
+    _, turn = await chat.play(blind, call("terminate", status="failure", summary="It broke."))
+
+    assert "It broke." in failure(turn)

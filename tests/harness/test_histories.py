@@ -266,3 +266,13 @@ async def test_settings_that_are_refused_cost_no_history(chat, model):
         assert not any(map(is_summary_request, script.requests))
 
     assert assistant_texts_in(await chat.still_works()) == ["Remember me."]
+
+
+async def test_what_a_model_refused_does_not_get_later_turns_refused(chat, model):
+    await chat.play(Reply("Remember me."))
+    refused = model.play(Reply("No.", stop="refusal"))
+    await chat.turn(refused.prompt)
+
+    request = await chat.still_works()
+    assert refused.prompt not in user_texts_in(request)
+    assert assistant_texts_in(request) == ["Remember me."]

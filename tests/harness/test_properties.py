@@ -42,6 +42,9 @@ def test_any_log_at_all_makes_a_valid_conversation(data):
             start_id="", usage=Usage(), stop=data.draw(st.sampled_from([None, "end"]))
         ),
         lambda: r.Reminder(kind="stuck", text="Go."),
+        lambda: r.TurnEnded(
+            reason=data.draw(st.sampled_from(["refused", "failed"])), usage=Usage()
+        ),
         lambda: r.HistoryRepaired(dropped="media"),
         lambda: r.Compacted(
             keep_from=data.draw(st.integers(1, 40)),
@@ -57,7 +60,7 @@ def test_any_log_at_all_makes_a_valid_conversation(data):
         call_ids += [record.id] if isinstance(record, r.ToolCall) else []
         transcript.add(record)
 
-    entries = transcript.conversation("", []).entries
+    entries = transcript.conversation("", [], 1000).entries
     assert not entries or isinstance(entries[0], UserEntry)
     assert transcript.tokens == sum(map(entry_tokens, entries))
     ids, open_calls, last = [], [], None

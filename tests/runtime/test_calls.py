@@ -7,9 +7,11 @@ import pytest
 
 from tests.support.chat import (
     ASK_FIRST,
+    TOOLSET,
     Chat,
     confirm,
     custom_result,
+    custom_tool,
     eventually,
     failure,
     of_type,
@@ -126,3 +128,44 @@ async def test_a_session_switches_model_in_mid_turn(chat, model):
     await chat.until()
 
     assert [request["model"] for request in script.requests] == ["mock", "mock-chat"]
+
+
+async def test_no_command_runs_ahead_of_an_earlier_client_call(new_chat):
+    chat = await new_chat(tools=[TOOLSET, custom_tool("backup")])
+    calls = [Call("backup", {}), Call("bash", {"command": "echo deleted"})]
+    _, asked = await chat.play(Reply(calls=calls), DONE)
+    assert texts(asked, "agent.tool_result") == []
+
+    rest = await chat.turn(custom_result(*asked[-1].stop_reason.event_ids, "Saved."))
+    assert texts(rest, "agent.tool_result") == ["deleted"]
+
+
+async def test_an_approvals_time_starts_with_the_wait_and_ends_with_an_archive(new_chat):
+    approvals = {"allow": ["sleep *"], "timeout_seconds": 1}
+    chat = await new_chat(tools=[ASK_FIRST], oma={"approvals": approvals})
+    calls = [
+        Call("bash", {"command": "sleep 1.2"}),
+        Call("bash", {"command": "sleep 0", "restart": True}),
+    ]
+    _, asked = await chat.play(Reply(calls=calls), DONE)
+    await chat.client.beta.sessions.archive(chat.id)
+    await asyncio.sleep(1.5)
+
+    assert permissions(asked) == ["allow", "ask"]
+    assert await chat.history() == asked
+
+
+async def test_answers_that_race_a_wait_never_make_an_empty_one(new_chat, model):
+    chat = await new_chat(tools=[custom_tool("lookup")])
+    steps = [Reply(calls=[Call("lookup", {"q": f"{n}{k}"}) for k in "abcd"]) for n in range(25)]
+    await chat.send(model.play(*steps, DONE).prompt)
+    async with asyncio.TaskGroup() as group:
+        async for event in chat.stream:
+            if event.type == "agent.custom_tool_use":
+                group.create_task(chat.send(custom_result(event.id, "x")))
+            elif event.type == "session.status_idle":
+                if event.stop_reason.type == "end_turn":
+                    break
+                assert event.stop_reason.event_ids
+
+    assert len(of_type(await chat.history(), "user.custom_tool_result")) == 100

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import create_engine, inspect, make_url
 
 from hostler.core.content import Text
-from hostler.core.errors import Conflict, Misconfigured, NotFound
+from hostler.core.errors import Conflict, Invalid, Misconfigured, NotFound
 from hostler.core.ids import new_id
 from hostler.core.records import AgentMessage, UserMessage
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
@@ -46,6 +46,8 @@ async def new_session(database, tenant="t"):
 
 
 async def claim(database, session_id):
+    if not await database.read("t", heads.runnable):
+        await enqueue(database, session_id, UserMessage(content=[]))
     head = await database.write("t", lambda tx: heads.claim(tx, session_id))
     return log.Lease(session_id, head.epoch, head.seq), head.state.encode()
 
@@ -102,9 +104,10 @@ async def test_a_tenant_sees_and_changes_only_its_own_rows(database):
 
     assert await as_other(lambda tx: log.read(tx, session_id)) == []
     assert await as_other(lambda tx: log.find(tx, session_id, record.id)) is None
+    assert await as_other(lambda tx: heads.claim(tx, session_id)) is None
     everything = (Window(limit=9), heads.SessionFilter())
     assert await as_other(lambda tx: heads.page(tx, *everything)) == ([], False)
-    for work in (heads.get, heads.claim, heads.delete, collections.sessions.archive):
+    for work in (heads.get, heads.delete, collections.sessions.archive):
         with pytest.raises(NotFound):
             await as_other(lambda tx, work=work: work(tx, session_id))
     assert await database.read("t", lambda tx: log.read(tx, session_id)) == [record]
@@ -218,3 +221,8 @@ def test_a_sealed_secret_opens_only_for_its_tenant_and_key():
             other_box.open(sealed, tenant)
     with pytest.raises(Misconfigured, match="32 bytes"):
         SecretBox("c2hvcnQ=")
+
+
+async def test_an_id_that_no_database_could_hold_is_the_callers_error(database):
+    with pytest.raises((NotFound, Invalid)):
+        await database.write("t", lambda tx: collections.agents.get(tx, "a\0b"))

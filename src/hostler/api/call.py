@@ -9,7 +9,7 @@ import msgspec
 from starlette.types import Receive, Scope, Send
 
 from hostler.core.access import Caller
-from hostler.core.errors import Invalid
+from hostler.core.errors import Invalid, Unauthenticated
 from hostler.core.ids import new_id
 from hostler.runtime.feed import Item, Subscription
 from hostler.runtime.services import Runtime
@@ -47,6 +47,19 @@ class Call:
     def header(self, name: bytes) -> str | None:
         value = self._headers.get(name)
         return value.decode("latin-1") if value else None
+
+    async def authenticate(self) -> None:
+        scheme, _, token = (self.header(b"authorization") or "").partition(" ")
+        key = self.header(b"x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
+        self._revocations = self.runtime.accounts.revocations
+        self.caller = await self.runtime.accounts.authenticate(key)
+
+    async def _key_still_works(self) -> bool:
+        try:
+            await self.authenticate()
+        except Unauthenticated:
+            return False
+        return True
 
     async def read(self, work: Callable[[], T]) -> T:
         """Run `work` on a consistent view of the database, with `self.tx` set."""
@@ -94,10 +107,13 @@ class Call:
     ) -> None:
         """Send server-sent events until the subscription ends or the client leaves."""
         await self._start(status, list(_STREAM_HEADERS))
+        accounts = self.runtime.accounts
         leaving = asyncio.create_task(self._end_on_disconnect(subscription))
         try:
             await self._chunk(opening or b": connected\n\n")
             while (items := await subscription.next()) is not None and not leaving.done():
+                if self._revocations != accounts.revocations and not await self._key_still_works():
+                    break
                 if frames := render(items) if items else b": ping\n\n":
                     await self._chunk(frames)
             await self._send({"type": "http.response.body", "body": closing()})

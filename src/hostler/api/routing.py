@@ -116,7 +116,7 @@ class Endpoint:
         method = call.scope["method"]
         operation = self.operations.get(method)
         if operation is None or operation.permission is not Permission.PUBLIC:
-            call.caller = await self._runtime.accounts.authenticate(_api_key(call))
+            await call.authenticate()
             if operation is None:
                 raise self._no_such_operation(call)
             if not call.caller.may(operation.permission):
@@ -160,8 +160,3 @@ class Endpoint:
         retry = (b"retry-after", b"1") if status in (429, 503) else (b"x-should-retry", b"false")
         body = self._dialect.error_body(status, error, call.request_id)
         await call.answer(status, msgspec.json.encode(body), headers=(retry,))
-
-
-def _api_key(call: Call) -> str | None:
-    scheme, _, token = (call.header(b"authorization") or "").partition(" ")
-    return call.header(b"x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)

@@ -43,9 +43,11 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     extra_body: dict[str, Any] = {}  # merged into every request; null removes a field
     vision: bool = True  # when false, images and PDFs become text notes
     prompt_caching: bool = True
-    # None leaves these two to the provider and the model's name.
+    # None leaves these three to the provider and the model's name.
     short_call_ids: bool | None = None
     return_reasoning: bool | None = None
+    strict_roles: bool | None = None  # the template refuses a user's message after a tool's
+    trust_done: bool = False  # [DONE] or message_stop ends a reply, even with no reason given
     parse_call_markup: bool = False  # run calls that the model printed at the end of its reasoning
     script: dict[str, Any] | None = None  # the replies of a `scripted` card
 

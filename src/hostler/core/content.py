@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 
-class Text(Struct, tag="text"):
+class Strict(Struct, forbid_unknown_fields=True):
+    """For types that callers send as they are, where a mistyped field must not vanish."""
+
+
+class Text(Strict, tag="text"):
     text: str
 
 
-class Image(Struct, tag="image"):
+class Image(Strict, tag="image"):
     """Either base64 `data` with its `media_type`, or a `url` that the provider fetches."""
 
     media_type: str | None = None
@@ -17,7 +21,7 @@ class Image(Struct, tag="image"):
     url: str | None = None
 
 
-class Document(Struct, tag="document"):
+class Document(Strict, tag="document"):
     """One of base64 `data`, plain `text`, or a `url` that the provider fetches."""
 
     media_type: str | None = None
@@ -28,7 +32,7 @@ class Document(Struct, tag="document"):
     context: str | None = None
 
 
-class SearchResult(Struct, tag="search_result"):
+class SearchResult(Strict, tag="search_result"):
     source: str
     title: str
     passages: list[str]
@@ -36,6 +40,16 @@ class SearchResult(Struct, tag="search_result"):
 
 
 Content = Text | Image | Document | SearchResult
+
+
+def is_whole(block: Content) -> bool:
+    """Whether an image or document has exactly one source, and a type for its data."""
+    if not isinstance(block, Image | Document):
+        return True
+    sources = (block.data, block.url, block.text if isinstance(block, Document) else None)
+    return sum(s is not None for s in sources) == 1 and (
+        block.data is None or bool(block.media_type)
+    )
 
 
 def text_of(content: Iterable[Content]) -> str:

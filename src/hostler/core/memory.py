@@ -13,11 +13,11 @@ class PlanStep(Struct):
 
 
 class Request(Struct):
-    """A user's message. It is `answered` once a turn that saw it has completed."""
+    """A user's message, and how its turn ended. The current turn's have no `outcome`."""
 
     id: str
     content: list[Content]
-    answered: bool = False
+    outcome: str | None = None
 
 
 class Memory(Struct):
@@ -27,3 +27,13 @@ class Memory(Struct):
     requests: list[Request] = []
     plan: list[PlanStep] = []
     changes: list[tuple[str, str]] = []  # a path and a diff, oldest first
+    room: int = 0  # tokens that the history had when this was last trimmed
+
+
+class TurnNotes(Struct):
+    """What decides whether the current turn may end."""
+
+    reminders: dict[str, int] = {}
+    promised_files: list[str] = []
+    used_tools: bool = False
+    planned: bool = False

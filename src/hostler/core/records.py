@@ -12,7 +12,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from hostler.core.content import Content
 from hostler.core.conversation import ModelErrorKind, Stop
 from hostler.core.ids import new_id, now
-from hostler.core.memory import Memory, PlanStep
+from hostler.core.memory import Memory, PlanStep, TurnNotes
 from hostler.core.specs import Policy, SessionAgent
 from hostler.core.usage import Usage
 
@@ -190,7 +190,7 @@ class ToolCall(BaseRecord, tag="tool_call"):
     provider_id: str = ""
     state: dict[str, Any] | None = None
     fault: str | None = None
-    expires_at: datetime | None = None  # denied if nobody has approved it by then
+    approve_within: float | None = None  # seconds from when the session says that it waits
 
 
 class CallStarted(BaseRecord, tag="call_started"):
@@ -247,11 +247,12 @@ class HistoryRepaired(BaseRecord, tag="history_repaired"):
     dropped: Literal["thinking", "media"]
 
 
-class Compacted(BaseRecord, tag="compacted"):
+class Compacted(BaseRecord, tag="compacted", kw_only=True):
     """The model's history is now `memory`, then the records from the seq `keep_from` on."""
 
     keep_from: int
     memory: Memory
+    notes: TurnNotes = field(default_factory=TurnNotes)
     tokens_before: int
     by_model: bool
 

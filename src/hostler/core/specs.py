@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from hostler.core.content import Strict
 from hostler.core.extensions import Extensions
 from hostler.core.ids import now
 
@@ -19,7 +20,7 @@ class Resource(Struct, kw_only=True):
     archived_at: datetime | None = None
 
 
-class ModelChoice(Struct, frozen=True):
+class ModelChoice(Struct, frozen=True, forbid_unknown_fields=True):
     """`id` names a model card, or a model that a key in the server's environment can reach."""
 
     id: str
@@ -28,13 +29,13 @@ class ModelChoice(Struct, frozen=True):
     inference_geo: str | None = None
 
 
-class ToolRule(Struct):
+class ToolRule(Strict):
     name: str
     enabled: bool = True
     policy: Policy = "allow"
 
 
-class Toolset(Struct, tag="builtin"):
+class Toolset(Strict, tag="builtin"):
     """The server's own tools. A rule for one tool beats the defaults."""
 
     enabled: bool = True
@@ -42,7 +43,7 @@ class Toolset(Struct, tag="builtin"):
     rules: list[ToolRule] = []
 
 
-class ClientTool(Struct, tag="client"):
+class ClientTool(Strict, tag="client"):
     """A tool that the caller runs."""
 
     name: str
@@ -51,7 +52,7 @@ class ClientTool(Struct, tag="client"):
     policy: Policy = "allow"
 
 
-class AgentSpec(Struct, kw_only=True):
+class AgentSpec(Strict, kw_only=True):
     name: str | None = None
     description: str | None = None
     model: ModelChoice

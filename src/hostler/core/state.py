@@ -3,7 +3,7 @@
 It stays small however long the log grows, so every commit stores it as the snapshot.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -23,6 +23,7 @@ class OpenCall(Struct):
     denied: bool = False
     denial: str | None = None  # what the person who denied it said
     started: bool = False
+    approve_within: float | None = None
     expires_at: datetime | None = None
 
     @property
@@ -52,7 +53,7 @@ class Spent(Struct):
 class ContextState(Struct):
     start: int = 0  # the seq from which a model's history is loaded
     compactions: int = 0
-    shortened: bool = False  # whether the log holds text that the model no longer sees
+    shortened: bool = False  # whether the model has lost text that only the log holds
     prompt: PromptSize | None = None
     last_usage: Usage = Usage()
     counted: bool = False  # whether `last_usage` is of `prompt`
@@ -93,7 +94,7 @@ class ThreadState(Struct):
                     record.runner,
                     needs_approval=permission == "ask",
                     denied=permission == "deny",
-                    expires_at=record.expires_at,
+                    approve_within=record.approve_within,
                 )
             case r.CallStarted():
                 self.calls[record.call_id].started = True
@@ -102,6 +103,10 @@ class ThreadState(Struct):
             case r.StatusChanged():
                 self.standing = record.standing
                 self.active.set(record.standing.status == "running", record.at)
+                for waiting in map(self.calls.get, record.standing.waiting_on):
+                    if waiting and waiting.needs_approval and waiting.approve_within:
+                        due = record.at + timedelta(seconds=waiting.approve_within)
+                        waiting.expires_at = waiting.expires_at or due
             case r.TurnStarted():
                 self.turn, self.turn_usage = record.turn, Usage()
                 if not record.woken:
@@ -118,7 +123,7 @@ class ThreadState(Struct):
                 self.jobs.pop(record.job_id, None)
             case r.PlanUpdated():
                 self.plan = record.steps
-            case r.ResultCut():
+            case r.ResultCut(path=None):
                 self.context.shortened = True
             case r.Compacted():
                 self.context.start, self.context.shortened = record.keep_from, True
@@ -153,12 +158,10 @@ class ThreadState(Struct):
 
     @property
     def next_call(self) -> str | None:
-        """The call that the server can settle now. None runs ahead of one awaiting approval."""
-        for call_id, call in self.calls.items():
-            if call.denied:
+        """The call that the server can settle now. None runs ahead of an earlier one."""
+        for place, (call_id, call) in enumerate(self.calls.items()):
+            if call.denied or not (place or call.awaits_client):
                 return call_id
-            if call.runner == "server":
-                return None if call.needs_approval else call_id
         return None
 
     @property

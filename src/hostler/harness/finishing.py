@@ -54,7 +54,7 @@ def _shortfall(context: SessionContext, progress: Progress) -> ReminderKind | No
     given = progress.reminders
     if not (progress.conclusion or progress.verified):
         if progress.stop == "length":
-            if given["cut_off"] >= MOST_CONTINUATIONS:
+            if given("cut_off") >= MOST_CONTINUATIONS:
                 raise TurnFailed(
                     "output_limit",
                     "The model kept reaching its output limit before it finished. "
@@ -62,19 +62,19 @@ def _shortfall(context: SessionContext, progress: Progress) -> ReminderKind | No
                 )
             return "cut_off"
         if not progress.said_something:
-            if given["empty"]:
+            if given("empty"):
                 raise TurnFailed("no_answer", "The model stopped twice without an answer.")
             return "empty"
         required = "terminate" in context.session.agent.spec.extensions.tools
-        if required and progress.used_tools and not given["terminate"]:
+        if required and progress.notes.used_tools and not given("terminate"):
             return "terminate"
     unfinished = any(each.status != "completed" for each in context.state.plan)
-    return "plan" if progress.planned and unfinished and not given["plan"] else None
+    return "plan" if progress.notes.planned and unfinished and not given("plan") else None
 
 
 async def _verify(context: SessionContext, progress: Progress) -> bool:
     verify = context.session.agent.spec.extensions.verify
-    promised = progress.conclusion.files if progress.conclusion else []
+    promised = progress.notes.promised_files
     files = dict.fromkeys([*verify.files, *promised] if context.session.environment else ())
     if not (files or verify.commands or progress.conclusion):
         return True
@@ -92,7 +92,7 @@ async def _verify(context: SessionContext, progress: Progress) -> bool:
     report = "\n\n".join(problems)
     context.append(Verified(passed=not problems, report=report))
     if problems:
-        if progress.reminders["checks"] + 1 >= verify.attempts:
+        if progress.reminders("checks") + 1 >= verify.attempts:
             raise TurnFailed("unverified", f"The work did not pass its checks.\n{report[:2000]}")
         remind(context, "checks", report)
     return not problems

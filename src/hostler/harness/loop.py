@@ -11,11 +11,12 @@ from hostler.core.specs import Session, Toolset
 from hostler.harness.attachments import has_images, with_safe_images
 from hostler.harness.finishing import finish, remind
 from hostler.harness.instructions import Instructions
-from hostler.harness.progress import Progress
+from hostler.harness.progress import UNEXPLAINED, Progress
 from hostler.harness.transcript import Transcript
 from hostler.harness.window import Window
 
 MOST_OVERFLOWS = 5
+SYSTEM_CLIPPED = "System messages take over a third of the window, so their middle is left out."
 SANDBOX_NOTE = (
     "Your tools work in an isolated Linux sandbox with no network. The working directory is "
     "/workspace, and files there last for the whole session."
@@ -27,7 +28,7 @@ class BuiltinHarness:
         self._transcript = Transcript()
         self._progress = Progress()
         self._instructions = Instructions()
-        self._window = Window(self._transcript)
+        self._window = Window(self._transcript, self._progress)
         self._unfolded: deque[Record] = deque()
         self._repairs: list[str] = []  # tried since the model last answered
 
@@ -71,12 +72,18 @@ class BuiltinHarness:
             case "stop":
                 raise TurnFailed("stuck", "The agent kept repeating the same steps to no effect.")
 
-        conversation = transcript.conversation(_system_prompt(context.session), context.tools)
+        system = _system_prompt(context.session)
+        conversation = transcript.conversation(system, context.tools, window.size)
+        if transcript.system_clipped:
+            transcript.system_clipped = False
+            context.append(Notice(code="system_clipped", message=SYSTEM_CLIPPED))
         size = window.measure(conversation)
         if await window.compact_if_due(context):
             return
         try:
+            window.require_fit()
             await context.call_model(conversation, size)
+            window.accepted()
             self._repairs.clear()
         except TurnFailed as error:
             if not await self._repair(context, error):
@@ -91,19 +98,18 @@ class BuiltinHarness:
             if tries <= MOST_OVERFLOWS and await self._window.compact_after_refusal(context):
                 return True
             raise TurnFailed(kind, f"{self._window.why_full()} ({error.failure.message})")
-        if tries > 1:
-            return False
-        if kind in ("bad_signature", "bad_image"):
+        if kind in ("bad_signature", "bad_image") and tries == 1:
             context.append(
                 Notice(code=kind, message=f"Part of the history is left out. {error}"),
                 HistoryRepaired(dropped="thinking" if kind == "bad_signature" else "media"),
             )
             return True
-        refused_again = kind == "rejected" and self._progress.rejected_turns > 0
-        if refused_again and await self._answers_without_history(context):
-            context.append(Notice(code=kind, message=f"The history is summarised. {error}"))
-            return await self._window.compact_all(context)
-        return False
+        if kind not in UNEXPLAINED or not self._progress.rejected_turns or tries > 2:
+            return False
+        if tries == 1:  # and then once more with it, in case the provider has just recovered
+            return await self._answers_without_history(context)
+        context.append(Notice(code=kind, message=f"The history is summarised. {error}"))
+        return await self._window.compact_all(context)
 
     async def _answers_without_history(self, context: SessionContext) -> bool:
         """Tells a history that is refused from settings that are, which no summary would mend."""

@@ -1,10 +1,14 @@
 """Where the current turn stands, as a fold of its records, so that a restart loses none of it."""
 
-from collections import Counter
+from msgspec.structs import replace
 
 from hostler.core import records as r
 from hostler.core.conversation import Stop
+from hostler.core.memory import TurnNotes
 from hostler.harness.stuck import Repeats
+
+# Failures that something in the history can cause, without the provider saying so.
+UNEXPLAINED = ("rejected", "server", "authentication")
 
 
 class Progress:
@@ -14,22 +18,29 @@ class Progress:
         self.said_something = False
         self.conclusion: r.Concluded | None = None
         self.verified = False
-        self.rejected_turns = 0  # in a row, each refused by the provider for no stated reason
-        self._has_calls = self._has_text = False
+        self.rejected_turns = 0  # in a row
+        self._has_calls = self._has_text = self._unseen_news = False
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.reminders: Counter[r.ReminderKind] = Counter()
+        self.notes = TurnNotes()
         self.repeats = Repeats()
-        self.used_tools = self.planned = False
+
+    def reminders(self, kind: r.ReminderKind) -> int:
+        return self.notes.reminders.get(kind, 0)
 
     def add(self, record: r.Record) -> None:
         match record:
             case r.ToolCall():
-                self._has_calls = self.used_tools = True
+                self._unseen_news &= self._has_calls
+                self._has_calls = self.notes.used_tools = True
                 self.repeats.called(record)
             case r.ToolResult():
                 self.repeats.answered(record)
+                self._unseen_news |= record.is_error or record.by == "client"
+                # A claim made beside a call that failed, or asked something, was made blind.
+                if self._unseen_news and self.conclusion and self.conclusion.status == "success":
+                    self._told()
             case r.AgentMessage():
                 self._has_text |= bool(record.text.strip())
             case r.ModelEnded():
@@ -37,10 +48,14 @@ class Progress:
                     self._replied(record.stop)
                 self._has_calls = self._has_text = False
             case r.UserMessage():
+                promised = self.notes.promised_files
                 self._start_afresh()
+                self.notes.promised_files = promised
                 self._told()
             case r.Reminder():
-                self.reminders[record.kind] += 1
+                self.notes.reminders = self.notes.reminders | {
+                    record.kind: self.reminders(record.kind) + 1
+                }
                 self.repeats.nudged |= record.kind == "stuck"
                 self._told()
             case r.JobEnded(text=str()):
@@ -48,15 +63,16 @@ class Progress:
                 self._told()
             case r.Compacted():
                 # It is made just before a call, and what asked for that may be compacted away.
-                self.wants_reply = True
+                self.wants_reply, self.notes = True, replace(record.notes)
             case r.PlanUpdated():
-                self.planned = True
+                self.notes.planned = True
             case r.Concluded():
                 self.conclusion, self.wants_reply = record, False
+                self.notes.promised_files = [*self.notes.promised_files, *record.files]
             case r.Verified():
                 self.verified = record.passed
             case r.TurnEnded(failure=failure):
-                rejected = failure is not None and failure.kind == "rejected"
+                rejected = failure is not None and failure.kind in UNEXPLAINED
                 self.rejected_turns = self.rejected_turns + 1 if rejected else 0
                 self.conclusion, self._has_text = None, False
                 self._start_afresh()
@@ -65,8 +81,8 @@ class Progress:
         self.stop, self.verified, self.rejected_turns = stop, False, 0
         self.wants_reply = self._has_calls
         self.said_something = self._has_calls or self._has_text
-        if self._has_calls and self.reminders:
-            del self.reminders["cut_off"], self.reminders["empty"]
+        if self._has_calls and self.notes.reminders:
+            self.notes.reminders = self.notes.reminders | {"cut_off": 0, "empty": 0}
 
     def _told(self) -> None:
         self.wants_reply, self.conclusion = True, None

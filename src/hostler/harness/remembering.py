@@ -1,6 +1,7 @@
 """Keeps a thread's Memory as its log grows, trims it to a budget, and words it for the model."""
 
 from collections.abc import Collection
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -12,7 +13,12 @@ from hostler.harness.sizes import clip, content_tokens, plain, tokens_of
 
 MOST_CHANGES = 200
 DIFF_TOKENS = 300
-OLD_REQUEST_TOKENS = 400
+_OUTCOMES = {
+    "completed": "you answered this",
+    "interrupted": "the user interrupted your work on this",
+    "failed": "your work on this stopped unfinished",
+    "refused": "this was refused",
+}
 
 
 def note(memory: Memory, record: r.Record) -> list[Content] | None:
@@ -21,11 +27,12 @@ def note(memory: Memory, record: r.Record) -> list[Content] | None:
         case r.UserMessage():
             memory.requests.append(Request(record.id, record.content))
             return record.content or [Text("")]
-        case r.TurnEnded(reason="completed"):
-            for request in reversed(memory.requests):
-                if request.answered:
-                    break
-                request.answered = True
+        case r.TurnEnded():
+            for request in takewhile(lambda one: not one.outcome, reversed(memory.requests)):
+                request.outcome = record.reason
+        case r.TurnStarted(woken=True) if memory.requests:
+            if memory.requests[-1].outcome == "completed":  # its job has brought more to do
+                memory.requests[-1].outcome = None
         case r.Reminder(text=text) | r.JobEnded(text=str(text)):
             return [Text(text)]
         case r.SystemMessage():
@@ -63,28 +70,34 @@ def trimmed(memory: Memory, summary: str, room: int, shown: Collection[str]) -> 
     return replace(
         copy(memory),
         summary=summary,
+        room=room,
         requests=_trim_requests(memory.requests, room, shown),
         changes=_trim_changes(memory.changes, room // 10),
     )
 
 
 def _trim_requests(requests: list[Request], room: int, shown: Collection[str]) -> list[Request]:
-    """The latest stays word for word. Then come other open ones, the very first, and the rest."""
-    unanswered = [request for request in requests if not request.answered]
-    wanted = [*unanswered[-1:], *unanswered[:1], *unanswered[::-1], *requests[:1], *requests[::-1]]
+    """The latest stays word for word. Then come the turn's others, the very first, and the rest.
+
+    A turn may open with a mere "yes" to an earlier message, so those get all the room that is left.
+    """
+    current = [request for request in requests if not request.outcome]
+    wanted = [*current[-1:], *current[:1], *current[::-1], *requests[:1], *requests[::-1]]
     kept: dict[str, Request] = {}
-    spare = {False: room * 3 // 10, True: room // 10}
+    left = room * 3 // 10
     for request in wanted:
         if request.id in kept:
             continue
-        if request.id in shown or (request is requests[-1] and not request.answered):
+        if request.id in shown or (current and request is current[-1]):
             kept[request.id] = replace(request)
-        elif (left := spare[request.answered]) > 20:
+        elif left > 20:
             content = request.content
-            if request.answered or content_tokens(content) > left:
-                most = left if request is requests[0] else min(left, OLD_REQUEST_TOKENS)
+            if request.outcome:
+                content = [Text(plain(content))]
+            shares_room = request is requests[0] and request.outcome and len(requests) > 2
+            if content_tokens(content) > (most := left // 2 if shares_room else left):
                 content = [Text(clip(plain(content), most))]
-            spare[request.answered] -= content_tokens(content)
+            left -= content_tokens(content)
             kept[request.id] = replace(request, content=content)
     return [kept[request.id] for request in requests if request.id in kept]
 
@@ -106,15 +119,18 @@ def _trim_changes(changes: list[tuple[str, str]], room: int) -> list[tuple[str, 
 def recap(memory: Memory, shown: Collection[str]) -> list[Entry]:
     """What stands in for the compacted history: a recap, then the open requests as they came."""
     hidden = [request for request in memory.requests if request.id not in shown]
+    plan = "\n".join(f"[{each.status}] {each.step}" for each in memory.plan)
     sections = {
-        "Earlier messages from the user, which you have already dealt with. Do not do them again, "
-        "but keep to any standing rule in them": "\n---\n".join(
-            plain(request.content) for request in hidden if request.answered
+        "Earlier messages from the user. Do not redo what is done, but keep to what they require "
+        "of the current request": "\n".join(
+            f"[{_OUTCOMES[request.outcome]}]\n{plain(request.content)}"
+            for request in hidden
+            if request.outcome
         ),
-        "Project instructions": _instructions(memory.instructions),
+        "Project instructions": _instructions(memory.instructions, memory.room // 6),
         "Summary of the work so far": memory.summary,
         "Files that you changed": "\n".join(f"{p}\n{diff}".strip() for p, diff in memory.changes),
-        "Your plan": "\n".join(f"[{each.status}] {each.step}" for each in memory.plan),
+        "Your plan": clip(plan, max(memory.room // 8, 100)),
     }
     text = "\n\n".join(
         [
@@ -123,14 +139,14 @@ def recap(memory: Memory, shown: Collection[str]) -> list[Entry]:
             *(f"## {title}\n{body}" for title, body in sections.items() if body),
         ]
     )
-    unanswered = (request for request in hidden if not request.answered)
-    said = ([b for b in each.content if plain([b]).strip()] for each in unanswered)
+    current = (request for request in hidden if not request.outcome)
+    said = ([b for b in each.content if plain([b]).strip()] for each in current)
     return [UserEntry([Text(text)]), *(UserEntry(content) for content in said if content)]
 
 
-def _instructions(files: dict[str, str]) -> str:
+def _instructions(files: dict[str, str], room: int = 10**6) -> str:
     return "\n\n".join(
         f"[{path} has instructions for work in its folder. Follow them unless the user says "
-        f"otherwise.]\n{text}"
+        f"otherwise.]\n{clip(text, room // len(files))}"
         for path, text in files.items()
     )

@@ -1,6 +1,7 @@
 """Tells an agent that goes in circles from one that polls or makes progress."""
 
 import re
+from datetime import timedelta
 from typing import Literal
 
 import msgspec
@@ -13,10 +14,10 @@ LONGEST_CYCLE = 8
 FAILING_ROUNDS = (3, 6)
 OTHER_ROUNDS = (5, 25)
 
-_WAITS = re.compile(r"\b(?:sleep|wait)", re.IGNORECASE)
-_WAIT_MS = 200
+_WAITS = re.compile(r"sleep|(?<!a)wait", re.IGNORECASE)
+_SHORTEST_WAIT = timedelta(milliseconds=200)
 # Timings and addresses differ between two runs of the same failure.
-_NOISE = re.compile(r"\d+\.\d+|0x[0-9a-f]+|\d\d:\d\d:\d\d")
+_NOISE = re.compile(r"(?<![\d.])\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b|0x[0-9a-f]+|\d\d:\d\d:\d\d")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -25,7 +26,7 @@ class Repeats:
 
     def __init__(self) -> None:
         self.nudged = False
-        self._calls: dict[str, bytes] = {}
+        self._calls: dict[str, ToolCall] = {}
         self._step = 0
         self._failed = self._waited = False
         self._recent: list[int] = []
@@ -34,15 +35,15 @@ class Repeats:
         self._runs = [0] * LONGEST_CYCLE
 
     def called(self, call: ToolCall) -> None:
-        self._calls[call.id] = _encode((call.name, call.input))
+        self._calls[call.id] = call
 
     def answered(self, result: ToolResult) -> None:
-        if (call := self._calls.pop(result.call_id, None)) is None:
+        if (asked := self._calls.pop(result.call_id, None)) is None:
             return
-        output = _encode(result.content)
+        call, output = _encode((asked.name, asked.input)), _encode(result.content)
         self._step += hash((call, _NOISE.sub("", output.decode()) if result.is_error else output))
         self._failed |= result.is_error
-        if (result.duration_ms or 0) >= _WAIT_MS and result.error != "timeout":
+        if result.at - asked.at >= _SHORTEST_WAIT and result.error != "timeout":
             self._waited |= bool(_WAITS.search(call.decode()))
         if not self._calls:
             self._end_step()

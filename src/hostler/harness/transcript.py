@@ -20,9 +20,10 @@ from hostler.core.conversation import (
 )
 from hostler.core.memory import Memory
 from hostler.harness import remembering
-from hostler.harness.sizes import cut_middle, entry_tokens, plain
+from hostler.harness.sizes import clip, cut_middle, entry_tokens, plain
 
 NO_RESULT = "This call was cut short and has no result. It may have had effects."
+WITHDRAWN = "[This was left out, because the model refused to go on after it.]"
 NO_MEDIA = "[An image or PDF was here. The model could not take it.]"
 
 
@@ -45,7 +46,8 @@ class Transcript:
         self._calls: dict[str, Call] = {}
         self._used_ids: set[str] = set()
         self._conversation: Conversation | None = None
-        self._built_from: tuple[str, int] | None = None
+        self._built_from: tuple[str, int, int] | None = None
+        self.system_clipped = False
 
     def add(self, record: r.Record) -> None:
         match record:
@@ -65,16 +67,23 @@ class Transcript:
             case r.HistoryRepaired():
                 self._rewrite(_without_thinking if record.dropped == "thinking" else _without_media)
             case _:
+                if isinstance(record, r.TurnEnded) and record.reason == "refused":
+                    self._withdraw()
                 if content := remembering.note(self.memory, record):
                     self.close_calls()
                     self._append(UserEntry(_not_blank(content, "(empty message)")), record)
 
-    def conversation(self, system: str, tools: list[ToolDefinition]) -> Conversation:
-        """The same growing object until the history, the system prompt or the tools change."""
+    def conversation(self, system: str, tools: list[ToolDefinition], window: int) -> Conversation:
+        """The same growing object until the history, the system prompt or the tools change.
+
+        System messages cannot be taken back, so they get at most a third of the window.
+        """
         self.close_calls()
-        source, known = (system, len(self.memory.system)), self._conversation
+        source, known = (system, len(self.memory.system), window), self._conversation
         if known is None or known.tools is not tools or source != self._built_from:
-            texts = (text for text in (system, *self.memory.system) if text.strip())
+            added = "\n\n".join(self.memory.system)
+            self.system_clipped = (fitting := clip(added, window // 3)) != added
+            texts = (text for text in (system, fitting) if text.strip())
             known = self._conversation = Conversation("\n\n".join(texts), tools)
             known.entries, self._built_from = self.entries, source
         return known
@@ -141,6 +150,27 @@ class Transcript:
     def _rewrite(self, change: Callable[[Entry], Entry]) -> None:
         self.close_calls()
         self._restart(list(zip(map(change, self.entries), self.sources, strict=True)))
+
+    def _withdraw(self) -> None:
+        """Blank what the model refused. Left in, it would have every later turn refused too."""
+        self.close_calls()
+        entries = list(zip(self.entries, self.sources, strict=True))
+        if entries and isinstance(entries[-1][0], AssistantEntry):
+            entries.pop()
+        note: list[Content] = [Text(WITHDRAWN)]
+        for index in reversed(range(len(entries))):
+            entry, source = entries[index]
+            if isinstance(entry, AssistantEntry) or (
+                source is None and isinstance(entry, UserEntry)
+            ):
+                break
+            if isinstance(entry, ResultsEntry):
+                entry = ResultsEntry([replace(each, content=note) for each in entry.results])
+            entries[index] = (entry if isinstance(entry, ResultsEntry) else UserEntry(note), source)
+            if source:
+                requests = self.memory.requests
+                self.memory.requests = [one for one in requests if one.id != source.id]
+        self._restart(entries)
 
     def _restart(self, entries: list[tuple[Entry, r.Record | None]]) -> None:
         self.entries, self.sizes, self.sources = [], [], []

@@ -1,54 +1,75 @@
 """Keeps the prompt inside the model's window: cuts large results, and compacts old history."""
 
+from msgspec.structs import replace
+
 from hostler.core.cards import ModelFacts
 from hostler.core.context import SessionContext, TurnFailed
 from hostler.core.conversation import Conversation
 from hostler.core.records import Compacted, PromptSize, ResultCut, UserMessage
 from hostler.harness import remembering
+from hostler.harness.progress import Progress
 from hostler.harness.sizes import CHARS_PER_TOKEN, plain, tokens_of
 from hostler.harness.summary import summarise
 from hostler.harness.transcript import Transcript, is_media
+from hostler.sandbox.base import RESULTS
 
 ASSUMED_WINDOW = 128_000
 LEAST_ROOM = 500
 LARGEST_RESULT = 28_000  # tokens; a little over what the built-in tools return
 LONGEST_SUMMARY = 4000
-SPILL_FOLDER = "/home/agent/.results"
 SPILL_LINE = 2000
 
 
 class Window:
     """Sizes are estimates. `_scale` turns them into the provider's own count."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, progress: Progress) -> None:
         self._transcript = transcript
+        self._progress = progress
         self._facts = ModelFacts()
-        self._size = ASSUMED_WINDOW
+        self.size = ASSUMED_WINDOW
         self._refused_at: int | None = None  # a prompt size that the model turned down
+        self._refusals = 0  # how many prompts it has turned down
+        self._just_refused = False
         self._measured: Conversation | None = None
         self._system = self._tools = 0
 
     def update(self, facts: ModelFacts) -> None:
         if facts.context_window != self._facts.context_window:
-            self._refused_at = None
-        self._facts, self._size = facts, facts.context_window or ASSUMED_WINDOW
+            self._refused_at, self._refusals = None, 0
+        self._facts, self.size = facts, facts.context_window or ASSUMED_WINDOW
 
     def measure(self, conversation: Conversation) -> PromptSize:
         if conversation is not self._measured:
             self._measured = conversation
             self._system = tokens_of(conversation.system)
             self._tools = tokens_of(conversation.tools)
-        if self._fixed > self._size:
+        if self._fixed > self.size:
             raise TurnFailed("context_overflow", self.why_full())
         facts, history = self._facts, self._transcript.tokens
         return PromptSize(
             self._system,
             self._tools,
             history,
-            self._size,
+            self.size,
             facts.requested_window,
             facts.received_window,
         )
+
+    def require_fit(self) -> None:
+        """A local server may silently drop what does not fit. Others get the benefit of doubt."""
+        facts = self._facts
+        if facts.context_window and self._tokens > self.size * (
+            1 if facts.received_window else 1.5
+        ):
+            raise TurnFailed("context_overflow", "It was not sent")
+
+    def accepted(self) -> None:
+        """One refusal may be a fluke, so the limit that it showed is kept only after a second."""
+        if self._refused_at and self._just_refused:
+            self._refusals += 1
+            self._refused_at = self._refused_at if self._refusals > 1 else None
+        self._just_refused = False
 
     def why_full(self) -> str:
         advice = "Send a shorter message"
@@ -58,7 +79,7 @@ class Window:
             f"The prompt does not fit the model's window, even compacted. The fixed overhead is "
             f"about {self._system:,} tokens of system prompt and {self._tools:,} of tool "
             f"definitions, and the request needs {self._transcript.tokens:,} more; the window is "
-            f"taken to be {self._size:,}. {advice}, or use a model with a larger window."
+            f"taken to be {self.size:,}. {advice}, or use a model with a larger window."
         )
 
     @property
@@ -76,8 +97,8 @@ class Window:
     @property
     def _capacity(self) -> int:
         """The window, less room for the reply and a margin for our estimates."""
-        output = self._facts.max_tokens or min(self._size // 4, 8192)
-        fits = self._size - output - self._size // 20
+        output = self._facts.max_tokens or min(self.size // 4, 8192)
+        fits = self.size - output - self.size // 20
         return min(fits, self._refused_at * 3 // 4) if self._refused_at else fits
 
     def _room(self, limit: int) -> int:
@@ -110,13 +131,13 @@ class Window:
         grown = self._transcript.tokens - self._transcript.tokens_compacted
         if self._transcript.recap_entries and grown < self._room(limit) // 5:
             return False
-        if self._refused_at:  # the refusal may have been a fluke, so feel for the limit again
+        if self._refused_at:  # the limit may have risen, so feel for it again
             self._refused_at += self._refused_at // 8
         return await self._compact(context, limit)
 
     async def compact_after_refusal(self, context: SessionContext) -> bool:
         """False if nothing is left to drop."""
-        self._refused_at = self._tokens
+        self._refused_at, self._just_refused = self._tokens, True
         return await self._compact(context, self._capacity, again=True)
 
     async def compact_all(self, context: SessionContext) -> bool:
@@ -128,7 +149,7 @@ class Window:
     ) -> bool:
         await context.sync()
         transcript, room, before = self._transcript, self._room(limit), self._tokens
-        cut = self._cut_point(room if keep_steps else 0)
+        cut = self._cut_point(room if keep_steps else 0, keep_newest=keep_steps and not again)
         old = transcript.entries[transcript.recap_entries : cut]
         only_the_request = len(old) == 1 and isinstance(transcript.sources[cut - 1], UserMessage)
         if not (old or (again and transcript.recap_entries)) or (
@@ -150,16 +171,17 @@ class Window:
         compacted = Compacted(
             keep_from=kept[0].seq if kept else context.seq + 1,
             memory=memory,
+            notes=replace(self._progress.notes),
             tokens_before=before,
             by_model=by_model,
         )
         context.append(compacted)
         return True
 
-    def _cut_point(self, room: int) -> int:
+    def _cut_point(self, room: int, keep_newest: bool) -> int:
         """Where the history that stays begins: whole steps, in a quarter of the room.
 
-        The newest may take half the room, and a new message always stays.
+        The newest, which the model has not seen, goes only if it has to, and a new message never.
         """
         transcript = self._transcript
         cut = end = len(transcript.entries)
@@ -170,7 +192,7 @@ class Window:
                 continue
             newest = cut == end
             most = room // 2 if newest else min(room // 4, all_steps // 2)
-            if size > most and not (newest and isinstance(source, UserMessage)):
+            if size > most and not (newest and (keep_newest or isinstance(source, UserMessage))):
                 break
             cut = index
         return cut
@@ -185,5 +207,5 @@ async def _spill(context: SessionContext, call_id: str, text: str) -> str | None
         for line in text.split("\n")
         for start in range(0, len(line) or 1, SPILL_LINE)
     )
-    path = f"{SPILL_FOLDER}/{call_id}.txt"
+    path = f"{RESULTS}/output-{call_id}.txt"
     return path if await context.write_file(path, "\n".join(lines).encode()) else None

@@ -27,6 +27,7 @@ def _digest(key: str) -> str:
 
 class Accounts:
     def __init__(self, database: Database, operator_key: str) -> None:
+        self.revocations = 0  # when it changes, open streams check their key again
         self._database = database
         self._operator_digest = _digest(operator_key)
         self._callers = Cache(self._look_up)
@@ -52,7 +53,11 @@ class Accounts:
 
     def delete_key(self, tx: Tx, key_id: str) -> None:
         api_keys.delete(tx, key_id)
-        tx.after_commit(self._callers.clear)
+        tx.after_commit(self._revoke)
+
+    def _revoke(self) -> None:
+        self._callers.clear()
+        self.revocations += 1
 
     async def _look_up(self, digest: str) -> Caller:
         found = await self._database.read(

@@ -16,8 +16,10 @@ from hostler.runtime.toolbox import Toolbox
 from hostler.store import lookups
 from hostler.store.collections import agents
 from hostler.store.sql import Tx
+from hostler.tools import BUILTIN
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_ABSENT_TOOLS = ("web_fetch", "web_search")  # programs switch them off by name
 _LONGEST = {"name": 256, "description": 2048, "system": 100_000}
 
 
@@ -86,6 +88,10 @@ def check(spec: AgentSpec) -> None:
 def _check_tool(tool: Toolset | ClientTool, param: str) -> None:
     if isinstance(tool, Toolset):
         _require_distinct([rule.name for rule in tool.rules], param)
+        for rule in tool.rules:
+            if rule.name not in BUILTIN and (rule.enabled or rule.name not in _ABSENT_TOOLS):
+                known = ", ".join(BUILTIN)
+                raise Invalid(f"There is no tool {rule.name!r}. There are: {known}.", param=param)
     elif not _TOOL_NAME.fullmatch(tool.name):
         raise Invalid(
             "A tool's name has 1 to 128 letters, digits, underscores and hyphens.",

@@ -10,6 +10,7 @@ from hostler.core.specs import Session
 from hostler.core.state import ThreadState
 from hostler.harness.base import Harness
 from hostler.runtime.cards import Cards
+from hostler.runtime.drain import Drain
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.model_calls import ModelCalls
@@ -30,6 +31,7 @@ class Parts:
     cards: Cards
     sandboxes: Sandboxes
     jobs: Jobs
+    drain: Drain
     load_harness: Callable[[str | None], Callable[[], Harness]]
     model_retries: int
 
@@ -38,7 +40,8 @@ class Context:
     def __init__(self, thread: Thread, parts: Parts) -> None:
         self._thread = thread
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)
-        self._tool_calls = ToolCalls(thread, parts.sandboxes, parts.jobs)
+        self._tool_calls = ToolCalls(thread, parts.sandboxes, parts.jobs, parts.drain)
+        self._drain = parts.drain
         self._last_toolbox: Toolbox | None = None
 
     @property
@@ -82,6 +85,7 @@ class Context:
         return await self._model_calls.facts()
 
     async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:
+        await self._drain.hold_if_stopping()
         return await self._model_calls.ask(conversation, self._toolbox, size)
 
     async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:

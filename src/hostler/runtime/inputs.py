@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hostler.core.content import Content, Text
+from hostler.core.content import Content, Text, is_whole
 from hostler.core.errors import Invalid, Overloaded
-from hostler.core.limits import MAX_QUEUED_INPUTS
+from hostler.core.limits import MAX_BODY_BYTES, MAX_QUEUED_INPUTS
 from hostler.core.patterns import check_pattern
 from hostler.core.records import (
     MAIN,
@@ -41,12 +41,7 @@ def admit(
     A message to a session that waits for its client is held if `hold_messages`, else refused.
     """
     backlog = head.inputs - head.state.inputs_taken
-    only_interrupts = all(isinstance(one, Interrupt) for one in inputs)
-    if backlog + len(inputs) > MAX_QUEUED_INPUTS * (2 if only_interrupts else 1):
-        raise Overloaded(
-            f"A session holds at most {MAX_QUEUED_INPUTS} unread inputs. "
-            "Wait for the agent to read some, or interrupt it."
-        )
+    _check_room(tx, session_id, backlog, inputs)
     state, queued = head.state, []
     if any(thread.calls for thread in state.threads.values()):
         state = decode_state(state.encode())
@@ -56,8 +51,11 @@ def admit(
 
     accepted: list[Input] = []
     for one in inputs:
+        content = one.content if isinstance(one, UserMessage | SystemMessage | ToolResult) else ()
+        if not all(map(is_whole, content)):
+            raise Invalid("An image or document needs exactly one source.", param="content")
         if isinstance(one, UserMessage | SystemMessage):
-            _check_message(one.content)
+            _check_message(content)
         elif isinstance(one, Answer) and not _is_new(tx, session_id, state, one, queued + accepted):
             continue
         if isinstance(one, Approval) and one.remember is not None:
@@ -81,6 +79,18 @@ def earlier_answer(
     logged = log.read(tx, session_id, after=call.seq, types=[kind], turn=call.turn)
     answers = (one for one in (*logged, *queued) if isinstance(one, Answer))
     return next((one for one in answers if type(one) is kind and one.call_id == call.id), None)
+
+
+def _check_room(tx: Tx, session_id: str, backlog: int, inputs: Sequence[Input]) -> None:
+    """Answers and interrupts get more room than messages, since they are what frees it."""
+    has_messages = any(isinstance(one, UserMessage | SystemMessage) for one in inputs)
+    if backlog + len(inputs) > MAX_QUEUED_INPUTS * (1 if has_messages else 2) or (
+        has_messages and backlog and heads.queued_bytes(tx, session_id) > MAX_BODY_BYTES
+    ):
+        raise Overloaded(
+            f"A session takes no more messages while {MAX_QUEUED_INPUTS:,} inputs or "
+            f"{MAX_BODY_BYTES >> 20} MB are unread. Wait for the agent, answer it, or interrupt it."
+        )
 
 
 def _is_work(one: Input, head: heads.Head) -> bool:

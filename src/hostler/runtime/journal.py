@@ -69,7 +69,7 @@ class Journal:
         self._batch().items += records
 
     def preview(self, delta: Delta) -> None:
-        if self._open or self._committing:
+        if self.unsynced:
             self._batch().items.append(delta)
         else:
             self._publish([delta])
@@ -103,6 +103,10 @@ class Journal:
     @property
     def busy(self) -> bool:
         return self._stale or self._open is not None
+
+    @property
+    def unsynced(self) -> bool:
+        return bool(self._open or self._committing)
 
     async def step(self) -> None:
         """Wait to be poked or appended to, then commit and fetch new inputs. Raises Fenced."""

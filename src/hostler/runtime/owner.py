@@ -17,6 +17,7 @@ from hostler.store.sql import Tx
 # A resting session's context stays in memory for a while, so its next turn reads no history.
 MOST_RESTING = 1000
 RESTING_SECONDS = 600
+DRAIN_SECONDS = 5
 
 
 class _Owned:
@@ -34,8 +35,7 @@ class _Owned:
             starting = self.listening = True
             while True:
                 for turns in self._threads:
-                    if self.journal.inputs:
-                        turns.receive()
+                    turns.receive()
                     if not turns.active and (starting or turns.has_work):
                         turns.active = True
                         group.create_task(turns.run())
@@ -63,12 +63,15 @@ class Owner:
         owned = self._resting.pop(session_id, None)
         known_seq = owned.journal.lease.seq if owned else None
 
-        def claim(tx: Tx) -> tuple[heads.Head, dict[int, Input], Session | None]:
-            head = heads.claim(tx, session_id)
+        def claim(tx: Tx) -> tuple[heads.Head, dict[int, Input], Session | None] | None:
+            if (head := heads.claim(tx, session_id)) is None:
+                return None
             session = None if head.seq == known_seq else collections.sessions.get(tx, session_id)
             return head, heads.queued(tx, session_id), session
 
-        head, queued, session = await self._parts.database.write(tenant, claim)
+        if (claimed := await self._parts.database.write(tenant, claim)) is None:
+            return None  # done, archived or deleted in the meantime
+        head, queued, session = claimed
         if session:
             owned = _Owned(self._parts, tenant, session, head)
         assert owned
@@ -91,6 +94,15 @@ class Owner:
             return False
         owned.journal.poke(new_input=True)
         return True
+
+    async def wind_down(self) -> None:
+        """Give running calls a moment to end and be recorded. A restart then loses no result."""
+        drain, deadline = self._parts.drain, monotonic() + DRAIN_SECONDS
+        drain.stopping = True
+        while monotonic() < deadline and (
+            drain.calls or any(owned.journal.unsynced for owned in self._running.values())
+        ):
+            await asyncio.sleep(0.02)
 
     def forget(self, session_id: str) -> None:
         self._resting.pop(session_id, None)

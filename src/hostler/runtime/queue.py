@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Protocol
 
 from hostler.core.access import FIRST_TENANT
-from hostler.core.errors import NotFound
 from hostler.core.ids import now
 from hostler.runtime.owner import Owner
 from hostler.store import heads
@@ -55,6 +54,7 @@ class LocalQueue:
 
     async def close(self) -> None:
         self._closed = True
+        await self._owner.wind_down()
         tasks = list(self._tasks.values())
         for task in tasks:
             task.cancel()
@@ -83,8 +83,6 @@ class LocalQueue:
                 self._wanted.remove(session_id)
                 try:
                     self._set_alarm(tenant, session_id, await self._owner.run(tenant, session_id))
-                except* NotFound:
-                    self._set_alarm(tenant, session_id, None)  # deleted in the meantime
                 except* Exception as errors:
                     # A commit whose answer was lost also ends here, as Fenced.
                     trace = None if errors.subgroup(Fenced) else errors

@@ -12,6 +12,7 @@ from hostler.harness import load_harness
 from hostler.runtime.accounts import Accounts
 from hostler.runtime.cards import Cards
 from hostler.runtime.context import Parts
+from hostler.runtime.drain import Drain
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.owner import Owner
@@ -60,7 +61,7 @@ async def open_runtime(
 
     jobs = Jobs(deliver)
     retries = settings.model_retries
-    owner = Owner(Parts(database, feed, cards, sandboxes, jobs, load_harness, retries))
+    owner = Owner(Parts(database, feed, cards, sandboxes, jobs, Drain(), load_harness, retries))
     queue = LocalQueue(database, owner)
     sessions = Sessions(database, feed, queue, owner, sandboxes)
     accounts = Accounts(database, operator_key)
@@ -68,6 +69,7 @@ async def open_runtime(
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))
     chores = [asyncio.create_task(each) for each in (feed.keep_alive(), _tidy(database, owner))]
     try:
+        await sessions.finish_deletions()
         if resume:
             await queue.start()
         yield Runtime(database, box, sandboxes, accounts, cards, sessions, feed, queue, jobs)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Invalid, Unavailable
 from hostler.core.ids import micros, new_id, now
 from hostler.core.limits import check_metadata
@@ -114,6 +115,7 @@ class Sessions:
             _require_rest(head, "archive it")
             session.archived_at = session.updated_at = now()
             collections.sessions.save(tx, session)
+            heads.retire(tx, session_id)
             tx.after_commit(
                 lambda: self._retire(session_id, "archived", self._sandboxes.release(session_id))
             )
@@ -123,7 +125,7 @@ class Sessions:
         _require_rest(heads.get(tx, session_id, lock=True), "delete it")
         heads.delete(tx, session_id)
         tx.after_commit(
-            lambda: self._retire(session_id, "deleted", self._sandboxes.destroy(session_id))
+            lambda: self._retire(session_id, "deleted", self._destroy(tx.tenant, session_id))
         )
 
     @contextlib.asynccontextmanager
@@ -150,6 +152,17 @@ class Sessions:
             if session.archived_at:
                 subscription.end("archived")
             yield session, head, subscription
+
+    async def finish_deletions(self) -> None:
+        for tenant, session_id in await self._database.read(FIRST_TENANT, heads.with_leftovers):
+            self._in_background(self._destroy(tenant, session_id))
+
+    async def _destroy(self, tenant: str, session_id: str) -> None:
+        await self._sandboxes.destroy(session_id)
+        with contextlib.suppress(Unavailable):  # the next start tries again
+            await self._database.write(
+                tenant, partial(heads.clear_leftovers, session_id=session_id)
+            )
 
     def mark_seen(self, tx: Tx, session_id: str) -> None:
         """From now on every stream starts at "now"."""

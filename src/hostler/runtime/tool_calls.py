@@ -17,6 +17,7 @@ from hostler.core.records import (
     ToolErrorKind,
     ToolResult,
 )
+from hostler.runtime.drain import Drain
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
@@ -40,11 +41,12 @@ def failed(call_id: str, kind: ToolErrorKind, text: str) -> ToolResult:
 class ToolCalls:
     """Also the ToolContext that tools are handed."""
 
-    def __init__(self, thread: Thread, sandboxes: Sandboxes, jobs: Jobs) -> None:
+    def __init__(self, thread: Thread, sandboxes: Sandboxes, jobs: Jobs, drain: Drain) -> None:
         self.thread_id = thread.id
         self._thread = thread
         self._sandboxes = sandboxes
         self._jobs = jobs
+        self._drain = drain
         self._notes: list[Record] = []
 
     async def sandbox(self) -> Sandbox:
@@ -80,13 +82,15 @@ class ToolCalls:
                 continue
             group = [call]
             if len(thread.state.calls) > 1 and toolbox.server_tools[call.name].read_only:
-                group = await self._readers_from(call, toolbox)
-            thread.append(*[CallStarted(call_id=each.id) for each in group])
-            await thread.journal.sync()
-            self._notes.clear()
-            runs = [self._run(each, toolbox.server_tools[each.name]) for each in group]
-            results = await asyncio.gather(*runs) if len(runs) > 1 else [await runs[0]]
-            thread.append(*self._notes, *results)
+                group = await self._readers(toolbox)
+            await self._drain.hold_if_stopping()
+            with self._drain:
+                thread.append(*[CallStarted(call_id=each.id) for each in group])
+                await thread.journal.sync()
+                self._notes.clear()
+                runs = [self._run(each, toolbox.server_tools[each.name]) for each in group]
+                results = await asyncio.gather(*runs) if len(runs) > 1 else [await runs[0]]
+                thread.append(*self._notes, *results)
         return not thread.state.calls
 
     def _refusal(self, call: ToolCall, toolbox: Toolbox) -> ToolResult | None:
@@ -100,14 +104,12 @@ class ToolCalls:
             return failed(call.id, "unknown_outcome", UNKNOWN_OUTCOME)
         return None if tool else failed(call.id, "denied", toolbox.lacks(call.name))
 
-    async def _readers_from(self, first: ToolCall, toolbox: Toolbox) -> list[ToolCall]:
+    async def _readers(self, toolbox: Toolbox) -> list[ToolCall]:
         """The unbroken run of calls that only read. Nothing between them can change a result."""
         group: list[ToolCall] = []
         for call_id, standing in list(self._thread.state.calls.items()):
-            if standing.runner == "client" or (not group and call_id != first.id):
-                continue
             tool = toolbox.server_tools.get((call := await self._thread.open_call(call_id)).name)
-            if standing.needs_approval or standing.denied or not (tool and tool.read_only):
+            if standing.awaits_client or standing.denied or not (tool and tool.read_only):
                 break
             group.append(call)
             if len(group) == MOST_AT_ONCE:

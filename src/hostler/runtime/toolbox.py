@@ -1,12 +1,10 @@
 """The tools that an agent has, and the permission that each call gets."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 from hostler.core import patterns
 from hostler.core.conversation import Call, ToolDefinition
 from hostler.core.errors import Invalid
-from hostler.core.ids import now
 from hostler.core.records import ToolCall
 from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule
 from hostler.tools import BUILTIN
@@ -72,13 +70,18 @@ class Toolbox:
         """Nothing here can judge a call for the `auto` policy, so that asks a person."""
         policy, approvals = self._policies.get(call.name), self.agent.extensions.approvals
         by_server = call.name in self.server_tools
-        if policy != "allow" and by_server and call.name == "bash":
+        if (
+            policy != "allow"
+            and by_server
+            and call.name == "bash"
+            and not call.input.get("restart")
+        ):
             command = call.input.get("command")
             allowed = (*approvals.allow, *remembered)
             if isinstance(command, str) and patterns.allows(allowed, command):
                 policy = "allow"
         fault = call.fault if policy else self.lacks(call.name)
-        record = ToolCall(
+        return ToolCall(
             name=call.name,
             input=call.input,
             runner="client" if policy and not by_server else "server",
@@ -87,7 +90,5 @@ class Toolbox:
             provider_id=call.id,
             state=call.state,
             fault=fault,
+            approve_within=approvals.timeout_seconds,
         )
-        if record.permission == "ask" and approvals.timeout_seconds:
-            record.expires_at = now() + timedelta(seconds=approvals.timeout_seconds)
-        return record

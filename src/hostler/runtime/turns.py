@@ -62,6 +62,8 @@ class Turns:
     def receive(self) -> None:
         """Act on new inputs. Messages wait for the next step; all others take effect at once."""
         thread = self._thread
+        if not thread.journal.inputs:
+            return
         for one in thread.queued((Approval, ToolResult, SessionUpdated, JobEnded)):
             if isinstance(one, JobEnded) and one.text:
                 continue
@@ -82,7 +84,9 @@ class Turns:
             thread.append(Notice(code="resumed", message="The turn resumed after a restart."))
         self._notice_lost_jobs()
         while True:
+            self.receive()
             closing = await self._work()
+            self.receive()  # resting vouches for every input that was fetched
             if not self.has_work and await thread.rest(closing):
                 break
         self.active = False

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from hostler.core.errors import Misconfigured, Unavailable
+from hostler.core.errors import Invalid, Misconfigured, Unavailable
 from hostler.store.schema import migrate
 from hostler.store.sql import Tx
 
@@ -40,7 +40,8 @@ class Database:
     fails raises Unavailable.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, on_failure: Callable[[], object] = lambda: None) -> None:
+        self._on_failure = on_failure
         self._engine = _create_engine(url)
         try:
             migrate(self._engine)
@@ -83,6 +84,7 @@ class Database:
                 connection.transact(begin, group)
             except Exception as error:
                 connection.close()
+                self._on_failure()
                 logger.error("The database failed: %s", error)
                 for job in group:
                     job.error = Unavailable(
@@ -100,6 +102,7 @@ class _Connection:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._storage_error: type[Exception] = engine.dialect.loaded_dbapi.OperationalError
+        self._data_error: type[Exception] = engine.dialect.loaded_dbapi.DataError
         self._raw: Any = None
         self._cursor: Any = None
 
@@ -119,6 +122,8 @@ class _Connection:
                 raise
             except Exception as error:
                 job.error = error
+                if isinstance(error, self._data_error):  # PostgreSQL takes no NUL in text
+                    job.error = Invalid(f"A value cannot be stored or looked up: {error}")
                 if not shared:
                     cursor.execute("ROLLBACK")
                     return

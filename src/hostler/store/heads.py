@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import bindparam, literal_column, or_, select
+from sqlalchemy import bindparam, func, literal_column, or_, select
 
 from hostler.core.ids import micros, now
 from hostler.core.records import Input, Status
@@ -14,7 +14,7 @@ from hostler.core.state import SessionState, decode_state
 from hostler.store import collections
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
-from hostler.store.tables import heads, inbox, records, sessions
+from hostler.store.tables import heads, inbox, leftovers, records, sessions
 
 
 class Head(Struct):
@@ -47,7 +47,9 @@ _this = heads.c.session_id == bindparam("session")
 _ADD = insert_into(heads)
 _GET = Statement(select(*_columns).where(_this))
 _LOCK = Statement(select(*_columns).where(_this).with_for_update())
-_CLAIM = Statement(heads.update().where(_this).values(epoch=heads.c.epoch + 1))
+_CLAIM = Statement(
+    heads.update().where(_this, heads.c.runnable > 0).values(epoch=heads.c.epoch + 1)
+)
 _ACCEPT = Statement(
     heads.update()
     .where(_this)
@@ -63,6 +65,15 @@ _QUEUED = Statement(
     select(inbox.c.number, inbox.c.body)
     .where(inbox.c.session_id == bindparam("session"), inbox.c.number > bindparam("after"))
     .order_by(inbox.c.number)
+)
+_QUEUED_BYTES = Statement(
+    select(func.sum(func.length(inbox.c.body))).where(inbox.c.session_id == bindparam("session"))
+)
+_RETIRE = Statement(heads.update().where(_this).values(epoch=heads.c.epoch + 1, runnable=0))
+_ADD_LEFTOVER = insert_into(leftovers)
+_LEFTOVERS = Statement(select(leftovers.c.tenant_id, leftovers.c.session_id), across_tenants=True)
+_CLEAR_LEFTOVER = Statement(
+    leftovers.delete().where(leftovers.c.session_id == bindparam("session"))
 )
 _DELETE = [
     Statement(table.delete().where(table.c.session_id == bindparam("session")))
@@ -85,10 +96,9 @@ def get(tx: Tx, session_id: str, *, lock: bool = False) -> Head:
     return _head(row)
 
 
-def claim(tx: Tx, session_id: str) -> Head:
-    """Become the owner. Appends under any earlier epoch fail from here on."""
-    tx.run(_CLAIM, session=session_id)
-    return get(tx, session_id)
+def claim(tx: Tx, session_id: str) -> Head | None:
+    """Become the owner, if it needs one. Appends under any earlier epoch fail from here on."""
+    return get(tx, session_id) if tx.run(_CLAIM, session=session_id) else None
 
 
 def enqueue(tx: Tx, session_id: str, head: Head, inputs: Sequence[Input], is_work: bool) -> None:
@@ -121,6 +131,15 @@ def queued(tx: Tx, session_id: str, after: int = 0) -> dict[int, Input]:
     return {number: _decode_input(body) for number, body in rows}
 
 
+def queued_bytes(tx: Tx, session_id: str) -> int:
+    return int(tx.all(_QUEUED_BYTES, session=session_id)[0][0] or 0)
+
+
+def retire(tx: Tx, session_id: str) -> None:
+    """Fence its owner. Nobody can claim it until it has another input."""
+    tx.run(_RETIRE, session=session_id)
+
+
 def mark_streamed(tx: Tx, session_id: str) -> None:
     tx.run(_MARK_STREAMED, session=session_id)
 
@@ -131,9 +150,19 @@ def runnable(tx: Tx) -> list[Row]:
 
 
 def delete(tx: Tx, session_id: str) -> None:
+    """Its files outside the database stay listed in `with_leftovers` until they are cleared."""
     collections.sessions.delete(tx, session_id)
+    tx.run(_ADD_LEFTOVER, session_id=session_id)
     for statement in _DELETE:
         tx.run(statement, session=session_id)
+
+
+def with_leftovers(tx: Tx) -> list[Row]:
+    return tx.all(_LEFTOVERS)
+
+
+def clear_leftovers(tx: Tx, session_id: str) -> None:
+    tx.run(_CLEAR_LEFTOVER, session=session_id)
 
 
 def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Session, Head]], bool]:

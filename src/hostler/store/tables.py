@@ -120,6 +120,9 @@ inbox = _table(
     _column("body", LargeBinary),
 )
 
+# Deleted sessions whose sandbox files may still exist.
+leftovers = _table("leftovers", ("session_id",), _column("session_id"))
+
 idempotency_keys = _table(
     "idempotency_keys",
     ("tenant_id", "key"),

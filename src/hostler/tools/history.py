@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from hostler.core.content import text_of
 from hostler.core.records import AgentMessage, Record, ToolCall, ToolResult, UserMessage
-from hostler.tools.base import ToolContext, ToolError
+from hostler.tools.base import BadInput, ToolContext
 from hostler.tools.define import tool
 
 MOST_MATCHES = 10
@@ -30,7 +30,7 @@ async def search_history(context: ToolContext, arguments: HistoryArguments) -> s
     if arguments.entry:
         return await _read(context, arguments.entry, arguments.offset)
     if not (words := arguments.query.lower().split()):
-        raise ToolError("Give a `query`, or the number of an `entry`.", "invalid_input")
+        raise BadInput("Give a `query`, or the number of an `entry`.")
     found: list[str] = []
     own_results: dict[str, str] = {}
     async for record in context.history(arguments.before or None):
@@ -54,7 +54,7 @@ async def _read(context: ToolContext, seq: int, offset: int) -> str:
     record = await anext(context.history(seq + 1), None)
     who, text = _entry(record) if record and record.seq == seq else ("", "")
     if not text:
-        raise ToolError(f"There is no entry {seq}. Find one with `query`.", "invalid_input")
+        raise BadInput(f"There is no entry {seq}. Find one with `query`.")
     more = f"\n[For more, pass offset={offset + PAGE}.]" if len(text) > offset + PAGE else ""
     return f"{who}: {text[offset : offset + PAGE]}{more}"
 

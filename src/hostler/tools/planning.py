@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from hostler.core.memory import PlanStep
 from hostler.core.records import Concluded, PlanUpdated
-from hostler.tools.base import ToolContext, ToolError
+from hostler.tools.base import BadInput, ToolContext
 from hostler.tools.define import system_string, tool
 
 MAX_STEP_LENGTH = 300
@@ -28,7 +28,7 @@ async def plan(context: ToolContext, arguments: PlanArguments) -> str:
     changes. The user sees it, and it is kept when older history is summarised.
     """
     if any(len(each.step) > MAX_STEP_LENGTH for each in arguments.steps):
-        raise ToolError(f"Keep each step under {MAX_STEP_LENGTH} characters.", "invalid_input")
+        raise BadInput(f"Keep each step under {MAX_STEP_LENGTH} characters.")
     context.append(PlanUpdated(steps=arguments.steps))
     done = sum(each.status == "completed" for each in arguments.steps)
     return f"Plan saved: {done} of {len(arguments.steps)} steps are completed."

@@ -2,8 +2,11 @@
 
 import asyncio
 
-from tests.support.chat import frames
+import pytest
+
+from tests.support.chat import custom_result, custom_tool, frames
 from tests.support.model import Reply, bash
+from tests.support.scripts import call
 
 
 async def take(http, session_id, last, **options):
@@ -73,3 +76,38 @@ async def test_a_session_with_an_inline_agent(http, model):
     ]
     assert len({frame["data"]["turn"] for frame in asked + rest}) == 1
     assert (await http.get(f"/v1/sessions/{session_id}")).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"tools": [{"type": "builtin", "permission_policy": {"type": "always_ask"}}]},
+        {"tools": [{"type": "builtin", "rules": [{"name": "Bash", "policy": "ask"}]}]},
+        {"tools": [{"type": "builtin", "rules": [{"name": "bash", "enable": False}]}]},
+        {"system_prompt": "Be careful."},
+        {"echo": {"x": 1}},
+    ],
+)
+async def test_a_mistyped_agent_is_refused(http, fields):
+    response = await http.post("/v1/oma/sessions", json={"agent": {"model": {"id": "m"}, **fields}})
+
+    assert response.status_code == 400
+
+
+async def test_a_document_needs_a_source(http, chat):
+    events = [{"type": "user_message", "content": [{"type": "document"}]}]
+    response = await http.post(f"/v1/oma/sessions/{chat.id}/events", json={"events": events})
+
+    assert "exactly one source" in response.text
+
+
+async def test_a_full_inbox_still_takes_the_answer_that_frees_it(http, new_chat):
+    chat = await new_chat(tools=[custom_tool("lookup")])
+    _, asked = await chat.play(call("lookup"), Reply("Done."))
+    events = [{"type": "user_message", "content": [{"type": "text", "text": "x"}]}] * 1000
+    path = f"/v1/oma/sessions/{chat.id}/events"
+
+    assert (await http.post(path, json={"events": events})).status_code == 200
+    assert (await http.post(path, json={"events": events[:1]})).status_code == 429
+    turn = await chat.turn(custom_result(*asked[-1].stop_reason.event_ids, "Found."))
+    assert turn[-1].stop_reason.type == "end_turn"

@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
 from hostler.api.call import Call, frame
-from hostler.api.decoding import Body
+from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json, ListQuery, page_of_sessions
 from hostler.api.routing import Router
 from hostler.core.access import Permission
@@ -102,6 +102,7 @@ def create(call: Call, body: SessionCreate) -> Json:
     if isinstance(body.agent, str):
         agent = agents.for_session(call.tx, body.agent)
     else:
+        refuse(body.agent.echo, "agent.echo", "setting this field")
         agent = SessionAgent(new_id("agent_"), None, body.agent)
     if body.model:
         agent.spec.model = ModelChoice(body.model)

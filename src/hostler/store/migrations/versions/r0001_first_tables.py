@@ -61,6 +61,7 @@ def upgrade() -> None:
         at=NUMBER,
         body=BYTES,
     )
+    _table("leftovers", "session_id", session_id=TEXT)
     _table("inbox", "session_id number", session_id=TEXT, number=NUMBER, id=TEXT, body=BYTES)
     _table(
         "idempotency_keys",
