@@ -8,8 +8,10 @@ from hostler.core.content import Image, Text
 from hostler.core.conversation import Thought
 from hostler.core.usage import Usage
 from tests.models.talk import calls, chunk
-from tests.support.model import Call, Profile, Raw, Reply, bash, calls_in
+from tests.support.model import Call, Profile, Raw, Reply, bash, calls_in, images_in, user_texts_in
 
+DONE = "data: [DONE]\n\n"
+COUNT = {"usage": {"prompt_tokens": 9, "completion_tokens": 3}}
 LS, PWD = '{"command":"ls"}', '{"command":"pwd"}'
 MARKUP = (
     "I should look.\n<tool_call>\n<function=read>\n<parameter=path>\na.txt\n</parameter>\n"
@@ -104,6 +106,62 @@ async def test_mistral_gets_short_ids_and_no_user_message_after_a_tool(start, mo
     await talk.ask()
     before, after = (calls_in(request)[0][0] for request in talk.script.requests[1:])
     assert before == after != "toolu_01-x"
+
+
+async def test_adjacent_user_entries_share_one_message_that_only_grows(start):
+    talk = start("chat", Reply("OK"))
+    await talk.ask()
+    talk.say(Text('Say "two"'))
+    await talk.ask()
+    first, second = talk.script.bodies
+    assert second.startswith(first.removesuffix(b'"}]}'))
+    assert isinstance(talk.request["messages"][-1]["content"], str)
+
+    talk.say(Image("image/png", "aGk="))
+    talk.say(Text("Three"))
+    await talk.step()
+    await talk.ask()
+    assert [m["role"] for m in talk.request["messages"]] == ["system", "user", "assistant", "user"]
+    assert user_texts_in(talk.request) == [talk.script.prompt, 'Say "two"', "Three", "Go on."]
+    assert images_in(talk.request) == 1
+
+
+@pytest.mark.parametrize("card", [{"model": "google/Gemma-3-27b"}, {"strict_roles": True}])
+@pytest.mark.parametrize("output", [Text("ran"), Image("image/png", "aGk=")])
+async def test_roles_alternate_after_results_for_a_strict_template(start, mock, card, output):
+    mock.profiles["*"] = Profile(rules=("gemma",))
+    talk = start("chat", bash("ls"), **card)
+    await talk.step(output)
+    talk.say(Text("And hurry."))
+    talk.say(Text("Please."))
+    await talk.ask()
+    assert [m["role"] for m in talk.request["messages"][3:]] == ["tool", "assistant", "user"]
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [chunk(content="Half a")],
+        [COUNT, chunk(content="Half a")],
+        [chunk(content="Half") | COUNT, chunk(content=" a") | COUNT],
+        [chunk(content="Half a"), {"usage": {"completion_tokens": 0}}],
+    ],
+    ids=["no count", "early count", "running count", "empty count"],
+)
+async def test_done_alone_ends_a_reply_only_if_the_card_says_so(start, frames):
+    talk = start("chat", Raw([*frames, DONE]))
+    error = await talk.failure()
+    assert error.transient and "trust_done" in error.message
+    talk.switch("chat", trust_done=True)
+    assert (await talk.ask()).parts == [Text("Half a")]
+
+
+async def test_a_final_count_stands_in_for_a_finish_reason(start):
+    assert (await start("chat", Raw([chunk(content="Hi"), COUNT, DONE])).ask()).stop == "end"
+
+
+async def test_trusting_done_does_not_excuse_a_stream_without_it(start):
+    assert (await start("chat", Reply("Half a", cut="clean"), trust_done=True).failure()).transient
 
 
 async def test_a_card_can_ask_for_short_ids(start):
@@ -234,7 +292,7 @@ async def test_typed_blocks_split_characters_and_stray_data_are_read(start):
     frames = [
         chunk(content=[{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}]),
         "data: keep-alive\n\n",
-        chunk(content="a\ud83d \\ud83d 🙂"),
+        chunk("stop", content="a\ud83d \\ud83d 🙂"),
         "data:[DONE]",
     ]
     reply = await start("chat", Raw(frames)).ask()
@@ -259,5 +317,5 @@ async def test_a_gateway_that_does_not_stream_still_works(start, dialect, body):
 
 
 async def test_the_end_of_the_reply_does_not_wait_for_the_connection(start):
-    talk = start("chat", Raw([chunk("stop", content="Hi"), "data: [DONE]\n\n"], hang=True))
+    talk = start("chat", Raw([chunk("stop", content="Hi"), DONE], hang=True))
     assert (await talk.ask()).parts == [Text("Hi")]

@@ -268,3 +268,32 @@ async def test_caching_is_asked_for_unless_the_card_says_no(start, dialect, fiel
     talk.switch(dialect, prompt_caching=False, **fields)
     await talk.ask()
     assert [marker in body for body in talk.script.bodies] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "extra"),
+    [
+        ("anthropic", {"tool_choice": {"type": "any"}}),
+        ("chat", {"tool_choice": "required", "parallel_tool_calls": False}),
+        ("responses", {"tool_choice": "required", "parallel_tool_calls": False}),
+        ("gemini", {"toolConfig": {"functionCallingConfig": {"mode": "ANY"}}}),
+        ("bedrock", {"toolConfig": {"toolChoice": {"any": {}}}}),
+    ],
+)
+async def test_tool_settings_go_only_with_tools(start, client, dialect, extra):
+    talk = start(dialect, Reply("OK"), extra_body=extra)
+    await talk.ask()
+    assert extra.keys() <= talk.request.keys()
+    assert (await client.probe(talk.endpoint, talk.key)).ok
+
+
+@every_dialect
+async def test_usage_that_is_not_reported_is_estimated(start, dialect):
+    talk = start(dialect, Reply("word" * 100, prompt_tokens=0, output_tokens=0))
+    talk.say(Text("word" * 5000))
+    first = (await talk.step()).usage
+    assert 5000 < first.prompt < 5400 and first.output == pytest.approx(100, abs=2) and first.cost
+
+    talk.say(Image("image/png", "QUJD" * 50_000))  # not counted by its length
+    for _ in range(2):
+        assert 1600 < (await talk.step()).usage.prompt - first.prompt < 2000

@@ -11,6 +11,11 @@ from tests.support.model import Attempts, Fault, Hangup, Profile, Raw, Reply
 from tests.support.model_errors import OVERFLOWS
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
+TOO_LARGE = (
+    "Request too large for gpt-4o in organization org-1 on tokens per min (TPM): Limit 30000, "
+    "Requested 30601. The input or output tokens must be reduced in order to run successfully."
+)
+GROQ = "for model `m` in organization `o` service tier `on_demand` on tokens per minute (TPM)"
 
 
 @pytest.mark.parametrize(
@@ -23,6 +28,10 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
         ("anthropic", Fault(400, "Your credit balance is too low to access the API."), "billing"),
         ("anthropic", Fault(429, "Reduce the length of the messages or wait."), "rate_limited"),
         ("chat", Fault(402), "billing"),
+        ("chat", Fault(429, TOO_LARGE), "context_overflow"),
+        ("chat", Fault(413, f"Request too large {GROQ}"), "context_overflow"),
+        ("chat", Fault(429, f"Request too large {GROQ}"), "context_overflow"),
+        ("chat", Fault(429, f"Rate limit reached {GROQ}"), "rate_limited"),
         ("chat", Fault(429, QUOTA), "billing"),
         ("chat", Fault(502, body="<html>Bad gateway</html>"), "server"),
         ("chat", Fault(500, "image input is not supported - hint: provide mmproj"), "bad_image"),
@@ -36,6 +45,30 @@ async def test_an_error_status_gets_its_kind(start, dialect, fault, kind):
     error = await start(dialect, fault).failure()
     assert error.kind == kind
     assert str(fault.status) in error.message and len(error.message) <= 1000
+
+
+OTHER_OVERFLOWS = {
+    "deepseek": "This model's maximum context length is 8 tokens. However, you requested 9 tokens",
+    "openrouter": "This endpoint's maximum context length is 8 tokens.",
+    "gemini, count": "Unable to submit request because the input token count is 1251225 but model "
+    "only supports up to 1048576.",
+    "gemini, bytes": "Request payload size exceeds the limit: 20971520 bytes.",
+    "vllm, input": "You passed 9 input tokens. However, the model's context length is only 8",
+    "vllm, images": "The prompt (total length 9) is too long to fit into the model",
+    "vllm, scheduler": "Input prompt (9 tokens) is too long and exceeds limit of 8",
+    "ollama, prompt": "the prompt is longer than the context length currently available",
+    "ollama, input": "the input length exceeds the context length",
+    "ollama, cut": "no user query found in messages",
+    "lmstudio, keep": "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)",
+    "lmstudio, loaded": "However, the model is loaded with context length of only 8 tokens",
+    "lmstudio, midway": "Reached context length of 4096 tokens with model (arch: qwen3vlmoe)",
+    "dashscope": "Range of input length should be [1, 131072]",
+}
+
+
+@pytest.mark.parametrize("wording", OTHER_OVERFLOWS.values(), ids=OTHER_OVERFLOWS)
+async def test_the_other_wordings_of_an_overflow_are_recognised(start, wording):
+    assert (await start("chat", Fault(400, wording)).failure()).kind == "context_overflow"
 
 
 @pytest.mark.parametrize("server", OVERFLOWS)
@@ -57,6 +90,11 @@ async def test_each_servers_overflow_is_recognised(start, mock, server):
         ("chat", 'data: {"choices": [{"delta"\n\n', "server"),
         ("chat", "data: [DONE]\n\n", "connection"),
         ("responses", {"type": "error", "code": "rate_limit_exceeded"}, "rate_limited"),
+        (
+            "responses",
+            {"type": "error", "code": "rate_limit_exceeded", "message": TOO_LARGE},
+            "context_overflow",
+        ),
         (
             "responses",
             {"type": "response.failed", "response": {"error": {"code": "context_length_exceeded"}}},
@@ -144,3 +182,11 @@ async def test_a_hangup_is_an_error_only_on_a_new_connection(start):
 )
 async def test_a_monstrous_reply_is_refused(start, frames):
     assert (await start("chat", Raw(frames, hang=True)).failure()).kind == "server"
+
+
+async def test_a_message_that_stops_for_no_reason_is_unfinished(start):
+    text = {"type": "content_block_start", "content_block": {"type": "text", "text": "Half a"}}
+    talk = start("anthropic", Raw([text, {"type": "message_stop"}]))
+    assert (await talk.failure()).kind == "connection"
+    talk.switch("anthropic", trust_done=True)
+    assert (await talk.ask()).parts == [Text("Half a")]

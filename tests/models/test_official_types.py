@@ -1,8 +1,4 @@
-"""Our requests and the mock's streams, held against the providers' own SDKs.
-
-Google's and Amazon's are not among the development dependencies; install `google-genai` and
-`botocore` to run their checks.
-"""
+"""Our requests and the mock's streams, held against the providers' own SDKs."""
 
 import json
 import random

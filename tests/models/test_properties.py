@@ -84,7 +84,12 @@ async def test_each_request_extends_the_last_and_a_restart_writes_the_same(start
     restarted.entries = talk.conversation.entries
     assert writer.body(restarted) == talk.script.bodies[-1]
     for earlier, later in pairwise(talk.script.bodies):
-        assert later.startswith(earlier.removesuffix(writer.closing))
+        kept = earlier.rstrip(b'"]}')
+        if dialect == "chat" and not later.startswith(kept):
+            # An image has turned the user's last message from a string into a list.
+            head, _, text = kept.rpartition(b'"content":')
+            kept = head + b'"content":[{"type":"text","text":' + text
+        assert later.startswith(kept)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -28,6 +28,19 @@ from tests.support.model import Fault, Reply
             {"provider": "azure", "base_url": "https://a.test", "api_version": "2024-10-21"},
             "a.test/openai/deployments/m/chat/completions?api-version=2024-10-21",
         ),
+        ({"provider": "azure", "base_url": "https://a.test/openai"}, "a.test/openai/v1/responses"),
+        (
+            {"provider": "azure", "base_url": "https://a.test/openai/v1/", "api_version": "1"},
+            "a.test/openai/deployments/m/chat/completions?api-version=1",
+        ),
+        (
+            {
+                "provider": "azure",
+                "base_url": "https://a.test/openai/deployments/d",
+                "api_version": "1",
+            },
+            "a.test/openai/deployments/d/chat/completions?api-version=1",
+        ),
         ({"provider": "google"}, "googleapis.com/v1beta/models/m:streamGenerateContent?alt=sse"),
         (
             {"provider": "bedrock", "model": "a:b/c"},
@@ -65,6 +78,7 @@ def test_a_compatible_card_aimed_at_a_known_provider_gets_its_rules():
         ({"headers": {"A": "hunter2\n"}}, "headers"),
         ({"headers": {"A B": "c"}}, "headers"),
         ({"extra_body": {"messages": []}}, "extra_body"),
+        ({"provider": "azure", "base_url": "https://a.test/openai/deployments/d"}, "base_url"),
         ({"context_window": 0}, "context_window"),
         ({"idle_timeout": float("nan")}, "idle_timeout"),
         ({"sampling": Sampling(top_p=2)}, "sampling.top_p"),

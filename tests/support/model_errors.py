@@ -39,7 +39,7 @@ OVERFLOWS: dict[str, tuple[int, str, Json]] = {
         "The decoder prompt (length {sent}) is longer than the maximum model length of {limit}.",
         {},
     ),
-    "ollama": (500, "prompt too long; exceeded max context length by {sent} tokens", {}),
+    "ollama": (400, "prompt too long; exceeded max context length by {sent} tokens", {}),
     "proxy": (413, "Request Entity Too Large", {}),
 }
 BAD_IMAGES = {

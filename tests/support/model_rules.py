@@ -109,6 +109,12 @@ def tools_are_well_formed(request: Request) -> Problems:
             yield f"the schema of {tool['name']} must be an object, with no union at the top level"
 
 
+def tool_settings_have_tools(request: Request) -> Problems:
+    if not declarations_in(request.body):
+        for name in request.body.keys() & {"tool_choice", "parallel_tool_calls", "toolConfig"}:
+            yield f"'{name}' is only allowed when 'tools' are specified."
+
+
 def streams(request: Request) -> Problems:
     if request.body.get("stream") is not True or not request.model:
         yield "this mock needs a model and stream: true"
@@ -143,6 +149,12 @@ def thinking_is_signed_by_this_model(request: Request) -> Problems:
 def roles_alternate(request: Request) -> Problems:
     if any(a["role"] == b["role"] for a, b in pairwise(request.messages)):
         yield "A conversation must alternate between user and assistant roles."
+
+
+def no_role_speaks_twice(request: Request) -> Problems:
+    """The chat templates of Gemma and Mistral."""
+    if any(a["role"] == b["role"] != "tool" for a, b in pairwise(request.messages)):
+        yield "Conversation roles must alternate user/assistant/user/assistant/..."
 
 
 def anthropic_settings(request: Request) -> Problems:
@@ -245,6 +257,7 @@ EVERYWHERE: list[Rule] = [
     calls_are_well_formed,
     nothing_is_blank,
     tools_are_well_formed,
+    tool_settings_have_tools,
 ]
 RULES: dict[str, list[Rule]] = {
     "anthropic": [
@@ -259,7 +272,7 @@ RULES: dict[str, list[Rule]] = {
         anthropic_settings,
         anthropic_blocks,
     ],
-    "chat": [streams, ids_match(r".{1,40}"), tool_messages_hold_text],
+    "chat": [streams, ids_match(r".{1,40}"), tool_messages_hold_text, no_role_speaks_twice],
     "responses": [
         streams,
         ids_match(r".{1,64}"),
@@ -285,6 +298,7 @@ RULES: dict[str, list[Rule]] = {
 # For the chat dialect, whose servers differ.
 EXTRA_RULES: dict[str, list[Rule]] = {
     "mistral": [ids_match(r"[A-Za-z0-9]{9}"), no_user_after_tool, no_foreign_fields],
+    "gemma": [no_user_after_tool],
     "deepseek": [reasoning_comes_back],
     "gemini": [calls_are_signed],
     "plain": [no_foreign_fields],

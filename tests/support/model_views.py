@@ -6,6 +6,8 @@ from typing import Any
 
 from tests.support.model_script import Json
 
+DIVIDER = "\n\n---\n\n"  # between the texts that the chat dialect has merged
+
 
 @dataclass
 class Turn:
@@ -40,7 +42,8 @@ def results_in(request: Json) -> list[str]:
 
 
 def user_texts_in(request: Json) -> list[str]:
-    return [text for turn in turns_in(request) if turn.role == "user" for text in turn.texts]
+    texts = (text for turn in turns_in(request) if turn.role == "user" for text in turn.texts)
+    return [original for text in texts for original in text.split(DIVIDER)]
 
 
 def assistant_texts_in(request: Json) -> list[str]:

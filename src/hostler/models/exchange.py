@@ -102,13 +102,19 @@ class Exchange:
                 response = await self._send(self._call, dialect.body(conversation))
                 await _read_stream(response, reader, on_delta, clock)
             if reader.stop is None:
-                raise _unfinished(response, reader)
+                if not (reader.bare_done and endpoint.trust_done):
+                    raise _unfinished(response, reader)
+                reader.stop = "end"
             if reader.stop == "end" and reader.usage.output == dialect.max_tokens:
                 reader.stop = "length"  # llama.cpp's Responses calls such a reply complete
+            warning = dialect.warning(reader.usage)
+            if not reader.usage.prompt:
+                body = dialect.body(conversation)
+                reader.usage = dialect.estimator.fill(reader.usage, body, reader.draft.size)
             parts, stop = reader.draft.finish(
                 reader.stop, dialect.schemas, dialect.used_ids, endpoint.parse_call_markup
             )
-            return Reply(parts, stop, reader.usage, dialect.origin, dialect.warning(reader.usage))
+            return Reply(parts, stop, reader.usage, dialect.origin, warning)
         except Exception as error:
             safe = self._explain(error)
         safe.usage = reader.usage
@@ -236,7 +242,10 @@ async def _read_stream(
 def _unfinished(response: Response, reader: Reader) -> ModelError:
     if not reader.draft.spans and "text/html" in response.headers.get("content-type", ""):
         return ModelError("rejected", "The address answered with a web page. Check base_url.")
-    return ModelError("connection", "The model's reply ended before it was complete.")
+    message = "The model's reply ended before it was complete."
+    if reader.bare_done:
+        message += " If its server never says why it stopped, set trust_done on its card."
+    return ModelError("connection", message)
 
 
 async def _read_into(body: bytearray, response: Response, limit: int) -> None:

@@ -22,14 +22,20 @@ _OVERFLOW = _any_of(
     r"request_too_large|exceed context limit",  # Anthropic
     r"context_length_exceeded|exceeds? the context (window|length)",  # OpenAI, Azure, Ollama
     r"maximum (context|prompt|model) length",  # OpenAI chat, DeepSeek, OpenRouter, vLLM, Mistral
-    r"input token count.{0,40}exceeds",  # Gemini
+    r"input token count.{0,40}(exceeds|supports up to)|request payload size exceeds",  # Gemini
     r"exceed_context_size|exceeds the available context|context size has been exceeded",  # llama
-    r"greater than the context length|context (length of only|overflows)|n_keep.{0,30}n_ctx",
+    r"(greater|longer) than the context length",  # LM Studio, Ollama
+    r"context (length of only|overflow)|reached context length|n_keep.{0,30}n_ctx",  # LM Studio
     r"prompt too long|exceeded max context length",  # Ollama
+    r"no user query found in messages",  # Qwen's template, once Ollama has cut the prompt's start
+    r"too long (to fit into the model|and exceeds limit)",  # vLLM
+    r"range of input length",  # DashScope
     r"context length is only|too many (input tokens|total text bytes)",  # vLLM, Bedrock
     r"reduce the length of the (messages|input)|exceeded model token limit",
     r"context[ _]window[ _]exceed|longer than the model's context",
 )
+# OpenAI and Groq call this a rate limit, but the one request is over it, so waiting cannot help.
+_OVER_ALLOWANCE = _any_of(r"request too large.{0,300} on (input )?tokens per")
 # Not "quota" alone: Gemini and Azure use that word for limits that lift within a minute.
 _BILLING = _any_of(
     r"insufficient[_ ](quota|balance|credits|funds)|billing_(error|hard_limit|not_active)",
@@ -109,6 +115,8 @@ def _status_of(error: dict[str, Any]) -> int:
 
 
 def _kind(status: int, text: str) -> ModelErrorKind:
+    if _OVER_ALLOWANCE.search(text):
+        return "context_overflow"
     if status != 401 and _BILLING.search(text):
         return "billing"
     # Wording counts for a 500 too, which is how local servers refuse a request.

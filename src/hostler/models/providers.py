@@ -16,6 +16,7 @@ from hostler.models import addresses, scripted
 
 LocalServer = Literal["ollama", "lmstudio", "vllm", "llamacpp"]
 LMSTUDIO_WINDOW = 131072  # asked for when the card names none
+AZURE_DEPLOYMENTS = "/openai/deployments/"
 
 
 class Provider(Struct, frozen=True):
@@ -162,6 +163,8 @@ def provider_of(endpoint: Endpoint) -> Provider:
 def base_url_of(endpoint: Endpoint) -> str:
     provider = provider_of(endpoint)
     url = (endpoint.base_url or provider.base_url or "").rstrip("/")
+    if provider.name == "azure" and url.endswith("/openai"):  # its SDK's own base URL
+        return f"{url}/v1"
     return url if urlsplit(url).path else url + provider.api_path
 
 
@@ -202,6 +205,12 @@ def check_endpoint(endpoint: Endpoint) -> Endpoint:
     if endpoint.api_version and provider.name != "azure":
         raise Invalid("Only Azure takes an api_version.", param="api_version")
     base_url = _check_url(endpoint.base_url) if endpoint.base_url else None
+    if (
+        provider.name == "azure"
+        and AZURE_DEPLOYMENTS in (base_url or "")
+        and not endpoint.api_version
+    ):
+        raise Invalid("A base_url that names a deployment needs an api_version.", param="base_url")
     scripted.check_script(replace(endpoint, provider=provider.name))
     if not (base_url or provider.base_url or endpoint.script):
         raise Invalid(f"The provider {provider.name} needs a base_url.", param="base_url")

@@ -101,7 +101,7 @@ class _Reader(Reader):
             elif event.content_block:
                 self._start(event.index, event.content_block)
             elif event.type == "message_stop":
-                self.stop, self.done = self.stop or "end", True
+                self.done, self.bare_done = True, self.stop is None and bool(draft.spans)
                 return
             elif isinstance(event.message, _Event):
                 event = event.message

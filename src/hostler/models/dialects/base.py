@@ -28,6 +28,7 @@ from hostler.core.conversation import (
 from hostler.core.specs import ModelChoice
 from hostler.core.usage import Usage
 from hostler.models.draft import Draft
+from hostler.models.estimate import Estimator
 from hostler.models.providers import base_url_of, dialect_of, provider_of
 from hostler.models.sse import SseParser
 
@@ -43,6 +44,8 @@ _DIALECTS = {
 }
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _ESCAPE = re.compile(rb"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f]..", re.IGNORECASE)
+# Providers refuse these in a request that has no tools, such as for a summary.
+_NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "toolConfig", "tool_config")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -61,6 +64,7 @@ class Reader(ABC):
         self.stop: Stop | None = None
         self.usage = Usage()
         self.done = False  # nothing more will come, even if the connection stays open
+        self.bare_done = False  # the stream was closed in good order, but gave no sign of an end
 
     @abstractmethod
     def read(self, events: list[bytes]) -> None:
@@ -138,7 +142,11 @@ class Dialect(ABC):
     def _opening(self, conversation: Conversation) -> bytes:
         self.schemas = {tool.name: tool.schema for tool in conversation.tools}
         self.used_ids, self.previous = set(), None
-        settings = _merged(self.settings(conversation), self.endpoint.extra_body)
+        self.estimator = Estimator()
+        extra = self.endpoint.extra_body
+        if not conversation.tools:
+            extra = {name: value for name, value in extra.items() if name not in _NEED_TOOLS}
+        settings = _merged(self.settings(conversation), extra)
         if self.served_as:
             settings["model"] = self.served_as
         return dump({**settings, self.history_field: []})[:-2]

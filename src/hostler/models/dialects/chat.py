@@ -14,8 +14,12 @@ from hostler.models.dialects import claude, media, openai
 from hostler.models.dialects.base import Dialect, Json, call_name, dump, object_schema
 from hostler.models.dialects.chat_stream import ChatReader
 from hostler.models.dialects.gemini import UNSIGNED
+from hostler.models.providers import AZURE_DEPLOYMENTS
 
 _MISTRAL = re.compile(r"(mi[sx]|code[s]|dev[s]|magis|minis|pix)tral", re.IGNORECASE)
+# Between user entries that share a message. Some servers refuse a list of text parts, and Gemma's
+# template runs them together.
+_DIVIDER = dump("\n\n---\n\n")[1:-1]
 _PLAIN_EFFORTS = {"minimal": "low", "xhigh": "high", "max": "high"}
 _WINDOW_SETTINGS = {
     "ollama": "OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile",
@@ -27,13 +31,20 @@ _ANY_WINDOW_SETTING = "the server's context length (for Ollama, OLLAMA_CONTEXT_L
 
 
 class Chat(Dialect):
+    """Many chat templates refuse two user messages in a row, so adjacent entries share one.
+
+    Its encoded content waits in `closing`, where it can grow until the model has answered.
+    """
+
     reader = ChatReader
 
     def __init__(self, endpoint: Endpoint, choice: ModelChoice) -> None:
         super().__init__(endpoint, choice)
         # Mistral's rules live in its chat template, so they hold wherever the model is served.
-        self._mistral = self.provider.name == "mistral" or bool(_MISTRAL.search(endpoint.model))
-        short = self._mistral if endpoint.short_call_ids is None else endpoint.short_call_ids
+        mistral = self.provider.name == "mistral" or bool(_MISTRAL.search(endpoint.model))
+        strict = mistral or "gemma" in endpoint.model.lower()
+        self._strict_roles = strict if endpoint.strict_roles is None else endpoint.strict_roles
+        short = mistral if endpoint.short_call_ids is None else endpoint.short_call_ids
         if short:
             self.call_ids = re.compile(r"[A-Za-z0-9]{9}")
         elif "kimi" in endpoint.model.lower():  # it expects its own "functions.bash:0" back
@@ -41,16 +52,18 @@ class Chat(Dialect):
         self._signed_calls = "gemini" in endpoint.model and self.provider.name != "openrouter"
 
     def url(self) -> str:
+        base = self.base_url.removesuffix("/chat/completions")
         if version := self.endpoint.api_version:
-            root = re.sub(r"/openai(/v1)?$", "", self.base_url)
-            deployment = f"openai/deployments/{quote(self.endpoint.model, safe='')}"
-            query = f"api-version={quote(version, safe='')}"
-            return f"{root}/{deployment}/chat/completions?{query}"
-        return f"{self.base_url.removesuffix('/chat/completions')}/chat/completions"
+            if AZURE_DEPLOYMENTS not in base:
+                base = base.removesuffix("/openai/v1") + AZURE_DEPLOYMENTS
+                base += quote(self.endpoint.model, safe="")
+            return f"{base}/chat/completions?api-version={quote(version, safe='')}"
+        return f"{base}/chat/completions"
 
     def settings(self, conversation: Conversation) -> Json:
         endpoint, provider = self.endpoint, self.provider
         self._system = conversation.system
+        self._hold(b"")
         self._always_reasoning = provider.needs_reasoning or bool(endpoint.return_reasoning)
         functions = [
             {"name": t.name, "description": t.description, "parameters": object_schema(t.schema)}
@@ -98,23 +111,36 @@ class Chat(Dialect):
         return {"reasoning_effort": effort}
 
     def user(self, content: list[Content]) -> bytes:
+        if self._held:
+            self._hold(_joined(self._held, self._content(content)))
+            return b""
         messages = []
         if self.previous is None and self._system.strip():
             messages.append({"role": "system", "content": self._system})
-        if isinstance(self.previous, ResultsEntry) and not self._attached:
+        if isinstance(self.previous, ResultsEntry):
             messages += self._bridge()
-        return self.items(*messages, self._user(content))
+        return self._open_user(messages, content)
+
+    def _open_user(self, before: list[Json], content: list[Content]) -> bytes:
+        self._hold(self._content(content))
+        return self.items(*before, {"role": "user"})[:-1] + b',"content":'
+
+    def _hold(self, content: bytes) -> None:
+        self._held = content
+        self.closing = content + b"}]}" if content else b"]}"
 
     def _bridge(self) -> list[Json]:
-        """Mistral refuses a user's message straight after a tool's."""
-        return [{"role": "assistant", "content": "I have the results."}] if self._mistral else []
+        """To a strict template, a user's message straight after a tool's is two in a row."""
+        if not self._strict_roles:
+            return []
+        return [{"role": "assistant", "content": "I have the results."}]
 
-    def _user(self, content: list[Content]) -> Json:
+    def _content(self, content: list[Content]) -> bytes:
         blocks = [self._block(block) for block in content]
         self._characters += sum(len(block.get("text", "")) for block in blocks)
         if all(block["type"] == "text" for block in blocks):  # every server takes a string
-            return {"role": "user", "content": "\n\n".join(block["text"] for block in blocks)}
-        return {"role": "user", "content": blocks}
+            return dump("\n\n".join(block["text"] for block in blocks))
+        return dump(blocks)
 
     def _takes(self, block: Content) -> bool:
         pdf = self.provider.files and media.is_pdf(block, by_url=False)
@@ -138,6 +164,9 @@ class Chat(Dialect):
             encoded = message["tool_calls"] = [self._call(call) for call in calls]
             if self._signed_calls and not any(call.state for call in calls):
                 encoded[0]["extra_content"] = {"google": {"thought_signature": UNSIGNED}}
+        if held := self._held:
+            self._hold(b"")
+            return b"%b}%b" % (held, self.items(message))
         return self.items(message)
 
     def _reasoning(self, thoughts: list[Thought]) -> Json:
@@ -172,7 +201,17 @@ class Chat(Dialect):
             if attachments:
                 attached += [Text(f"Attached to the result of call {id}:"), *attachments]
         # A tool's message holds only text, so its images follow in one from the user.
-        self._attached = bool(attached)
         if attached:
-            messages += [*self._bridge(), self._user(attached)]
+            return self._open_user(messages + self._bridge(), attached)
         return self.items(*messages)
+
+
+def _joined(first: bytes, second: bytes) -> bytes:
+    """Two encoded contents as one. Each is a string or a list of parts."""
+    if first.startswith(b'"') and second.startswith(b'"'):
+        return first[:-1] + _DIVIDER + second[1:]
+    return b"[%b,%b]" % (_as_parts(first), _as_parts(second))
+
+
+def _as_parts(content: bytes) -> bytes:
+    return b'{"type":"text","text":%b}' % content if content.startswith(b'"') else content[1:-1]

@@ -66,6 +66,7 @@ class ChatReader(Reader):
         self._thought: Span | None = None
         self._details: list[Json] = []
         self._refused = False
+        self._size_when_counted = 0
 
     def read(self, events: list[bytes]) -> None:
         say = self.draft.say
@@ -93,8 +94,14 @@ class ChatReader(Reader):
                     raise ModelError("server", f"The provider gave up on the reply ({reason}).")
                 self.stop = "refusal" if self._refused else _STOPS.get(reason.lower(), "end")
         if events and (b"[DONE]" in events or events[-1].strip() == b"[DONE]"):
-            # Some servers give no reason for stopping, but then they have said something.
-            self.stop, self.done = self.stop or ("end" if self.draft.spans else None), True
+            self.done = True
+            if self.stop is None and self.draft.spans:
+                # A relay may send [DONE] when its source breaks off. A count that follows all the
+                # output shows a real end; one on every chunk does not.
+                if self.usage.output and self._size_when_counted == self.draft.size:
+                    self.stop = "end"
+                else:
+                    self.bare_done = True
 
     def _reason(self, delta: _Delta, size: int) -> None:
         if text := delta.reasoning_content or delta.reasoning:
@@ -158,6 +165,7 @@ class ChatReader(Reader):
                 self.draft.keep(call, extra, size)
 
     def _count(self, usage: _Usage) -> None:
+        self._size_when_counted = self.draft.size
         cache = usage.prompt_tokens_details or NO_DETAILS
         prompt, output = usage.prompt_tokens or 0, usage.completion_tokens or 0
         # Gemini and xAI count reasoning in the total only.
