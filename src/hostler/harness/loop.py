@@ -6,7 +6,15 @@ from typing import Literal
 from hostler.core.content import Text
 from hostler.core.context import SessionContext, TurnFailed
 from hostler.core.conversation import Conversation, UserEntry
-from hostler.core.records import HistoryRepaired, Notice, Record
+from hostler.core.records import (
+    HistoryRepaired,
+    ModelEnded,
+    Notice,
+    Record,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from hostler.core.specs import Session, Toolset
 from hostler.harness.attachments import has_images, with_safe_images
 from hostler.harness.finishing import finish, remind
@@ -16,6 +24,9 @@ from hostler.harness.transcript import Transcript
 from hostler.harness.window import Window
 
 MOST_OVERFLOWS = 5
+RECENT_RECORDS = 1000
+STEP_RECORDS = {ToolCall, ToolResult, ModelEnded}
+FROM_CLIENTS = {UserMessage, ToolResult}
 SYSTEM_CLIPPED = "System messages take over a third of the window, so their middle is left out."
 SANDBOX_NOTE = (
     "Your tools work in an isolated Linux sandbox with no network. The working directory is "
@@ -48,16 +59,19 @@ class BuiltinHarness:
         return "completed"
 
     async def _catch_up(self, context: SessionContext) -> None:
-        self._unfolded += await context.read()
-        while self._unfolded:
-            record = self._unfolded[0]  # it stays queued until folded, in case of an interrupt
-            if has_images(record):
+        unfolded = self._unfolded
+        unfolded += await context.read()
+        while unfolded:
+            record = unfolded[0]  # it stays queued until folded, in case of an interrupt
+            if type(record) in FROM_CLIENTS and has_images(record):
                 await context.sync()  # so that the copy has its seq
                 record = await with_safe_images(record)
             self._transcript.add(record)
-            self._progress.add(record)
-            self._instructions.add(record)
-            self._unfolded.popleft()
+            # Of a long history that is being loaded, old steps matter to the transcript alone.
+            if len(unfolded) < RECENT_RECORDS or type(record) not in STEP_RECORDS:
+                self._progress.add(record)
+                self._instructions.add(record)
+            unfolded.popleft()
 
     async def _step(self, context: SessionContext) -> None:
         """Ask the model, or first append something that the next round will read."""

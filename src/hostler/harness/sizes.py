@@ -17,7 +17,10 @@ def tokens_of(value: object) -> int:
 
 
 def content_tokens(content: list[Content]) -> int:
-    return _FRAMING + sum(map(_block_tokens, content))
+    tokens = _FRAMING
+    for block in content:
+        tokens += tokens_of(block.text) if type(block) is Text else _block_tokens(block)
+    return tokens
 
 
 def entry_tokens(entry: Entry) -> int:
@@ -25,12 +28,10 @@ def entry_tokens(entry: Entry) -> int:
         return content_tokens(entry.content)
     if isinstance(entry, AssistantEntry):
         return _FRAMING + tokens_of(entry.parts)
-    return sum(_FRAMING + content_tokens(result.content) for result in entry.results)
+    return sum([_FRAMING + content_tokens(result.content) for result in entry.results])
 
 
 def _block_tokens(block: Content) -> int:
-    if isinstance(block, Text):
-        return tokens_of(block.text)
     if isinstance(block, Image):
         return _IMAGE
     if isinstance(block, Document) and block.text is None:

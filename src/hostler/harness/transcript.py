@@ -108,7 +108,7 @@ class Transcript:
         self.close_calls()
         self.surplus = ended.usage.prompt - self.tokens
         parts = [part for record in records if (part := self._part(record))]
-        if any(not isinstance(part, Thought) for part in parts):
+        if self._calls or any(isinstance(part, Text) for part in parts):
             if not self.entries or isinstance(self.entries[-1], AssistantEntry):
                 self._append(UserEntry([Text("Go on.")]), None)
             self._append(AssistantEntry(parts, ended.origin), records[0])

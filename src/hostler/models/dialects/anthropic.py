@@ -210,7 +210,8 @@ class Messages(Dialect):
     def _result(self, result: Result) -> Json:
         content = result.content
         # An error holds only text, and search results cannot be mixed with anything else.
-        if result.is_error or not all(map(_is_passages, content)):
+        only_text = len(content) == 1 and type(content[0]) is Text
+        if not only_text and (result.is_error or not all(map(_is_passages, content))):
             content = [
                 Text(media.as_text(block))
                 if result.is_error or isinstance(block, SearchResult)
