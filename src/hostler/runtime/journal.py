@@ -61,6 +61,14 @@ class Journal:
         self.lease.epoch = head.epoch
         self.inputs, self._inputs_seen = list(queued.values()), head.inputs
 
+    def carry_on(self, head: heads.Head, inputs: list[Input]) -> bool:
+        """Take new inputs under the old claim, if nothing else has happened to the session."""
+        mine = (self.lease.epoch, self.lease.seq, self._inputs_seen + len(inputs))
+        if unchanged := mine == (head.epoch, head.seq, head.inputs):
+            self.inputs += inputs
+            self._inputs_seen = head.inputs
+        return unchanged
+
     def append(self, *records: Record) -> None:
         msgspec.json.encode(records)  # what cannot be stored fails its turn, not every commit
         for record in records:

@@ -4,6 +4,7 @@ import asyncio
 from collections import OrderedDict
 from datetime import datetime
 from time import monotonic
+from typing import NamedTuple
 
 from hostler.core.records import Input
 from hostler.core.specs import Session
@@ -18,6 +19,14 @@ from hostler.store.sql import Tx
 MOST_RESTING = 1000
 RESTING_SECONDS = 600
 DRAIN_SECONDS = 5
+
+
+class Arrival(NamedTuple):
+    """Inputs as they were just committed, with the head that they led to."""
+
+    session: Session
+    head: heads.Head
+    inputs: list[Input]
 
 
 class _Owned:
@@ -54,28 +63,18 @@ class Owner:
         self._running: dict[str, _Owned] = {}
         self._resting: OrderedDict[str, _Owned] = OrderedDict()
 
-    async def run(self, tenant: str, session_id: str) -> datetime | None:
+    async def run(
+        self, tenant: str, session_id: str, arrival: Arrival | None = None
+    ) -> datetime | None:
         """Returns when the session must run again even if no input comes.
 
         Recovery is no different: a turn that the log leaves open simply goes on.
         After any failure nothing of the session stays in memory, so the next run reloads it.
         """
-        owned = self._resting.pop(session_id, None)
-        known_seq = owned.journal.lease.seq if owned else None
-
-        def claim(tx: Tx) -> tuple[heads.Head, dict[int, Input], Session | None] | None:
-            if (head := heads.claim(tx, session_id)) is None:
-                return None
-            session = None if head.seq == known_seq else collections.sessions.get(tx, session_id)
-            return head, heads.queued(tx, session_id), session
-
-        if (claimed := await self._parts.database.write(tenant, claim)) is None:
+        resting = self._resting.pop(session_id, None)
+        owned = arrival and self._still_owned(tenant, resting, arrival)
+        if not (owned := owned or await self._claim(tenant, session_id, resting)):
             return None  # done, archived or deleted in the meantime
-        head, queued, session = claimed
-        if session:
-            owned = _Owned(self._parts, tenant, session, head)
-        assert owned
-        owned.journal.resume(head, queued)
         self._running[session_id] = owned
         try:
             await owned.run()
@@ -86,6 +85,31 @@ class Owner:
         if len(self._resting) > MOST_RESTING:
             self._resting.popitem(last=False)
         return owned.journal.state.deadline
+
+    def _still_owned(self, tenant: str, owned: _Owned | None, arrival: Arrival) -> _Owned | None:
+        """A claim lasts until someone makes another, and nobody needs one for a new session."""
+        session, head, inputs = arrival
+        if owned is None and head.epoch == head.seq == 0:
+            owned = _Owned(self._parts, tenant, session, head)
+        return owned if owned and owned.journal.carry_on(head, inputs) else None
+
+    async def _claim(self, tenant: str, session_id: str, owned: _Owned | None) -> _Owned | None:
+        known_seq = owned.journal.lease.seq if owned else None
+
+        def claim(tx: Tx) -> tuple[heads.Head, dict[int, Input], Session | None] | None:
+            if (head := heads.claim(tx, session_id)) is None:
+                return None
+            session = None if head.seq == known_seq else collections.sessions.get(tx, session_id)
+            return head, heads.queued(tx, session_id), session
+
+        if (claimed := await self._parts.database.write(tenant, claim)) is None:
+            return None
+        head, queued, session = claimed
+        if session:
+            owned = _Owned(self._parts, tenant, session, head)
+        assert owned
+        owned.journal.resume(head, queued)
+        return owned
 
     def notify(self, session_id: str) -> bool:
         """Tell of a new input. False means that no run under way will see it."""

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from hostler.core.access import FIRST_TENANT
 from hostler.core.ids import now
-from hostler.runtime.owner import Owner
+from hostler.runtime.owner import Arrival, Owner
 from hostler.store import heads
 from hostler.store.database import Database
 from hostler.store.log import Fenced
@@ -21,7 +21,7 @@ class Queue(Protocol):
     def running(self) -> int:
         """How many sessions this process is running."""
 
-    def enqueue(self, tx: Tx, session_id: str) -> None:
+    def enqueue(self, tx: Tx, arrival: Arrival) -> None:
         """Once `tx` commits, an owner will see the session's inbox, even across a crash."""
 
     async def start(self) -> None: ...
@@ -37,7 +37,7 @@ class LocalQueue:
         self._database = database
         self._owner = owner
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._wanted: set[str] = set()
+        self._wanted: dict[str, Arrival | None] = {}
         self._alarms: dict[str, asyncio.TimerHandle] = {}
         self._closed = False
 
@@ -45,8 +45,8 @@ class LocalQueue:
     def running(self) -> int:
         return len(self._tasks)
 
-    def enqueue(self, tx: Tx, session_id: str) -> None:
-        tx.after_commit(lambda: self._wake(tx.tenant, session_id))
+    def enqueue(self, tx: Tx, arrival: Arrival) -> None:
+        tx.after_commit(lambda: self._wake(tx.tenant, arrival.session.id, arrival))
 
     async def start(self) -> None:
         for tenant, session_id in await self._database.read(FIRST_TENANT, heads.runnable):
@@ -60,10 +60,10 @@ class LocalQueue:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _wake(self, tenant: str, session_id: str) -> None:
+    def _wake(self, tenant: str, session_id: str, arrival: Arrival | None = None) -> None:
         if self._closed or self._owner.notify(session_id):
             return
-        self._wanted.add(session_id)
+        self._wanted[session_id] = arrival
         if session_id not in self._tasks:
             self._tasks[session_id] = asyncio.create_task(self._serve(tenant, session_id))
 
@@ -80,14 +80,15 @@ class LocalQueue:
         pause = 0.25
         try:
             while session_id in self._wanted:
-                self._wanted.remove(session_id)
+                arrival = self._wanted.pop(session_id)
                 try:
-                    self._set_alarm(tenant, session_id, await self._owner.run(tenant, session_id))
+                    deadline = await self._owner.run(tenant, session_id, arrival)
+                    self._set_alarm(tenant, session_id, deadline)
                 except* Exception as errors:
                     # A commit whose answer was lost also ends here, as Fenced.
                     trace = None if errors.subgroup(Fenced) else errors
                     logger.warning("Reloading %s", session_id, exc_info=trace)
-                    self._wanted.add(session_id)
+                    self._wanted[session_id] = None
                     await asyncio.sleep(pause := min(pause * 2, 10))
         finally:
             del self._tasks[session_id]

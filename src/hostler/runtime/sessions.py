@@ -17,7 +17,7 @@ from hostler.core.records import Input, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
 from hostler.runtime import agents, inputs
 from hostler.runtime.feed import Feed, Subscription
-from hostler.runtime.owner import Owner
+from hostler.runtime.owner import Arrival, Owner
 from hostler.runtime.queue import Queue
 from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandboxes
@@ -66,7 +66,7 @@ class Sessions:
         )
         _check(session)
         head = heads.create(tx, session)
-        self._admit(tx, session.id, head, first_inputs)
+        self._admit(tx, session, head, first_inputs)
         if environment:
             tx.after_commit(partial(self._sandboxes.warm, environment))
         return session, head
@@ -80,7 +80,7 @@ class Sessions:
     ) -> tuple[Session, list[Input]]:
         """Returns the inputs that were accepted: repeats of an earlier answer are left out."""
         session, head = self._get_unarchived(tx, session_id)
-        return session, self._admit(tx, session_id, head, batch, hold_messages)
+        return session, self._admit(tx, session, head, batch, hold_messages)
 
     def update(
         self,
@@ -106,7 +106,7 @@ class Sessions:
             session = replace(session, updated_at=now(), **changes)
             _check(session)
             collections.sessions.save(tx, session)
-            self._admit(tx, session_id, head, [SessionUpdated(**changes)])
+            self._admit(tx, session, head, [SessionUpdated(**changes)])
         return session, head
 
     def archive(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
@@ -182,10 +182,10 @@ class Sessions:
         return session, head
 
     def _admit(
-        self, tx: Tx, session_id: str, head: Head, batch: Sequence[Input], hold: bool = False
+        self, tx: Tx, session: Session, head: Head, batch: Sequence[Input], hold: bool = False
     ) -> list[Input]:
-        if accepted := inputs.admit(tx, session_id, head, batch, hold_messages=hold):
-            self._queue.enqueue(tx, session_id)
+        if accepted := inputs.admit(tx, session.id, head, batch, hold_messages=hold):
+            self._queue.enqueue(tx, Arrival(session, head, accepted))
         return accepted
 
     def _retire(self, session_id: str, reason: str, chore: Coroutine[Any, Any, None]) -> None:
