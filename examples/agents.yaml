@@ -18,5 +18,9 @@ tools:
     configs:
       - name: bash
         permission_policy: {type: always_ask}
+_oma:
+  tools: [plan, apply_patch]
+  approvals: {allow: ["git status", "git diff *"]}
+  budget: {cost_usd: 5}
 metadata:
   team: platform

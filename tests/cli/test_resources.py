@@ -109,3 +109,18 @@ async def test_doctor_works_when_no_server_could_start(fresh, model):
 
     (fresh.folder / "hostler.toml").write_text("prot = 1")
     assert re.search("✗ Settings: .*prot", (await fresh("doctor", status=1)).out)
+
+
+async def test_listing_an_unused_directory_starts_nothing(fresh):
+    assert [await fresh.json(kind) for kind in ("sessions", "agents", "keys")] == [[], [], []]
+    assert not fresh.data_dir.exists()
+
+
+async def test_a_server_loads_nothing_that_only_a_terminal_needs(fresh):
+    with open(log := fresh.folder / "imports", "w") as imports:
+        variables = {"PYTHONPROFILEIMPORTTIME": "1"}
+        server = await fresh.start("serve", "--port", "0", env=variables, stderr=imports)
+    assert b"is serving" in await server.stdout.readline()
+    loaded = set(re.findall(r"\| +(\w+)", log.read_text()))
+    assert "uvicorn" in loaded
+    assert not loaded & {"typer", "pydantic", "rich", "prompt_toolkit", "yaml"}

@@ -132,7 +132,16 @@ async def test_another_server_is_reached_with_its_key(fresh, server, model):
     assert not fresh.data_dir.exists()
 
 
-@pytest.mark.parametrize("words", [[], ["--detach"], ["-c", "--ask", "x"], ["--agent=a", "--ask"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["--detach"],
+        ["-c", "--ask", "x"],
+        ["--agent=a", "--check=a", "x"],
+        ["--max-cost=0", "x"],
+    ],
+)
 async def test_a_call_that_makes_no_sense_is_a_usage_error(fresh, words):
     await fresh("run", *words, status=2)
     assert not fresh.data_dir.exists()

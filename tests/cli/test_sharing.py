@@ -104,7 +104,7 @@ async def test_a_relay_refuses_a_huge_body_and_stops_without_harm_to_a_turn(fres
 
 
 async def test_the_first_server_shows_its_key_and_a_second_is_refused(fresh, serve):
-    await fresh("sessions")
+    await fresh("models")
     del serve.variables["HOSTLER_API_KEY"]
     await serve.start()
     key = (fresh.data_dir / "admin.key").read_text().strip()
@@ -155,7 +155,7 @@ async def test_a_running_turn_keeps_its_key_and_a_later_run_gets_its_own(fresh, 
 
 
 async def test_an_engine_leaves_when_idle_or_when_its_folder_is_deleted(fresh, model):
-    await fresh("sessions", env={"HOSTLER_ENGINE_IDLE_SECONDS": "1"})
+    await fresh("models", env={"HOSTLER_ENGINE_IDLE_SECONDS": "1"})
     await eventually(lambda: not fresh.engines())
     script = model.play(Reply("Never.", gate=asyncio.Event()))
     await fresh("run", "--detach", script.prompt, env=keys_for(model))
@@ -169,12 +169,12 @@ async def test_a_deep_data_directory_has_a_private_socket(tmp_path):
     (folder := tmp_path / ("deep" * 40)).mkdir()
     cli = Cli(folder)
     try:
-        assert await cli.json("sessions") == []
+        assert await cli.json("models") == []
         assert (cli.data_dir / "operator.sock").stat().st_mode & 0o777 == 0o600
     finally:
         await cli.close()
 
 
 async def test_an_engine_that_cannot_start_says_why(fresh):
-    done = await fresh("sessions", env={"HOSTLER_SANDBOX": "nope"}, status=1)
+    done = await fresh("models", env={"HOSTLER_SANDBOX": "nope"}, status=1)
     assert "no sandbox back end named 'nope'" in done.err

@@ -4,6 +4,7 @@ import asyncio
 
 from tests.cli.harness import CTRL_C, CTRL_D, finish
 from tests.support.model import Call, Reply, bash, results_in, user_texts_in
+from tests.support.scripts import call
 
 ASKER = """
 name: asker
@@ -49,15 +50,34 @@ async def test_typing_steers_a_running_turn(cli, model):
 
 
 async def test_calls_are_allowed_denied_with_a_reason_or_always_allowed(cli, model):
-    script = model.play(*(bash(f"echo ran-$(({n}))") for n in range(4)), Reply("Finished."))
+    script = model.play(*(bash(f"echo ran-{n}") for n in range(4)), Reply("Finished."))
     terminal = await cli.terminal("run", "--ask", script.prompt)
     for n, answer in enumerate(["y", "use make", "a"]):
-        await terminal.expect(f"command: echo ran-$(({n}))")
+        await terminal.expect(f"command: echo ran-{n}")
+        await terminal.expect("a always `echo *`")
         terminal.type(f"{answer}\r")
     assert await terminal.status() == 0
     allowed, denied, *rest = results_in(script.requests[-1])
     assert (allowed, rest) == ("ran-0", ["ran-2", "ran-3"])
     assert "use make" in denied
+    assert (await cli.json("sessions", "show"))["allowed_commands"] == ["echo *"]
+
+
+async def test_a_question_is_answered_the_model_switched_and_a_job_waited_for(cli, model):
+    job = call("start_job", command="until [ -e go ]; do sleep 0.05; done; echo built")
+    script = model.play(call("ask_human", question="Which colour?"), job, Reply("Started."))
+    release = model.play(bash("touch go"), Reply("Released."))
+    terminal = await cli.terminal("run", script.prompt)
+    await terminal.expect("? Which colour?")
+    terminal.type("/model claude-haiku-5-5\r")
+    await terminal.expect("Going on with claude-haiku-5-5")
+    terminal.type("blue\r")
+    await terminal.expect("Waiting for the job: until")
+    terminal.type(f"{release.prompt}\r")
+    await terminal.expect("ended with exit code 0")
+    assert await terminal.status() == 0
+    assert results_in(script.requests[1]) == ["blue"]
+    assert script.requests[1]["model"] == "claude-haiku-5-5"
 
 
 async def test_a_client_tool_is_answered_at_the_prompt(cli, model):

@@ -2,7 +2,9 @@
 
 import pytest
 
-from hostler.cli.watch.render import draw, new_console, render, whole_call
+from hostler.cli.watch.blocks import draw, new_console
+from hostler.cli.watch.calls import whole_call
+from hostler.cli.watch.render import render
 from hostler.cli.watch.transcript import Transcript
 
 TEXT = "# Plan\n\nFirst line\nsecond line\n\n1. a\n\n2. b\n\n```py\nx = 1\n\ny = 2\n```\n\nEnd."
@@ -23,6 +25,19 @@ def test_any_prefix_of_deltas_gives_the_same_lines(size, delivered):
     items.append({"type": "model_ended", "thread": "main"})
     transcript = Transcript()
     assert lines(b for item in items for b in transcript.take(item)) == lines([render(message)])
+
+
+@pytest.mark.parametrize(
+    ("record", "words"),
+    [
+        ({"type": "compacted", "by_model": True, "tokens_before": 90_000}, "Compacted at 90k"),
+        ({"type": "reminder", "kind": "stuck", "text": "For the model."}, "repeating itself"),
+        ({"type": "notice", "message": "Clamped."}, "! Clamped."),
+        ({"type": "job_ended", "lost": True, "text": "The job j was lost."}, "job j was lost"),
+    ],
+)
+def test_what_the_harness_does_is_shown(record, words):
+    assert words in "".join(lines([render(record)]))
 
 
 def test_an_unknown_record_is_not_shown():

@@ -17,17 +17,35 @@ COMMANDS = {
     "models": "models:app",
     "keys": "keys:app",
     "apply": "apply:apply",
+    "import": "importing:app",
     "doctor": "doctor:doctor",
 }
 
 
 def main() -> None:
+    from hostler.cli import head_start
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an answer beats an error in a narrow encoding
+    try:
+        if (flags := head_start.serve_flags(sys.argv[1:])) is not None:
+            from hostler.cli.local import serving
+
+            serving.main(**flags)
+        else:
+            head_start.start_engine(sys.argv[1:])
+            _dispatch()
+    except HostlerError as error:
+        from hostler.cli.text import clean
+
+        sys.exit(f"hostler: {clean(error.message)}")
+
+
+def _dispatch() -> None:
     import typer
 
     from hostler.cli.options import root
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # an answer beats an error in a narrow encoding
     app = typer.Typer(
         help="A self-hosted home for long-running AI agents.",
         callback=root,
@@ -42,9 +60,4 @@ def main() -> None:
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
-    try:
-        app(prog_name="hostler")
-    except HostlerError as error:
-        from hostler.cli.text import clean
-
-        sys.exit(f"hostler: {clean(error.message)}")
+    app(prog_name="hostler")

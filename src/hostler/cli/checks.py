@@ -16,7 +16,7 @@ from hostler.cli import lookup
 from hostler.cli.client import Client, LocalClient, connect
 from hostler.cli.hints import Hints
 from hostler.cli.local.model_keys import as_environment, model_keys
-from hostler.cli.models import probe
+from hostler.cli.providers import probe
 from hostler.cli.text import Json
 from hostler.core.errors import HostlerError
 from hostler.models import providers

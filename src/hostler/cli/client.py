@@ -13,7 +13,7 @@ from urllib.parse import urlencode, urlsplit
 
 from hostler.cli.hints import Hints
 from hostler.cli.local.address import HELLO, OPERATOR_SOCKET, socket_path
-from hostler.cli.local.launch import Launcher
+from hostler.cli.local.launch import is_unused, launcher_for
 from hostler.cli.local.model_keys import model_keys
 from hostler.cli.text import Json, note
 from hostler.core.errors import HostlerError, Invalid, Unavailable
@@ -94,7 +94,7 @@ class Client:
             if waited > PATIENCE_SECONDS:
                 raise problem
             self._recover(problem, waited)
-            sleep(min(0.01 + waited / 50, 0.25))
+            sleep(min(0.004 + waited / 100, 0.25))
 
     def _refusal(self, response: http.client.HTTPResponse) -> HostlerError:
         try:
@@ -151,9 +151,13 @@ class LocalClient(Client):
         self._data_dir = settings.data_dir
         self.place, self.hints = f"the owner of {self._data_dir}", Hints(self._data_dir)
         self._hello = json.dumps({"model_keys": model_keys(settings), "resume": resume}).encode()
-        self._launcher = Launcher(self._data_dir)
+        self._launcher = launcher_for(self._data_dir)
+        self._settings = settings
         self._greeted = False
         self.owner: Json = {}
+
+    def each(self, path: str, **query: Any) -> Iterator[Json]:
+        return iter(()) if is_unused(self._settings) else super().each(path, **query)
 
     def _exchange(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]

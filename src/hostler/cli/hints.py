@@ -22,9 +22,10 @@ class Hints:
         step = "try again" if background else "restart the server"
         lines = [
             f"Agents need a model. Export ANTHROPIC_API_KEY or OPENAI_API_KEY and {step}.",
-            "Or add a model, with a key that is asked for and stored encrypted, or a local one:",
+            "Or add a model, with a key that is asked for and stored encrypted:",
             "  " + self.command("models add claude-sonnet-5-6 --provider anthropic"),
-            "  " + self.command("models add qwen3 --provider ollama"),
+            "Or start Ollama or LM Studio, and let Hostler find its models:",
+            "  " + self.command("models discover"),
         ]
         if tour:
             lines.append("With no key at all, take the tour: a scripted model in a real sandbox.")

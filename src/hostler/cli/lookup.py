@@ -12,7 +12,9 @@ SESSIONS = "/v1/oma/sessions"
 AGENTS = "/v1/agents"
 ENVIRONMENTS = "/v1/environments"
 CARDS = "/v1/oma/model_cards"
+DISCOVER = f"{CARDS}/discover"
 KEYS = "/v1/oma/api_keys"
+STARTED_BY_RUN = {"client": "hostler run"}
 
 
 def pick(rows: Iterable[Json], wanted: str, noun: str, name_field: str = "name") -> Json:
@@ -32,7 +34,13 @@ def pick(rows: Iterable[Json], wanted: str, noun: str, name_field: str = "name")
     return found[0]
 
 
-def find_session(client: Client, wanted: str) -> Json:
+def find_session(client: Client, wanted: str | None) -> Json:
+    """By default the latest run's: sessions that programs made are not ours to continue."""
+    if wanted is None:
+        for session in client.each(SESSIONS):
+            if STARTED_BY_RUN.items() <= session["metadata"].items():
+                return session
+        raise NotFound(f"No session was started by `run`. See: {client.hints.command('sessions')}")
     digits = wanted.removeprefix("sesn_")
     if len(digits) >= 24 or not re.fullmatch("[0-9a-f]+", digits):
         return client.get(f"{SESSIONS}/{quote(f'sesn_{digits}', safe='')}")
@@ -44,6 +52,11 @@ def find_session(client: Client, wanted: str) -> Json:
 
 def find_agent(client: Client, wanted: str) -> Json:
     return pick(client.each(AGENTS, include_archived=True), wanted, "agent")
+
+
+def card_path(model: str) -> str:
+    """For questions to a model's provider, which need no card."""
+    return f"{CARDS}/{quote(model, safe='')}"
 
 
 def model_ids(client: Client) -> list[str]:

@@ -1,35 +1,31 @@
 """hostler models"""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
-from hostler.cli import lookup, show
+from hostler.cli import lookup, providers, show
+from hostler.cli.card_options import (
+    KEYLESS,
+    KeyEnvOption,
+    KeyOption,
+    KeyStdinOption,
+    ModelArgument,
+    NameOption,
+    ProviderOption,
+    UrlOption,
+    read_key,
+)
 from hostler.cli.client import Client, connect
 from hostler.cli.lookup import CARDS
 from hostler.cli.options import DataDirOption, JsonOption, ServerOption, YesOption
 from hostler.cli.text import Json, count
-from hostler.core.errors import HostlerError, Invalid
+from hostler.core.errors import HostlerError, Invalid, NotFound
 
 app = show.group("List, add, change and test models.")
 
-ModelArgument = Annotated[str, typer.Argument(help="The name that agents use.")]
-ProviderOption = Annotated[
-    str | None, typer.Option(help="anthropic, openai, gemini, ollama, openai-compatible, ...")
-]
-UrlOption = Annotated[str | None, typer.Option(help="As the provider's SDK takes it.")]
-NameOption = Annotated[str | None, typer.Option(help="The provider's name for it, if different.")]
-KeyOption = Annotated[str | None, typer.Option(help="The key. Others can see it in `ps`.")]
-KeyEnvOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Read the key from this variable.")
-]
-KeyStdinOption = Annotated[
-    bool, typer.Option("--api-key-stdin", help="Read the key from stdin, or ask for it.")
-]
 ScriptOption = Annotated[
     Path | None, typer.Option(help="A YAML or JSON file of replies, for a scripted model.")
 ]
@@ -38,12 +34,12 @@ SetOption = Annotated[
     typer.Option("--set", metavar="FIELD=VALUE", help="Any field, such as prices.input=3."),
 ]
 
-_KEYLESS = ("scripted", "ollama", "lmstudio", "vllm", "llamacpp")
 _COLUMNS: show.Columns = {
     "NAME": lambda row: row["model_id"] + (" (default)" if row["default"] else ""),
     "PROVIDER": lambda row: row.get("provider"),
     "KEY": lambda row: _key_source(row),
     "WINDOW": lambda row: row.get("context_window") and count(row["context_window"]),
+    "FALLBACK": lambda row: ", ".join(row.get("fallback", ())),
     "ADDRESS": lambda row: row.get("base_url"),
 }
 
@@ -99,15 +95,8 @@ def save(
     if not (old or "provider" in fields):
         raise typer.BadParameter("Say which --provider serves it, or give a --script.")
 
-    if api_key_env and not (api_key := os.environ.get(api_key_env)):
-        raise Invalid("The variable that --api-key-env names is not set.")
-    needs_key = not (old or api_key or fields["provider"] in _KEYLESS)
-    if sys.stdin.isatty() and (needs_key or api_key_stdin):
-        question = "API key (Enter for none)"
-        api_key = typer.prompt(question, "", hide_input=True, show_default=False, err=True)
-    elif api_key_stdin and not (api_key := sys.stdin.read().strip()):
-        raise Invalid("Standard input held no key.")
-    if api_key:
+    needs_key = not (old or fields["provider"] in KEYLESS)
+    if api_key := read_key(api_key, api_key_env, api_key_stdin, needed=needs_key):
         fields["api_key"] = api_key
 
     try:
@@ -124,18 +113,36 @@ def save(
 
 
 @app.command()
-def test(
+def default(
     name: ModelArgument,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
 ) -> None:
-    """Ask a model for a few tokens, to see that it answers."""
-    result = probe(connect(data_dir, server), name)
-    if not (result["ok"] or as_json):
-        raise Invalid(f"{name} failed: {result['message']}")
-    show.done(f"{name} answered in {result['seconds']:.1f} s", result, as_json)
-    raise typer.Exit(0 if result["ok"] else 1)
+    """Make a model the one that is used when none is named."""
+    client = connect(data_dir, server)
+    card = client.post(f"{CARDS}/{_find_card(client, name)['id']}", {"is_default": True})
+    show.done(f"{card['model_id']} is the default", card, as_json)
+
+
+@app.command()
+def fallback(
+    name: ModelArgument,
+    others: Annotated[list[str] | None, typer.Argument(help="In order. None shows them.")] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Fall back on nothing.")] = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Name the models that take over when this one fails, even in mid-turn."""
+    if others and clear:
+        raise typer.BadParameter("Name the fallbacks or give --clear, not both.")
+    client = connect(data_dir, server)
+    card = _find_card(client, name)
+    if others or clear:
+        card = client.post(f"{CARDS}/{card['id']}", {"fallback": others})
+    chain = f"falls back on {', then '.join(card['fallback'])}"
+    show.done(f"{name} {chain if card['fallback'] else 'has no fallback'}", card, as_json)
 
 
 @app.command()
@@ -153,9 +160,7 @@ def delete(
     show.done(f"Deleted {card['model_id']}", client.delete(f"{CARDS}/{card['id']}"), as_json)
 
 
-def probe(client: Client, name: str) -> Json:
-    card = lookup.cards_by_model(client).get(name)
-    return client.post(f"{CARDS}/{card['id'] if card else quote(name, safe='')}/test")
+app.add_typer(providers.app)
 
 
 def _rows(client: Client) -> list[Json]:
@@ -171,7 +176,13 @@ def _key_source(row: Json) -> str | None:
 
 
 def _find_card(client: Client, name: str) -> Json:
-    return lookup.pick(client.each(CARDS), name, "model card", "model_id")
+    try:
+        return lookup.pick(client.each(CARDS), name, "model card", "model_id")
+    except NotFound:
+        if name not in lookup.model_ids(client):
+            raise
+    add = client.hints.command(f"models add {name} --provider PROVIDER")
+    raise NotFound(f"{name} comes from a key in the environment, and has no card. Add one: {add}")
 
 
 def _set(fields: Json, setting: str, old: Json) -> None:

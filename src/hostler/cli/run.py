@@ -1,28 +1,24 @@
 """hostler run, and hostler attach"""
 
+import contextlib
 from typing import Annotated
 
 import typer
 
-from hostler.cli import lookup
+from hostler.cli import lookup, own_agent
 from hostler.cli.client import Client, connect
 from hostler.cli.keyboard import keyboard, piped_text
 from hostler.cli.options import DataDirOption, JsonOption, ServerOption
-from hostler.cli.text import Json, note
+from hostler.cli.text import Json, found_locally, note
 from hostler.cli.watch.follower import Follower, message, title_of
 from hostler.cli.watch.visit import Output, print_result, visit, way_back
-from hostler.core.errors import Invalid, NotFound
-
-STARTED_HERE = {"client": "hostler run"}
-SYSTEM_PROMPT = (
-    "You are a capable agent with a Linux sandbox of your own. Work in /workspace. Do the task "
-    "with your tools, check the result, then answer briefly. Your last message is the answer: "
-    "it is shown in a terminal or read by a script."
-)
-_READ_ONLY = ("read", "glob", "grep")
+from hostler.core.errors import HostlerError, Invalid
 
 EventsOption = Annotated[
     bool, typer.Option("--events", help="Print each record as a line of JSON, then the result.")
+]
+WaitOption = Annotated[
+    bool, typer.Option("--wait", help="In a script, also wait for the agent's background jobs.")
 ]
 
 
@@ -36,7 +32,12 @@ def run(
     ] = None,
     agent: Annotated[str | None, typer.Option(help="A saved agent's name or id.")] = None,
     environment: Annotated[str | None, typer.Option(help="An environment's name or id.")] = None,
-    ask: Annotated[bool, typer.Option("--ask", help="Ask before commands and edits.")] = False,
+    ask: own_agent.AskOption = False,
+    allow: own_agent.AllowOption = None,
+    check: own_agent.CheckOption = None,
+    expect: own_agent.ExpectOption = None,
+    max_cost: own_agent.MaxCostOption = None,
+    max_steps: own_agent.MaxStepsOption = None,
     resume: Annotated[
         bool, typer.Option("--continue", "-c", help="Go on with the latest run's session.")
     ] = False,
@@ -44,6 +45,7 @@ def run(
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Print the session's id and leave it running.")
     ] = False,
+    wait: WaitOption = False,
     as_json: JsonOption = False,
     events: EventsOption = False,
     data_dir: DataDirOption = None,
@@ -51,26 +53,35 @@ def run(
 ) -> None:
     """Give an agent a task, or talk with one."""
     going_on = resume or session is not None
-    if going_on and (agent or environment or ask):
-        raise typer.BadParameter("A session keeps its --agent, --environment and --ask.")
-    if agent and ask:
-        raise typer.BadParameter("A saved agent has its own permission policy. Drop --ask.")
+    limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
+    if going_on and (agent or environment or ask or limits):
+        raise typer.BadParameter("A session keeps its agent, environment, checks and limits.")
+    if agent and (ask or limits):
+        raise typer.BadParameter("A saved agent has its own approvals, checks and limits.")
     words = " ".join(word for word in task or () if word != "-").strip()
     piped = piped_text(wait="-" in (task or ()) or not (words or going_on))
     text = "\n\n".join(filter(None, [words, piped]))
-    output = Output(keyboard(bool(piped)), as_json, events)
+    output = Output(keyboard(bool(piped)), as_json, events, wait)
     if not text and (detach or not (output.interactive or going_on)):
         raise typer.BadParameter("Give a task, as an argument or on standard input.")
 
     client = connect(data_dir, server, resume=True)
     if going_on:
-        found = _latest(client) if session is None else lookup.find_session(client, session)
+        found = lookup.find_session(client, session)
         if model:
             found = client.post(f"{lookup.SESSIONS}/{found['id']}", {"model": model})
     else:
-        if not (agent or model):
-            model = _default_model(client, offer_tour=output.interactive and not detach)
-        found = _create(client, text, model, agent, environment, ask)
+        attended = output.interactive and not detach
+        if agent:
+            body = {"agent": lookup.find_agent(client, agent)["id"], "model": model}
+        else:
+            model = model or _default_model(client, offer_tour=attended)
+            tools = [*own_agent.EXTRA_TOOLS, *(["ask_human"] if attended else [])]
+            spec = own_agent.own_agent(model, ask=ask or bool(allow), tools=tools, settings=limits)
+            body = {"agent": spec}
+        found = _create(client, text, body, environment)
+        if max_cost and model:
+            _warn_if_unpriced(client, model)
     follower = Follower(client, found, replay=going_on and not text)
     status = _detach(follower, output, text) if detach else visit(follower, output, text)
     if not going_on and follower.outcome == "idle":
@@ -82,6 +93,7 @@ def attach(
     session: Annotated[
         str | None, typer.Argument(help="An id or its start. Default: the latest run's.")
     ] = None,
+    wait: WaitOption = False,
     as_json: JsonOption = False,
     events: EventsOption = False,
     data_dir: DataDirOption = None,
@@ -89,38 +101,24 @@ def attach(
 ) -> None:
     """Come back to a session. In a script, wait for its answer."""
     client = connect(data_dir, server, resume=True)
-    found = _latest(client) if session is None else lookup.find_session(client, session)
-    output = Output(keyboard(piped=False), as_json, events)
+    found = lookup.find_session(client, session)
+    output = Output(keyboard(piped=False), as_json, events, wait)
     follower = Follower(client, found, replay=True)
     raise typer.Exit(visit(follower, output))
 
 
-def plain_agent(model: str, *, ask: bool) -> Json:
-    rules = [{"name": name} for name in _READ_ONLY if ask]
-    return {
-        "model": {"id": model},
-        "system": SYSTEM_PROMPT,
-        "tools": [{"type": "builtin", "policy": "ask" if ask else "allow", "rules": rules}],
-    }
-
-
-def _create(
-    client: Client,
-    text: str,
-    model: str | None,
-    agent: str | None,
-    environment: str | None,
-    ask: bool,
-) -> Json:
-    body: Json = {"title": title_of(text) or None, "metadata": STARTED_HERE}
-    if agent:
-        body |= {"agent": lookup.find_agent(client, agent)["id"], "model": model}
-    else:
-        body["agent"] = plain_agent(model or "", ask=ask)
+def _create(client: Client, text: str, body: Json, environment: str | None) -> Json:
+    body = body | {"title": title_of(text) or None, "metadata": lookup.STARTED_BY_RUN}
     if environment:
         saved = lookup.pick(client.each(lookup.ENVIRONMENTS), environment, "environment")
         body["environment_id"] = saved["id"]
     return client.post(lookup.SESSIONS, body)
+
+
+def _warn_if_unpriced(client: Client, model: str) -> None:
+    with contextlib.suppress(HostlerError):  # the turn will say what is wrong with the model
+        if not client.get(f"{lookup.card_path(model)}/facts")["prices"]:
+            note(f"{model} has no known prices, so --max-cost may never stop it. Add --max-steps.")
 
 
 def _detach(follower: Follower, output: Output, text: str) -> int:
@@ -133,17 +131,14 @@ def _detach(follower: Follower, output: Output, text: str) -> int:
     return 0
 
 
-def _latest(client: Client) -> Json:
-    """Sessions that programs made on the same server are not ours to continue."""
-    for session in client.each(lookup.SESSIONS):
-        if STARTED_HERE.items() <= session["metadata"].items():
-            return session
-    raise NotFound(f"No session was started by `run`. See: {client.hints.command('sessions')}")
-
-
 def _default_model(client: Client, *, offer_tour: bool) -> str:
     if model := lookup.default_model(lookup.model_ids(client), lookup.cards_by_model(client)):
         return model
+    with contextlib.suppress(HostlerError):  # only an admin may look
+        if cards := client.post(lookup.DISCOVER)["data"]:
+            note(found_locally([(card["provider"], card["model_id"]) for card in cards]))
+            note(f"Using {cards[0]['model_id']}.\n")
+            return str(cards[0]["model_id"])
     advice = client.hints.no_model(client.background)
     if not offer_tour:
         raise Invalid(advice)

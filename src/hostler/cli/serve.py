@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from hostler.cli.options import DataDirOption
-from hostler.settings import load_settings
 
 
 def serve(
@@ -14,8 +13,6 @@ def serve(
     port: Annotated[int | None, typer.Option(help="Default: 8787.")] = None,
 ) -> None:
     """Serve the Anthropic and OpenAI agent APIs."""
-    settings = load_settings(data_dir=data_dir, host=host, port=port)
+    from hostler.cli.local import serving
 
-    from hostler.cli.local import owner, serving
-
-    owner.run_until_signal(lambda: serving.serve(settings))
+    serving.main(data_dir=data_dir, host=host, port=port)

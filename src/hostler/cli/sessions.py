@@ -9,11 +9,25 @@ from hostler.cli import show
 from hostler.cli.client import connect
 from hostler.cli.lookup import SESSIONS, find_session
 from hostler.cli.options import AllOption, DataDirOption, JsonOption, ServerOption, YesOption
-from hostler.cli.text import ago, cost, count, dotted, duration, short_id, spending, tokens
+from hostler.cli.text import (
+    PLAN_MARKS,
+    Json,
+    ago,
+    cost,
+    count,
+    dotted,
+    duration,
+    short_id,
+    spending,
+    tokens,
+)
 from hostler.cli.watch.follower import outcome_of
 
 app = show.group("List, inspect, interrupt and remove sessions.")
 SessionArgument = Annotated[str, typer.Argument(help="An id, or its start.")]
+LatestArgument = Annotated[
+    str | None, typer.Argument(help="An id, or its start. Default: the latest run's.")
+]
 
 _COLUMNS: show.Columns = {
     "ID": lambda row: short_id(row["id"]),
@@ -42,7 +56,7 @@ def list_all(
 
 @app.command("show")
 def show_one(
-    session: SessionArgument,
+    session: LatestArgument = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
@@ -53,20 +67,52 @@ def show_one(
         "id": found["id"],
         "title": found["title"],
         "status": _COLUMNS["STATUS"](found),
+        "phase": found["phase"],
         "agent": found["agent"]["spec"]["name"],
         "model": found["agent"]["spec"]["model"]["id"],
         "environment": found["environment"] and found["environment"]["name"],
         "created": ago(found["created_at"]),
         "updated": ago(found["updated_at"]),
         "spent": dotted(duration(found["active_seconds"]), *spending(found["usage"])),
+        "context": _context(found["context"]),
+        "plan": [f"{PLAN_MARKS[each['status']]} {each['step']}" for each in found["plan"]],
+        "jobs": found["jobs"],
+        "allowed commands": found["allowed_commands"],
         "metadata": found["metadata"],
     }
     show.details(found if as_json else summary, as_json)
 
 
+def _context(figures: Json) -> Json | None:
+    if not figures["window"]:
+        return None
+    windows = {name: figures[name] for name in ("window", "requested_window", "received_window")}
+    parts = {"prompt": figures | {"tokens": figures["prompt_tokens"]}} | figures["parts"]
+    return {
+        **{name.replace("_", " "): f"{size:,} tokens" for name, size in windows.items() if size},
+        **{name: f"{each['tokens']:,} tokens, {each['share']:.1%}" for name, each in parts.items()},
+        "cache hits": f"{figures['cache_hit_rate']:.0%}",
+        "compactions": figures["compactions"],
+    }
+
+
+@app.command()
+def model(
+    session: SessionArgument,
+    name: Annotated[str, typer.Argument(help="A name from `hostler models`.")],
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Switch a session's model from its next call on, even in mid-turn."""
+    client = connect(data_dir, server)
+    changed = client.post(f"{SESSIONS}/{find_session(client, session)['id']}", {"model": name})
+    show.done(f"{changed['id']} goes on with {name}", changed, as_json)
+
+
 @app.command()
 def log(
-    session: SessionArgument,
+    session: LatestArgument = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
@@ -78,8 +124,9 @@ def log(
     if as_json:
         show.as_json(list(records))
         return
+    from hostler.cli.watch.blocks import draw, new_console
     from hostler.cli.watch.follower import Follower
-    from hostler.cli.watch.render import draw, new_console, render
+    from hostler.cli.watch.render import render
 
     console, follower = new_console(stderr=False), Follower(client, found, replay=True)
     for record in filter(None, map(follower.take, records)):

@@ -1,6 +1,8 @@
 """How the listing commands print, ask, and group themselves."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,7 +16,7 @@ from hostler.core.errors import Invalid
 Columns = Mapping[str, Callable[[Json], object]]
 
 _COLOURS = {"running": "cyan", "completed": "green", "failed": "red", "refused": "red"}
-_COLOURS |= dict.fromkeys(("waiting", "retrying", "interrupted"), "yellow")
+_COLOURS |= dict.fromkeys(("waiting", "retrying", "background", "interrupted"), "yellow")
 _GAP = 2
 _NARROWEST_LAST = 20
 
@@ -49,24 +51,24 @@ def table(rows: Sequence[Json], columns: Columns, json_wanted: bool, empty: str)
     lines = [list(columns)]
     lines += [[one_line(str(cell(row) or "-")) for cell in columns.values()] for row in rows]
 
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.text import Text
+    from rich.cells import cell_len, set_cell_size  # the rest of rich is slow to load
 
-    console = Console()
     widths = [max(map(cell_len, column)) + _GAP for column in zip(*lines, strict=True)]
-    room = console.width if sys.stdout.isatty() else sum(widths)
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sum(widths)
     kept = len(widths) - 1
     while kept > 1 and sum(widths[:kept]) + min(widths[-1], _NARROWEST_LAST) > room:
         kept -= 1
+    colour = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     for line in lines:
-        text = Text(style="dim" if line is lines[0] else "")
-        for name, cell, width in zip(columns, line[:kept], widths, strict=False):
-            text.append(cell, _COLOURS.get(cell) if name == "STATUS" else None)
-            text.append(" " * (width - cell_len(cell)))
-        text.append(line[-1])
-        text.truncate(room, overflow="ellipsis")
-        console.print(text, soft_wrap=True)
+        text, left = "", room
+        for index in [*range(kept), -1]:
+            cell = line[index] if index < 0 else set_cell_size(line[index], widths[index])
+            if cell_len(cell) > left:
+                cell = set_cell_size(cell, left - 1) + "…" if left else ""
+            left -= cell_len(cell)
+            tint = _COLOURS.get(line[index]) if lines[0][index] == "STATUS" else None
+            text += typer.style(cell, fg=tint, dim=line is lines[0])
+        typer.echo(text, color=colour)
     return None
 
 
@@ -76,7 +78,9 @@ def details(fields: Json, json_wanted: bool) -> None:
     import yaml
 
     given = {name: value for name, value in fields.items() if value not in (None, [], {})}
-    return print(clean(yaml.safe_dump(given, sort_keys=False, allow_unicode=True)), end="")
+    return print(
+        clean(yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=1000)), end=""
+    )
 
 
 def done(sentence: str, result: object, json_wanted: bool) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
+PLAN_MARKS = {"completed": "✓", "in_progress": "▸", "pending": "○"}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Controls, the characters that reorder text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -74,6 +75,15 @@ def age(moment: str) -> float:
 
 def ago(moment: str) -> str:
     return f"{duration(age(moment))} ago"
+
+
+def found_locally(models: list[tuple[str, str]]) -> str:
+    """Each is a provider and a model's name."""
+    servers: dict[str, list[str]] = {}
+    for provider, name in models:
+        servers.setdefault({"ollama": "Ollama"}.get(provider, "LM Studio"), []).append(name)
+    lines = (f"Found {name}, and added {', '.join(found)}." for name, found in servers.items())
+    return clean("\n".join(lines))
 
 
 def program() -> str:

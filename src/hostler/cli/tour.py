@@ -9,7 +9,7 @@ from hostler.cli import lookup
 from hostler.cli.client import Client, connect
 from hostler.cli.keyboard import keyboard
 from hostler.cli.options import DataDirOption, ServerOption
-from hostler.cli.run import plain_agent
+from hostler.cli.own_agent import own_agent
 from hostler.cli.text import note
 from hostler.cli.watch.follower import Follower
 from hostler.cli.watch.visit import Output, visit
@@ -41,7 +41,7 @@ def take_tour(client: Client) -> int:
     name = f"scripted-tour-{os.urandom(2).hex()}"
     card = client.post(lookup.CARDS, {"model_id": name, "provider": "scripted", "script": script})
     try:
-        agent = plain_agent(name, ask=False)
+        agent = own_agent(name, ask=False)
         if output.interactive:
             agent["tools"][0]["rules"] = [{"name": "edit", "policy": "ask"}]
         session = client.post(lookup.SESSIONS, {"agent": agent, "title": "Scripted tour"})

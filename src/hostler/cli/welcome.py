@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hostler.cli.hints import Hints
 from hostler.cli.keyboard import in_foreground
+from hostler.cli.text import found_locally
 from hostler.settings import Settings
 
 
@@ -21,6 +22,7 @@ class Welcome:
         self._data_dir = settings.data_dir
         self._hints = Hints(settings.data_dir)
         self._shown = False
+        self.found: list[tuple[str, str]] = []  # local models, by provider and name
         if settings.api_key:
             self._key = '"$HOSTLER_API_KEY"'
         elif first_start:
@@ -35,8 +37,9 @@ class Welcome:
         else:
             self._print(has_models, [])
 
-    def show_relaying(self, has_models: bool) -> None:
+    def show_relaying(self, has_models: bool, found: list[tuple[str, str]]) -> None:
         if not self._shown:
+            self.found = found
             notice = "Requests go to a background engine until its turns and clients are done."
             self._print(has_models, ["", notice])
 
@@ -52,7 +55,9 @@ class Welcome:
             f"  {self._hints.command('run')}",
             *more,
         ]
-        if not has_models:
+        if self.found:
+            lines += ["", found_locally(self.found)]
+        elif not has_models:
             lines += ["", self._hints.no_model(background=False)]
             if sys.stdout.isatty() and in_foreground(0):
                 lines += ["", "Press Enter to take the tour here."]

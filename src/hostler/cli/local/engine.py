@@ -32,6 +32,7 @@ async def run(data_dir: Path) -> None:
         ):
             # An open file keeps its inode, so a folder made anew cannot pass for this one.
             ours = _inode(data_dir / "lock")
+            await asyncio.sleep(TICK_SECONDS)  # the command that started us goes first
             await server.finish_loading(runtime)
             while not door.closed.is_set() and _inode(data_dir / "lock") == ours:
                 with contextlib.suppress(TimeoutError):

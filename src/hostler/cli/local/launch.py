@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 from hostler.cli.local.address import is_owned
 from hostler.core.errors import Misconfigured
+from hostler.settings import Settings
 
 LOG_FILE = "engine.log"
 _LARGEST_LOG = 2**20
@@ -61,3 +63,19 @@ class Launcher:
         if words and "Traceback" not in words:
             return words
         return f"The engine could not start. See {path}. {words.rpartition(chr(10))[2]}"
+
+
+@cache
+def launcher_for(data_dir: Path) -> Launcher:
+    """One for the process, so that an engine that is still loading is not started twice."""
+    return Launcher(data_dir)
+
+
+def is_unused(settings: Settings) -> bool:
+    """Whether there is no database yet, and so nothing to list."""
+    try:
+        (settings.data_dir / "hostler.db").stat()
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        return missing and not (settings.database_url or is_owned(settings.data_dir))
+    return False

@@ -29,6 +29,7 @@ from hostler.cli.local.address import (
     socket_path,
 )
 from hostler.cli.local.model_keys import ModelKeys
+from hostler.cli.lookup import DISCOVER
 
 POLL_SECONDS = 0.2
 _ORIGIN = "http://engine"
@@ -65,8 +66,13 @@ class Relay:
         self._app = app
         self._open.set()
 
-    async def follow(self, keys: ModelKeys, on_ready: Callable[[bool], object]) -> bool:
-        """Relay until the engine is gone. False if none answered. `on_ready` is told of models."""
+    async def follow(
+        self, keys: ModelKeys, on_ready: Callable[[bool, list[tuple[str, str]]], object]
+    ) -> bool:
+        """Relay until the engine is gone. False if none answered.
+
+        `on_ready` is told whether there were models, and which local ones were found if not.
+        """
         answered = False
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(self._wake_readers)
@@ -79,7 +85,10 @@ class Relay:
             hello = {"model_keys": keys, "resume": True, "serving": True}
             await (await post(_ORIGIN + HELLO, json=hello, raise_for_status=True)).read()
             models = await self._engine[OPERATOR_SOCKET].get(f"{_ORIGIN}/v1/models")
-            on_ready(bool((await models.json())["data"]))
+            found = []
+            if not (has_models := bool((await models.json())["data"])):
+                found = (await (await post(_ORIGIN + DISCOVER)).json()).get("data", [])
+            on_ready(has_models, [(card["provider"], card["model_id"]) for card in found])
             answered = True
             while True:
                 self._open.set()

@@ -12,14 +12,14 @@ from hostler.api.app import create_app
 from hostler.cli.local.address import OPERATOR_SOCKET
 from hostler.cli.local.door import Door
 from hostler.cli.local.model_keys import model_keys
-from hostler.cli.local.owner import answering
+from hostler.cli.local.owner import answering, run_until_signal
 from hostler.cli.text import note
 from hostler.cli.welcome import Welcome
 from hostler.core.access import FIRST_TENANT
 from hostler.runtime.accounts import new_key
 from hostler.runtime.services import Runtime
 from hostler.sandbox.base import SandboxUnavailable
-from hostler.settings import Settings
+from hostler.settings import Settings, load_settings
 from hostler.store.datadir import DataDir, DataDirBusy
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ if TYPE_CHECKING:
 
 SERVE_LOCK = "serve.lock"  # held from the start, while the main lock may be an engine's
 PATIENCE_SECONDS = 30  # for an owner that does not answer
+
+
+def main(**flags: object) -> None:
+    settings = load_settings(**flags)
+    run_until_signal(lambda: serve(settings))
 
 
 async def serve(settings: Settings) -> None:
@@ -62,7 +67,11 @@ async def serve(settings: Settings) -> None:
             relay.take_over(app)
         else:
             await http.add(app, listener)
-        welcome.show(bool(await runtime.database.read(FIRST_TENANT, runtime.cards.available)))
+        has_models = bool(await runtime.database.read(FIRST_TENANT, runtime.cards.available))
+        if not has_models:
+            found = await runtime.cards.discover()
+            welcome.found = [(card.endpoint.provider, card.model_id) for card in found]
+        welcome.show(has_models)
         await asyncio.gather(server.finish_loading(runtime), _check_sandbox(runtime))
         await asyncio.Event().wait()
 

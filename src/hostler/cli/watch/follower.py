@@ -6,13 +6,14 @@ from typing import Any
 
 from hostler.cli.client import Client
 from hostler.cli.lookup import SESSIONS
-from hostler.cli.text import Json, age, one_line
+from hostler.cli.text import Json, age, one_line, tokens
 from hostler.core.errors import HostlerError
 
 HISTORY = 300  # records read again on joining: enough for context and for any open call
 RESTING = ("idle", "waiting")
 # The exit statuses of `run` and `attach`. Any other outcome is 1.
-EXIT_STATUSES = {"completed": 0, "idle": 0, "refused": 3, "waiting": 4, "running": 4}
+EXIT_STATUSES = {"completed": 0, "idle": 0, "refused": 3}
+EXIT_STATUSES |= dict.fromkeys(("waiting", "running", "background"), 4)
 INTERRUPTED = 130
 
 
@@ -25,11 +26,13 @@ def title_of(text: str) -> str:
 
 
 def text_of(record: Json) -> str:
-    return "\n".join(part.get("text") or f"[{part['type']}]" for part in record["content"])
+    return "\n".join(part.get("text", f"[{part['type']}]") for part in record["content"])
 
 
 def outcome_of(session: Json) -> str:
-    return str((session["status"] == "idle" and session["reason"]) or session["status"])
+    """`background` is a completed turn whose jobs will wake the agent, so not the last word."""
+    outcome = str((session["status"] == "idle" and session["reason"]) or session["status"])
+    return "background" if outcome == "completed" and session["jobs"] else outcome
 
 
 class Follower:
@@ -45,6 +48,10 @@ class Follower:
         self.resting = False
         self.interrupted = False  # by us, since our last message
         self.turn_started: str | None = None
+        self.phase: str | None = session["phase"]
+        self.share: float = session["context"]["share"]  # of the window, by the latest prompt
+        self.jobs: dict[str, str] = {id: id for id in session["jobs"]}  # with their commands
+        self._window = 0
         self._joined_at: int = session["seq"]
         self._replay = replay
         self._may_rest = True
@@ -75,13 +82,19 @@ class Follower:
 
     def _apply(self, record: Json, is_new: bool) -> Json:
         main = record["thread"] == "main"
+        if main:
+            self._measure(record)
         match record["type"]:
             case "turn_started" if main:
                 self.answer, self.failure, self.turn_started = "", None, record["at"]
             case "turn_ended" if main:
                 self.failure = record.get("failure")
-                if self.turn_started:
-                    return record | {"seconds": age(self.turn_started) - age(record["at"])}
+                took = age(self.turn_started or record["at"]) - age(record["at"])
+                return record | {"seconds": took, "jobs": list(self.jobs)}
+            case "job_started":
+                self.jobs[record["job_id"]] = record["command"]
+            case "job_ended":
+                self.jobs.pop(record["job_id"], None)
             case "model_started" if not record.get("aside"):
                 self._may_rest = False
                 self.answer = "" if main else self.answer
@@ -100,6 +113,16 @@ class Follower:
             case "status" if record["session"]:
                 self._may_rest = record["session"]["status"] in RESTING
         return record
+
+    def _measure(self, record: Json) -> None:
+        self.phase = record.get("phase") or self.phase
+        if record.get("aside"):
+            return
+        if record["type"] == "model_started" and record["prompt"]:
+            self._window = record["prompt"]["window"]
+        elif record["type"] == "model_ended" and self._window:
+            prompt = tokens(record["usage"] | {"output": 0})
+            self.share = prompt / self._window or self.share
 
     def settle(self) -> bool:
         """Whether nothing more happens without us. Only the server knows of inputs on their way."""

@@ -9,19 +9,22 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hostler.cli.text import Json, age, dotted, duration, one_line, short_id, spending
+from hostler.cli.watch.approvals import Approver
+from hostler.cli.watch.blocks import aside, marked, prose
+from hostler.cli.watch.calls import call_line, whole_call
 from hostler.cli.watch.follower import Follower, message, text_of
-from hostler.cli.watch.render import aside, call_line, marked, prose, whole_call
 from hostler.cli.watch.screen import Screen
 from hostler.cli.watch.transcript import Transcript
 from hostler.core.errors import HostlerError
 
 TICK_SECONDS = 0.1
 LONGEST_DRAFT = 4000  # characters drawn anew for each frame
+_HELP = "/model NAME switches the model · /exit leaves · Alt-Enter starts a new line"
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Interactive:
-    """With `stay` it is a conversation. Otherwise it ends with the turn."""
+    """With `stay` it is a conversation. Otherwise it ends with the turn and its jobs."""
 
     def __init__(self, follower: Follower, keyboard: TextIO, *, stay: bool) -> None:
         self._follower = follower
@@ -29,7 +32,7 @@ class Interactive:
         self._transcript = Transcript()
         self._asked: Json | None = None
         self._set_aside = ""  # what was being typed when a question came
-        self._always: set[str] = set()
+        self._approver = Approver()
         self._queued: list[str] = []
         self._items: asyncio.Queue[Json | HostlerError] = asyncio.Queue()
         keys = {"c-c": self._on_interrupt, "<sigint>": self._on_interrupt, "c-d": self._on_eof}
@@ -84,44 +87,54 @@ class Interactive:
     def _on_rest(self) -> None:
         follower, buffer = self._follower, self._screen.buffer
         call = follower.question
-        if call and follower.needs_approval(call) and call["name"] in self._always:
+        asks = call and follower.needs_approval(call)
+        if call and asks and self._approver.is_settled(call, follower.session):
             follower.send({"type": "approval", "call_id": call["id"], "allow": True})
         elif call is not self._asked:
             self._asked = call
             self._screen.print(*([whole_call(call)] if call else []))
             # Half a sentence must not become the answer to a question that nobody has read.
             self._set_aside, buffer.text = self._set_aside + buffer.text, ""
-        elif not (call or self._stay or buffer.text):
+        elif not (call or self._stay or buffer.text or follower.outcome == "background"):
             self._leave()
 
     def _on_line(self, line: str) -> bool:
         """False keeps the line for another try."""
-        if not line.strip():
-            return True
-        if line.strip() in ("/exit", "/quit", "/detach"):
-            self._leave()
-            return True
-        if self._asked:
-            sent = self._send(self._answer(self._asked, line.strip()))
-            self._asked = None if sent else self._asked
-        elif sent := self._send(message(line)):
-            self._queued.append(line)
-        return sent
+        follower = self._follower
+        try:
+            match line.split():
+                case []:
+                    pass
+                case ["/exit" | "/quit" | "/detach"]:
+                    self._leave()
+                case ["/model", name]:
+                    follower.client.post(follower.path, {"model": name})
+                case ["/model" | "/help"]:
+                    self._screen.print(aside(_HELP))
+                case _ if self._asked:
+                    follower.send(self._answer(self._asked, line.strip()))
+                    self._asked = None
+                case _:
+                    follower.send(message(line))
+                    self._queued.append(line)
+        except HostlerError as error:
+            self._complain(error)
+            return False
+        return True
 
     def _answer(self, call: Json, line: str) -> Json:
-        if not self._follower.needs_approval(call):
-            return message(line) | {"type": "tool_result", "call_id": call["id"]}
-        if line.lower() in ("a", "always"):
-            self._always.add(call["name"])
-        allow = line.lower() in ("y", "yes", "a", "always")
-        reason = None if allow or line.lower() in ("n", "no") else line
-        return {"type": "approval", "call_id": call["id"], "allow": allow, "message": reason}
+        if self._follower.needs_approval(call):
+            return self._approver.answer(call, self._follower.session, line)
+        return message(line) | {"type": "tool_result", "call_id": call["id"]}
 
     def _on_interrupt(self) -> None:
         follower = self._follower
         if follower.outcome in ("running", "waiting") and not follower.interrupted:
             self._asked = None
-            self._send({"type": "interrupt"})
+            try:
+                follower.send({"type": "interrupt"})
+            except HostlerError as error:
+                self._complain(error)
         elif self._screen.buffer.text and follower.resting:
             self._screen.buffer.reset()
         else:
@@ -133,13 +146,8 @@ class Interactive:
         else:
             self._leave()
 
-    def _send(self, event: Json) -> bool:
-        try:
-            self._follower.send(event)
-        except HostlerError as error:
-            self._screen.print(aside(error.message, "red", "✗"))
-            return False
-        return True
+    def _complain(self, error: HostlerError) -> None:
+        self._screen.print(aside(error.message, "red", "✗"))
 
     def _leave(self, error: Exception | None = None) -> None:
         if self._screen.app.is_done:
@@ -159,16 +167,18 @@ class Interactive:
         follower = self._follower
         blocks = [prose(self._transcript.draft[-LONGEST_DRAFT:])]
         if self._asked and follower.needs_approval(self._asked):
-            words = (
-                f"Allow it? y yes · a always for {one_line(self._asked['name'])} · n no, or say why"
-            )
-            blocks.append(aside(words, "yellow"))
+            blocks.append(aside(self._approver.choices(self._asked, follower.session), "yellow"))
         elif self._asked:
-            blocks.append(aside("Type the answer to this call.", "yellow"))
+            blocks.append(aside("Type your answer.", "yellow"))
         elif not follower.resting:
             frame = _SPINNER[int(monotonic() / TICK_SECONDS) % len(_SPINNER)]
             blocks.append(marked(frame, "cyan", self._activity()))
             blocks += [aside(f"{one_line(text)} (queued)", mark="›") for text in self._queued]
+        else:
+            blocks += [
+                aside(f"Waiting for the job: {one_line(command)}", "cyan", "◐")
+                for command in follower.jobs.values()
+            ]
         return [block for block in blocks if block]
 
     def _activity(self) -> Text:
@@ -188,7 +198,12 @@ class Interactive:
         else:
             keys = dotted("" if self._asked else "type to steer", "Ctrl-C stops · Ctrl-D detaches")
             took = duration(age(follower.turn_started)) if follower.turn_started else ""
-        spent = dotted(took, *spending(follower.usage))
-        lines = (dotted(spent, keys), keys, keys.removeprefix("type to steer · "))
-        line = next((each for each in lines if len(each) + 3 <= self._screen.console.width), spent)
-        return [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis")]
+        phase = follower.phase if follower.outcome == "running" else None
+        window = f"{follower.share:.0%} of window" if follower.share >= 0.005 else ""
+        spent = dotted(phase or "", took, *spending(follower.usage), window)
+        # A narrow terminal gets two lines, and then fewer words.
+        width = self._screen.console.width - 3
+        keys = keys if len(keys) <= width else keys.removeprefix("type to steer · ")
+        lines = [dotted(spent, keys)] if len(dotted(spent, keys)) <= width else [spent, keys]
+        text = "\n".join(f"  {line}" for line in lines if line)
+        return [Text(text, "dim", no_wrap=True, overflow="ellipsis")]

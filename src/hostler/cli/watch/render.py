@@ -1,97 +1,29 @@
 """How each type of record looks. A type that is not in RENDERERS is not shown."""
 
-import json
+import re
 from collections.abc import Callable
 
-from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
-from rich.segment import Segment, Segments
-from rich.table import Table
+from rich.console import Group, RenderableType
 from rich.text import Text
-from rich.theme import Theme
 
-from hostler.cli.text import Json, clean, dotted, duration, one_line, reveal, spending
+from hostler.cli.text import PLAN_MARKS, Json, clean, count, dotted, duration, one_line, spending
+from hostler.cli.watch.blocks import RESULT_LINES, aside, excerpt, marked, prose
+from hostler.cli.watch.calls import with_result
 from hostler.cli.watch.follower import text_of
 
-RESULT_LINES = 5
 MESSAGE_LINES = 8
-# The argument that says most about a call. Any other tool shows them all.
-_SUBJECTS = ("command", "pattern", "file_path")
 _ENDINGS = {"completed": ("Done", "dim"), "interrupted": ("Interrupted", "yellow")}
-_THEME = Theme(
-    {"markdown.code": "cyan", "markdown.item.bullet": "dim", "markdown.item.number": "dim"}
-    | {f"markdown.h{level}": "bold" for level in range(1, 7)}
+_STEP_STYLES = {"completed": "dim", "in_progress": "bold cyan", "pending": ""}
+# Failed checks are left out: their own record has the report.
+_REMINDERS = {
+    "cut_off": "The reply reached the output limit. Asking for the rest.",
+    "empty": "The reply was empty. Asking again.",
+    "plan": "The plan has unfinished steps. Back to work.",
+    "stuck": "The agent is repeating itself, and was told to try another way.",
+}
+_WORDS_FOR_THE_MODEL = re.compile(
+    r"^This notice is not from the user. Your background |(?<=\.) (?:Its|The).*"
 )
-
-
-def new_console(*, stderr: bool) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, theme=_THEME)
-
-
-def draw(console: Console, block: RenderableType) -> list[str]:
-    """Lines ready for the terminal, without the padding that would spoil copying and resizing."""
-    rows = console.render_lines(block, pad=False)
-    segments = []
-    for row in rows:
-        while row and not row[-1].text.strip():
-            row.pop()
-        row[-1:] = [Segment(last.text.rstrip(), last.style) for last in row[-1:]]
-        segments += [*row, Segment.line()]
-    with console.capture() as capture:
-        console.print(Segments(segments), end="")
-    return capture.get().strip("\n").split("\n")
-
-
-def marked(mark: str, style: str, body: RenderableType) -> Table:
-    """`body` with a hanging indent, after a mark in the margin."""
-    grid = Table.grid(padding=(0, 1, 0, 0), expand=True)
-    grid.add_column(width=1)
-    grid.add_column(overflow="fold", ratio=1)
-    grid.add_row(Text(mark, style), body)
-    return grid
-
-
-def aside(words: str, style: str = "dim", mark: str = " ") -> Table:
-    return marked(mark, style, Text(clean(words), style))
-
-
-def prose(text: str) -> RenderableType | None:
-    from hostler.cli.watch.markdown import Prose  # slow to load, and a script never needs it
-
-    return Padding(Prose(text), (0, 0, 0, 2)) if text.strip() else None
-
-
-def excerpt(text: str, most: int, style: str) -> Group:
-    """The first lines and the last, where errors and totals tend to be."""
-    lines = text.strip("\n").split("\n")
-    if len(lines) > most + 1:
-        lines[most - 2 : -2] = [f"… {len(lines) - most} more lines"]
-    cut = (clean(line.removesuffix("\r")[:1000]) for line in lines)
-    return Group(*(Text(line, style, no_wrap=True, overflow="ellipsis") for line in cut))
-
-
-def subject(call: Json) -> str:
-    given = call["input"]
-    if name := next((name for name in _SUBJECTS if name in given), None):
-        first, _, rest = str(given[name]).strip().partition("\n")
-        return one_line(first) + (" …" if rest else "")
-    return one_line(json.dumps(given, ensure_ascii=False)) if given else ""
-
-
-def call_line(call: Json) -> Text:
-    line = Text.assemble((one_line(call["name"]), "bold"), " ", subject(call))
-    line.no_wrap, line.overflow = True, "ellipsis"
-    return line
-
-
-def whole_call(call: Json) -> RenderableType:
-    """Every character of every argument: nobody should approve what they cannot see."""
-    parts = [Text(one_line(call["name"]), "bold")]
-    for name, value in call["input"].items():
-        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        label = f"{one_line(name)}:" + ("\n" if "\n" in shown.strip() else " ")
-        parts.append(Text.assemble((label, "dim"), reveal(shown).rstrip("\n"), overflow="fold"))
-    return marked("?", "bold yellow", Group(*parts))
 
 
 def _user_message(record: Json) -> RenderableType:
@@ -99,21 +31,6 @@ def _user_message(record: Json) -> RenderableType:
     long = text.count("\n") > MESSAGE_LINES or len(text) > 2000
     body = excerpt(text, MESSAGE_LINES, "bold") if long else Text(clean(text), "bold")
     return marked("›", "bold cyan", body)
-
-
-def _tool_result(record: Json) -> RenderableType:
-    """A call is drawn with its result, so that calls made together stay apart."""
-    call, failed = record.get("call") or {"name": "tool", "input": {}}, record["is_error"]
-    output = excerpt(text_of(record) or "(no output)", RESULT_LINES, "dim")
-    if call["name"] == "edit" and not failed:
-        old, new = (str(call["input"].get(name, "")) for name in ("old_string", "new_string"))
-        output = Group(_signed("-", old, "red"), _signed("+", new, "green"))
-    body = Group(call_line(call), marked("└", "dim", output))
-    return marked("✗", "red", body) if failed else marked("●", "green", body)
-
-
-def _signed(sign: str, text: str, style: str) -> Group:
-    return excerpt("\n".join(f"{sign} {line}" for line in text.splitlines()), RESULT_LINES, style)
 
 
 def _thinking(record: Json) -> RenderableType | None:
@@ -128,15 +45,82 @@ def _error(record: Json) -> RenderableType:
 
 def _turn_ended(record: Json) -> RenderableType:
     word, style = _ENDINGS.get(record["reason"], (record["reason"].capitalize(), "red"))
+    word = "Turn over" if record["reason"] == "completed" and record.get("jobs") else word
     took = duration(record["seconds"]) if record.get("seconds", 0) >= 1 else ""
     return aside(dotted(word, took, *spending(record["usage"])), style)
+
+
+def _plan(record: Json) -> RenderableType:
+    steps = [
+        marked(PLAN_MARKS[each["status"]], style, Text(one_line(each["step"], 300), style))
+        for each in record["steps"]
+        for style in [_STEP_STYLES[each["status"]]]
+    ]
+    return marked("●", "cyan", Group(Text("Plan", "bold"), *steps))
+
+
+def _compacted(record: Json) -> RenderableType:
+    kept = "a summary" if record["by_model"] else "a digest, made without a model,"
+    size = count(record["tokens_before"])
+    return aside(f"Compacted at {size} tokens: {kept} stands for the older steps.", mark="↻")
+
+
+def _concluded(record: Json) -> RenderableType | None:
+    """Its summary comes as a message, once the checks have passed."""
+    return aside(f"Delivers {', '.join(record['files'])}") if record["files"] else None
+
+
+def _verified(record: Json) -> RenderableType:
+    if record["passed"]:
+        return aside("Checks passed", "green", "✓")
+    report = marked("└", "dim", excerpt(record["report"], 2 * RESULT_LINES, "dim"))
+    return marked("✗", "red", Group(Text("Checks failed", "red"), report))
+
+
+def _job_started(record: Json) -> RenderableType:
+    line = Text.assemble(("job ", "bold"), one_line(record["command"]))
+    return marked("◐", "cyan", Group(line, aside(f"{record['job_id']} started", mark="└")))
+
+
+def _job_ended(record: Json) -> RenderableType | None:
+    """Without a text, a call has already shown the job's end."""
+    if not record["text"]:
+        return None
+    first, *quoted = record["text"].split("\n")
+    heading = Text(one_line(_WORDS_FOR_THE_MODEL.sub("", first), 300))
+    output = "\n".join(line.removeprefix("| ") for line in quoted)
+    tail = [marked("└", "dim", excerpt(output, RESULT_LINES, "dim"))] if output else []
+    return marked("◑", "yellow" if record["lost"] else "cyan", Group(heading, *tail))
+
+
+def _reminder(record: Json) -> RenderableType | None:
+    return aside(words, "yellow", "!") if (words := _REMINDERS.get(record["kind"])) else None
+
+
+def _instructions(record: Json) -> RenderableType | None:
+    return aside(f"Following {', '.join(record['files'])}") if record["files"] else None
+
+
+def _session_updated(record: Json) -> RenderableType | None:
+    agent = record.get("agent")
+    return aside(f"Going on with {agent['spec']['model']['id']}") if agent else None
 
 
 RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
     "user_message": _user_message,
     "agent_message": lambda record: prose(record["text"]),
     "thinking": _thinking,
-    "tool_result": _tool_result,
+    "tool_result": with_result,
+    "plan": _plan,
+    "compacted": _compacted,
+    "concluded": _concluded,
+    "verifying": lambda _: aside("Checking the work"),
+    "verified": _verified,
+    "job_started": _job_started,
+    "job_ended": _job_ended,
+    "reminder": _reminder,
+    "instructions": _instructions,
+    "session_updated": _session_updated,
     "error": _error,
     "notice": lambda record: aside(record["message"], "yellow", "!"),
     "turn_ended": _turn_ended,

@@ -21,7 +21,7 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.console import RenderableType
 
-from hostler.cli.watch.render import draw, new_console
+from hostler.cli.watch.blocks import draw, new_console
 
 Part = Callable[[], list[RenderableType]]
 FRAME_SECONDS = 0.04

@@ -3,8 +3,9 @@
 from rich.console import RenderableType
 
 from hostler.cli.text import Json
+from hostler.cli.watch.blocks import prose
 from hostler.cli.watch.markdown import finished_length
-from hostler.cli.watch.render import prose, render
+from hostler.cli.watch.render import render
 
 
 class Transcript:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from hostler.cli.client import Client
-from hostler.cli.text import clean, note, short_id
+from hostler.cli.text import clean, note, one_line, short_id
 from hostler.cli.watch.follower import Follower
 
 
@@ -15,6 +15,7 @@ class Output:
     keyboard: TextIO | None
     as_json: bool = False
     events: bool = False
+    wait: bool = False  # for background jobs, as a person at a terminal always does
 
     @property
     def interactive(self) -> bool:
@@ -31,7 +32,7 @@ def visit(follower: Follower, output: Output, text: str = "", *, can_return: boo
     else:
         from hostler.cli.watch.plain import Plain
 
-        Plain(follower, events=output.events).run(text)
+        Plain(follower, events=output.events, wait=output.wait).run(text)
 
     finished = follower.outcome not in ("running", "waiting")
     if output.as_json or output.events:
@@ -41,13 +42,18 @@ def visit(follower: Follower, output: Output, text: str = "", *, can_return: boo
     if not finished and can_return:
         state = "waits for an answer" if follower.resting else "is still running"
         note(f"The session {state}. {way_back(follower.client, follower.session['id'])}")
+    elif follower.jobs:
+        jobs = "".join(f"  {one_line(command)}\n" for command in follower.jobs.values())
+        back = way_back(follower.client, follower.session["id"], wait=not output.interactive)
+        note(f"These jobs still run, and the agent goes on when one ends:\n{jobs}{back}")
     elif stay and output.interactive and follower.cursor:
         note(way_back(follower.client, follower.session["id"]))
     return follower.exit_status
 
 
-def way_back(client: Client, session_id: str) -> str:
-    return f"To come back:\n  {client.hints.command(f'attach {short_id(session_id)}')}"
+def way_back(client: Client, session_id: str, *, wait: bool = False) -> str:
+    words = f"attach {short_id(session_id)}" + (" --wait" if wait else "")
+    return f"To come back:\n  {client.hints.command(words)}"
 
 
 def print_result(follower: Follower) -> None:
@@ -58,6 +64,7 @@ def print_result(follower: Follower) -> None:
         "answer": follower.answer,
         "failure": follower.failure,
         "waiting_on": follower.question,
+        "jobs": [{"id": id, "command": command} for id, command in follower.jobs.items()],
         "usage": follower.usage,
     }
     print(json.dumps(result))

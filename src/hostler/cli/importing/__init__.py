@@ -1,0 +1,109 @@
+"""hostler import"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hostler.cli import lookup, show
+from hostler.cli.client import Client, connect
+from hostler.cli.options import DataDirOption, JsonOption, ServerOption
+from hostler.cli.text import Json, clean, dotted
+
+if TYPE_CHECKING:
+    from hostler.cli.importing.openmanus_llm import Card
+
+app = typer.Typer(help="Bring settings over from another program.", no_args_is_help=True)
+
+
+@app.command("openmanus")
+def import_openmanus(
+    file: Annotated[Path, typer.Argument(help="Its config.toml.")],
+    name: Annotated[str, typer.Option(help="For the agent and its model.")] = "openmanus",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Make models and an agent from an OpenManus config, and name what is left behind."""
+    from hostler.cli.importing.openmanus import translate
+
+    found = translate(file, name)
+    client = connect(data_dir, server)
+    saved = lookup.cards_by_model(client)
+    models = [
+        _save_card(client, model_id, card, saved.get(model_id), dry_run)
+        for model_id, card in found.cards.items()
+    ]
+    agent = found.agent and _save_agent(client, found.agent, dry_run)
+    report: Json = {
+        "models": models,
+        "agent": agent,
+        "settings": found.settings,
+        "left": found.left,
+    }
+    if agent and not dry_run:  # a card outranks the keys in the environment
+        default = lookup.default_model(lookup.model_ids(client), lookup.cards_by_model(client))
+        report["default"] = name if default == name else None
+    if as_json:
+        show.as_json(report)
+    else:
+        print(clean("\n".join(_lines(client, report, dry_run))))
+    raise typer.Exit(0 if found.complete and agent else 1)
+
+
+def _save_card(client: Client, name: str, card: "Card", old: Json | None, dry_run: bool) -> Json:
+    """A key that was added since the last import stays, unless the address has changed."""
+    changed = {field for field, value in card.fields.items() if not old or old[field] != value}
+    same_address = not changed & {"provider", "base_url"}
+    keeps_key = bool(old and old["has_api_key"] and same_address and not card.key)
+    if old and card.key:  # all that can be seen of a stored key is its end
+        same = old["has_api_key"] and card.key.endswith(old["api_key_preview"] or "")
+        changed |= set() if same else {"api_key"}
+    body = card.fields | ({} if keeps_key else {"api_key": card.key})
+    if not dry_run:
+        path = f"{lookup.CARDS}/{old['id']}" if old else lookup.CARDS
+        client.post(path, body | {"model_id": name})
+    action = "created" if not old else "updated" if changed else "unchanged"
+    key = "stored" if card.key or keeps_key else "missing" if card.needs_key else "none"
+    return {"name": name, "action": action, "key": key} | card.fields
+
+
+def _save_agent(client: Client, fields: Json, dry_run: bool) -> Json:
+    if dry_run and all(each["name"] != fields["name"] for each in client.each(lookup.AGENTS)):
+        action = "created"  # its model is not there yet, so the server could not try it
+    else:
+        body = {"documents": [{"type": "agent", "fields": fields}], "dry_run": dry_run}
+        action = client.post("/v1/oma/apply", body)["data"][0]["action"]
+    return {"name": fields["name"], "action": action, **fields["_oma"]}
+
+
+def _lines(client: Client, report: Json, dry_run: bool) -> list[str]:
+    def outcome(row: Json) -> str:
+        would = "would be " if dry_run and row["action"] != "unchanged" else ""
+        return f"{row['name']}: {would}{row['action']}"
+
+    lines, steps = [], []
+    for model in report["models"]:
+        key = {"stored": "key encrypted", "missing": "no key"}.get(model["key"], "")
+        lines.append(f"model {outcome(model)} ({dotted(model['provider'], model['model'], key)})")
+        if model["key"] == "missing":
+            steps.append(f"models update {model['name']} --api-key-stdin")
+    if agent := report["agent"]:
+        budget = (f"{limit:,} {kind}" for kind, limit in agent["budget"].items())
+        lines.append(f"agent {outcome(agent)} ({dotted(', '.join(agent['tools']), *budget)})")
+        steps.append(f"run --agent {agent['name']}")
+    if default := report.get("default"):
+        lines.append(f"{default} is the default model: `run` uses it unless given --model.")
+    if report["settings"]:
+        lines += ["", "These hold for the whole server. To use them, add them to hostler.toml:"]
+        lines += [f"  {name} = {value}" for name, value in report["settings"].items()]
+    by_reason: dict[str, list[str]] = {}
+    for key, reason in report["left"].items():
+        by_reason.setdefault(reason, []).append(key)
+    lines += ["", "Not carried:"] if by_reason else []
+    for reason, keys in by_reason.items():
+        lines += [f"  {', '.join(keys)}", f"    └ {reason}"]
+    if steps and not dry_run:
+        lines += ["", "Next:", *(f"  {client.hints.command(step)}" for step in steps)]
+    return lines if lines[:1] != [""] else lines[1:]

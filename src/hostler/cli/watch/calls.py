@@ -1,0 +1,81 @@
+"""How a tool call looks: while it runs, when it waits for a person, and with its result."""
+
+import json
+import re
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from hostler.cli.text import Json, clean, one_line, reveal
+from hostler.cli.watch.blocks import RESULT_LINES, excerpt, marked
+from hostler.cli.watch.follower import text_of
+
+PATCH_LINES = 12
+# The argument that says most about a call. Any other tool shows them all.
+_SUBJECTS = ("command", "pattern", "file_path", "code", "job_id", "question", "query")
+_HAVE_RECORDS = ("plan", "terminate", "start_job")  # which say more than their results do
+_PATCHED_FILE = re.compile(
+    r"^(?:\*\*\* \w+ File: |--- (?:a/)?(?=.*\n\+\+\+ /dev/null)|\+\+\+ (?!/dev/null)(?:b/)?)(.+)",
+    re.M,
+)
+_CHANGED_LINE = re.compile(r"^(?!--- |\+\+\+ )[-+].*", re.M)
+
+
+def subject(call: Json) -> str:
+    given = call["input"]
+    if call["name"] == "apply_patch":
+        return one_line(", ".join(_PATCHED_FILE.findall(str(given.get("patch")))))
+    if name := next((name for name in _SUBJECTS if name in given), None):
+        first, _, rest = str(given[name]).strip().partition("\n")
+        return one_line(first) + (" …" if rest else "")
+    return one_line(json.dumps(given, ensure_ascii=False)) if given else ""
+
+
+def call_line(call: Json) -> Text:
+    line = Text.assemble((one_line(call["name"]), "bold"), " ", subject(call))
+    line.no_wrap, line.overflow = True, "ellipsis"
+    return line
+
+
+def whole_call(call: Json) -> RenderableType:
+    """Every character of every argument: nobody should approve what they cannot see."""
+    if call["name"] == "ask_human" and list(call["input"]) == ["question"]:
+        return marked("?", "bold yellow", Text(clean(str(call["input"]["question"])), "bold"))
+    parts = [Text(one_line(call["name"]), "bold")]
+    for name, value in call["input"].items():
+        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        label = f"{one_line(name)}:" + ("\n" if "\n" in shown.strip() else " ")
+        parts.append(Text.assemble((label, "dim"), reveal(shown).rstrip("\n"), overflow="fold"))
+    return marked("?", "bold yellow", Group(*parts))
+
+
+def with_result(record: Json) -> RenderableType | None:
+    """A call is drawn with its result, so that calls made together stay apart."""
+    call, failed = record.get("call") or {"name": "tool", "input": {}}, record["is_error"]
+    if call["name"] in _HAVE_RECORDS and not failed and record["by"] == "server":
+        return None
+    heading: RenderableType = call_line(call)
+    if call["name"] == "python" and "\n" in (code := str(call["input"].get("code")).strip()):
+        heading = Group(Text("python", "bold"), excerpt(code, RESULT_LINES, "cyan"))
+    output = None if failed else _changes(call)
+    output = output or excerpt(text_of(record) or "(no output)", RESULT_LINES, "dim")
+    body = Group(heading, marked("└", "dim", output))
+    return marked("✗", "red", body) if failed else marked("●", "green", body)
+
+
+def _changes(call: Json) -> Group | None:
+    given = call["input"]
+    if call["name"] == "edit":
+        old, new = (str(given.get(name, "")) for name in ("old_string", "new_string"))
+        return Group(_signed("-", old, "red"), _signed("+", new, "green"))
+    if call["name"] == "apply_patch" and (lines := _CHANGED_LINE.findall(str(given.get("patch")))):
+        diff = excerpt("\n".join(lines), PATCH_LINES, "dim")
+        for line in diff.renderables:
+            assert isinstance(line, Text)
+            line.style = {"+": "green", "-": "red"}.get(line.plain[0], "dim")
+        return diff
+    return None
+
+
+def _signed(sign: str, text: str, style: str) -> Group:
+    return excerpt("\n".join(f"{sign} {line}" for line in text.splitlines()), RESULT_LINES, style)
