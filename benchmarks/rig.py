@@ -15,6 +15,8 @@ import aiohttp
 import psutil
 from aiohttp import web
 
+WINDOWS = {"narrow": 32_000, "usual": 200_000, "wide": 10_000_000}
+
 Json = dict[str, Any]
 Model = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -53,6 +55,7 @@ class Rig:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.model: Model | None = None
+        self.recipes: dict[str, Json] = {}
         self.environment = os.environ | {"HOSTLER_API_KEY": "key", "HOSTLER_FIND_LOCAL_MODELS": "0"}
 
     async def start(self) -> None:
@@ -82,13 +85,7 @@ class Rig:
             return dict(await response.json())
 
     async def new_session(self, model: str = "wide") -> str:
-        tools = [{"type": "agent_toolset_20260401"}]
-        agent = await self.post("/v1/agents", name="bench", model=model, tools=tools)
-        environment = await self.post("/v1/environments", name="bench")
-        session = await self.post(
-            "/v1/sessions", agent=agent["id"], environment_id=environment["id"]
-        )
-        return str(session["id"])
+        return str((await self.post("/v1/sessions", **self.recipes[model]))["id"])
 
     async def turn(self, session: str) -> AsyncIterator[Json]:
         path = f"/v1/sessions/{session}/events"
@@ -108,7 +105,7 @@ class Rig:
 
 @contextlib.asynccontextmanager
 async def open_rig() -> AsyncIterator[Rig]:
-    """Its models are `wide`, which never compacts, and `narrow`, with a 32k window."""
+    """It has a model for each of WINDOWS."""
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(folder)
 
@@ -124,8 +121,12 @@ async def open_rig() -> AsyncIterator[Rig]:
         await rig.start()
         card = {"provider": "anthropic", "base_url": f"http://127.0.0.1:{runner.addresses[0][1]}"}
         try:
-            for name, window in (("wide", 10_000_000), ("narrow", 32_000)):
+            for name, window in WINDOWS.items():
                 await rig.post("/v1/oma/model_cards", model_id=name, context_window=window, **card)
+                tools = [{"type": "agent_toolset_20260401"}]
+                agent = await rig.post("/v1/agents", name=name, model=name, tools=tools)
+                environment = await rig.post("/v1/environments", name=name)
+                rig.recipes[name] = {"agent": agent["id"], "environment_id": environment["id"]}
             yield rig
         finally:
             await rig.stop()

@@ -80,19 +80,22 @@ def working(rig: Rig, steps: int, arrivals: list[float], memory: list[float]) ->
 
 
 async def resume(rig: Rig) -> Figures:
-    """From a message to the model's request, on a restarted server, with nothing compacted."""
-    rig.model = working(rig, 2500, arrivals := [], [])
-    events = await rig.count_events(session := await rig.new_session())
-    times = []
-    for _ in range(5):
-        await rig.stop()
-        await rig.start()
-        await rig.count_events(await rig.new_session())  # the server's own first call
-        await asyncio.sleep(0.5)
-        started = time.perf_counter()
-        await rig.count_events(session)
-        times.append((arrivals[-1] - started) * 1e3)
-    return {"events": events, "resume_ms": statistics.median(times)}
+    """From a message to the model's request, on a restarted server, after 10,000 events."""
+    figures = {}
+    for model in ("usual", "wide"):
+        rig.model = working(rig, 2500, arrivals := [], [])
+        assert await rig.count_events(session := await rig.new_session(model)) > 10_000
+        times = []
+        for _ in range(7):
+            await rig.stop()
+            await rig.start()
+            await rig.count_events(await rig.new_session(model))  # the server's own first call
+            await asyncio.sleep(0.5)
+            started = time.perf_counter()
+            await rig.count_events(session)
+            times.append((arrivals[-1] - started) * 1e3)
+        figures[f"{model}_window_ms"] = statistics.median(times)
+    return figures
 
 
 async def marathon(rig: Rig) -> Figures:
@@ -108,24 +111,47 @@ async def marathon(rig: Rig) -> Figures:
     }
 
 
+async def newcomers(rig: Rig) -> Figures:
+    """300 new sessions back to back, each with one command: far more than are kept warm."""
+
+    async def answer(request: web.Request) -> web.StreamResponse:
+        return says("Done.") if b"tool_result" in await request.read() else runs("echo hi | cat")
+
+    rig.model, times = answer, []
+    await rig.count_events(await rig.new_session())
+    await asyncio.sleep(1)
+    for _ in range(300):
+        started = time.perf_counter()
+        await rig.count_events(await rig.new_session())
+        times.append((time.perf_counter() - started) * 1e3)
+    return {"first_15_ms": statistics.median(times[:15]), "later_ms": statistics.median(times[50:])}
+
+
 async def commands(rig: Rig) -> Figures:
-    """Whole runs of the command line, against a running server."""
+    """Whole runs of the command line: with a server, and then having to start an engine."""
     for _ in range(20):
         await rig.new_session()
 
-    def seconds(*words: str) -> float:
-        argv, started = [sys.executable, "-m", "hostler", *words], time.perf_counter()
-        environment = rig.environment | {"HOSTLER_DATA_DIR": rig.folder}
-        subprocess.run(argv, env=environment, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - started
+    def milliseconds(word: str, pause: float = 0) -> float:
+        times = []
+        for _ in range(7):
+            argv, started = [sys.executable, "-m", "hostler", word], time.perf_counter()
+            settings = {"HOSTLER_DATA_DIR": rig.folder, "HOSTLER_ENGINE_IDLE_SECONDS": "1"}
+            subprocess.run(argv, env=rig.environment | settings, check=True, capture_output=True)
+            times.append((time.perf_counter() - started) * 1e3)
+            time.sleep(pause)
+        return statistics.median(times)
 
-    names = ("--help", "sessions", "agents", "models", "keys")
-    return {
-        f"{name}_ms": statistics.median(seconds(name) for _ in range(7)) * 1e3 for name in names
+    figures = {
+        f"{w}_ms": milliseconds(w) for w in ("--help", "sessions", "agents", "models", "keys")
     }
+    await rig.stop()
+    return figures | {"sessions_with_no_owner_ms": milliseconds("sessions", pause=2.5)}
 
 
-WORKLOADS = {each.__name__: each for each in (delta, streaming, resume, marathon, commands)}
+WORKLOADS = {
+    each.__name__: each for each in (delta, streaming, resume, marathon, newcomers, commands)
+}
 
 
 async def main(names: list[str]) -> None:

@@ -97,7 +97,7 @@ async def finish_loading(runtime: Runtime) -> None:
     await runtime.cards.client.prepare()
     # Imported modules never die, so collections need not walk them.
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(4000, 1, 100)  # small young generations keep each pause to a few ms
 
 
 def raise_file_limit() -> None:

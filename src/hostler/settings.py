@@ -31,7 +31,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     sandbox_memory_mb: Positive = 4096
     sandbox_processes: Positive = 512
     sandbox_idle_seconds: Positive = 1800
-    warm_sandboxes: Annotated[int, Meta(ge=0)] = 4
+    warm_sandboxes: Annotated[int, Meta(ge=0)] = 22
 
 
 def default_data_dir() -> Path:

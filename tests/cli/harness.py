@@ -93,7 +93,7 @@ class Cli:
             process
             for process in psutil.process_iter(["cmdline"])
             if (process.info["cmdline"] or [])[-2:]
-            == ["hostler.cli.local.engine", str(self.data_dir)]
+            == ["hostler.cli.local", str(self.data_dir)]
         ]
 
     async def close(self):

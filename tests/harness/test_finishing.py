@@ -131,8 +131,11 @@ async def test_a_repositorys_instructions_reach_the_model_once_and_again_when_ch
     assert [len(each) for each in told] == [0, 0, 1, 1]
     assert "/workspace/repo/CLAUDE.md" in told[-1][0]
 
-    await chat.play(bash("cd /workspace/repo; echo Use spaces. | tee C* >/dev/null"), DONE)
-    assert "Use spaces." in user_texts_in(await chat.still_works())[-1]
+    await chat.play(
+        bash("true"), bash("cd /workspace/repo; echo Use spaces. | tee C* >/dev/null"), DONE
+    )
+    script, _ = await chat.play(bash("true"), DONE)
+    assert "Use spaces." in user_texts_in(script.requests[-1])[-1]
 
 
 async def test_a_promised_file_is_not_forgotten(new_chat):

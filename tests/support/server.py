@@ -18,7 +18,11 @@ def clean_environment(**variables):
     """Nothing in the developer's shell may point a test at a real provider or data directory."""
     ours = ("HOSTLER_", "ANTHROPIC_", "OPENAI_")
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
-    return inherited | {"HOSTLER_FIND_LOCAL_MODELS": "false"} | variables
+    return (
+        inherited
+        | {"HOSTLER_FIND_LOCAL_MODELS": "false", "HOSTLER_WARM_SANDBOXES": "6"}
+        | variables
+    )
 
 
 class Server:

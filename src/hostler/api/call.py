@@ -116,6 +116,7 @@ class Call:
                     break
                 if frames := render(items) if items else b": ping\n\n":
                     await self._chunk(frames)
+                del items, frames  # an idle stream holds nothing
             await self._send({"type": "http.response.body", "body": closing()})
         finally:
             leaving.cancel()

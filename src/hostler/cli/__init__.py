@@ -1,5 +1,6 @@
 """The `hostler` command: a client of the HTTP API, and the processes that serve it."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -23,6 +24,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # imports make many objects and no garbage; an owner resets this
     from hostler.cli import head_start
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,6 +1,7 @@
 """What a model is asked and what it answers, in no provider's dialect."""
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -15,14 +16,14 @@ class ToolDefinition(Struct):
     schema: dict[str, Any]
 
 
-class Thought(Struct):
+class Thought(Struct, gc=False):
     """`state` is the provider's own data, such as a signature. Only its origin gets it back."""
 
     text: str
     state: dict[str, Any] | None = None
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     """With a `fault`, the arguments were unusable: `input` is empty and the call must not run."""
 
     id: str
@@ -35,22 +36,22 @@ class Call(Struct):
 Part = Thought | Text | Call
 
 
-class Result(Struct):
+class Result(Struct, gc=False):
     call: Call
     content: list[Content]
     is_error: bool = False
 
 
-class UserEntry(Struct):
+class UserEntry(Struct, gc=False):
     content: list[Content]
 
 
-class AssistantEntry(Struct):
+class AssistantEntry(Struct, gc=False):
     parts: list[Part]
     origin: str
 
 
-class ResultsEntry(Struct):
+class ResultsEntry(Struct, gc=False):
     results: list[Result]
 
 
@@ -70,22 +71,30 @@ class Conversation:
         self.tools = tools
         self.entries: list[Entry] = []
         self._key: Hashable = None
+        self._opening = b""
         self._encoded = bytearray()
         self._count = 0
 
     def encoded(
         self, key: Hashable, opening: Callable[[], bytes], encode: Callable[[Entry], bytes]
-    ) -> bytearray:
-        """`opening()` and then every entry, encoded anew only when `key` changes.
+    ) -> tuple[bytes, bytearray]:
+        """`opening()`, and every entry, encoded anew only when `key` changes.
 
         The buffer grows on the next call, so copy it before sending.
         """
         if key != self._key:
-            self._encoded, self._count, self._key = bytearray(opening()), 0, key
+            self._opening, self._encoded = _shared(opening()), bytearray()
+            self._count, self._key = 0, key
         while self._count < len(self.entries):
             self._encoded += encode(self.entries[self._count])
             self._count += 1
-        return self._encoded
+        return self._opening, self._encoded
+
+
+@lru_cache(maxsize=64)
+def _shared(opening: bytes) -> bytes:
+    """The sessions of one agent all open alike, so they keep one copy."""
+    return opening
 
 
 Stop = Literal["end", "tool_use", "length", "refusal"]

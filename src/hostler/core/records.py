@@ -44,7 +44,7 @@ class Failure(Struct):
     message: str
 
 
-class BaseRecord(Struct, kw_only=True):
+class BaseRecord(Struct, kw_only=True, gc=False):
     """`seq` counts from 1 without gaps. It is 0 on an input that still waits in the inbox."""
 
     id: str = field(default_factory=new_id)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, gc=False):
     """`input` leaves out cached tokens; `output` includes `reasoning`."""
 
     input: int = 0

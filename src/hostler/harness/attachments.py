@@ -12,9 +12,8 @@ from hostler.tools.images import BadImage, prepare_image
 
 def has_images(record: Record) -> bool:
     """The server's own tools return images that are already checked."""
-    match record:
-        case UserMessage() | ToolResult(by="client"):
-            return any(isinstance(block, Image) for block in record.content)
+    if type(record) is UserMessage or (type(record) is ToolResult and record.by == "client"):
+        return any(isinstance(block, Image) for block in record.content)
     return False
 
 

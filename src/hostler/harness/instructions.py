@@ -29,24 +29,24 @@ done
 
 
 class Instructions:
-    """Looking costs a process, so it happens after a call that hints at such a file, and when a
-    turn starts after tools have run.
+    """Looking costs a process, so it happens after a call that hints at such a file, and after
+    the first calls of any turn that follows other calls. No answer waits for a sandbox to start.
     """
 
     def __init__(self) -> None:
         self.due = False
-        self._tools_ran = False
+        self._tools_ran = self._stale = False
 
     def add(self, record: r.Record) -> None:
         if isinstance(record, r.ToolCall):
             if record.runner == "server":
                 self._tools_ran = True
                 texts = (value[:2000] for value in record.input.values() if isinstance(value, str))
-                self.due |= any(map(_BRINGS_FILES.search, texts))
+                self.due |= self._stale or any(map(_BRINGS_FILES.search, texts))
         elif isinstance(record, r.ToolResult):
             self.due |= self._tools_ran and bool(_NAMES.search(text_of(record.content)))
         elif isinstance(record, r.TurnStarted):
-            self.due |= self._tools_ran
+            self._stale, self.due = self._tools_ran, False
 
     async def refresh(self, context: SessionContext, known: dict[str, str]) -> None:
         if context.session.environment:
@@ -56,4 +56,4 @@ class Instructions:
             files = {path: text.strip().removeprefix("\ufeff") for path, _, text in parts}
             if status is not None and files != known:
                 context.append(r.InstructionsRead(files=files))
-        self.due = self._tools_ran = False
+        self.due = self._stale = False

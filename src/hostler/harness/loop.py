@@ -13,7 +13,6 @@ from hostler.core.records import (
     Record,
     ToolCall,
     ToolResult,
-    UserMessage,
 )
 from hostler.core.specs import Session, Toolset
 from hostler.harness.attachments import has_images, with_safe_images
@@ -26,7 +25,6 @@ from hostler.harness.window import Window
 MOST_OVERFLOWS = 5
 RECENT_RECORDS = 1000
 STEP_RECORDS = {ToolCall, ToolResult, ModelEnded}
-FROM_CLIENTS = {UserMessage, ToolResult}
 SYSTEM_CLIPPED = "System messages take over a third of the window, so their middle is left out."
 SANDBOX_NOTE = (
     "Your tools work in an isolated Linux sandbox with no network. The working directory is "
@@ -63,7 +61,7 @@ class BuiltinHarness:
         unfolded += await context.read()
         while unfolded:
             record = unfolded[0]  # it stays queued until folded, in case of an interrupt
-            if type(record) in FROM_CLIENTS and has_images(record):
+            if has_images(record):
                 await context.sync()  # so that the copy has its seq
                 record = await with_safe_images(record)
             self._transcript.add(record)

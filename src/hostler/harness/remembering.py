@@ -11,6 +11,7 @@ from hostler.core.conversation import Call, Entry, UserEntry
 from hostler.core.memory import Memory, Request
 from hostler.harness.sizes import clip, content_tokens, plain, tokens_of
 
+CHANGE_FILES = ("edit", "write", "apply_patch")
 MOST_CHANGES = 200
 DIFF_TOKENS = 300
 _OUTCOMES = {
@@ -50,8 +51,6 @@ def note(memory: Memory, record: r.Record) -> list[Content] | None:
 
 def note_change(memory: Memory, call: Call) -> None:
     """Pin the path and the diff of a call that changed a file."""
-    if call.name not in ("edit", "write", "apply_patch"):
-        return
     given = {name: value for name, value in call.input.items() if isinstance(value, str)}
     diff = given.get("patch", "")
     for sign, name in (("-", "old_string"), ("+", "new_string")):

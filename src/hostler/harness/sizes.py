@@ -3,7 +3,7 @@
 import msgspec
 
 from hostler.core.content import Content, Document, Image, Text
-from hostler.core.conversation import AssistantEntry, Entry, UserEntry
+from hostler.core.conversation import AssistantEntry, Entry, ResultsEntry, UserEntry
 
 CHARS_PER_TOKEN = 4
 _FRAMING = 12
@@ -24,11 +24,15 @@ def content_tokens(content: list[Content]) -> int:
 
 
 def entry_tokens(entry: Entry) -> int:
-    if isinstance(entry, UserEntry):
-        return content_tokens(entry.content)
-    if isinstance(entry, AssistantEntry):
+    if type(entry) is AssistantEntry:
         return _FRAMING + tokens_of(entry.parts)
-    return sum([_FRAMING + content_tokens(result.content) for result in entry.results])
+    if not isinstance(entry, ResultsEntry):
+        assert isinstance(entry, UserEntry)
+        return content_tokens(entry.content)
+    tokens = 0
+    for result in entry.results:
+        tokens += _FRAMING + content_tokens(result.content)
+    return tokens
 
 
 def _block_tokens(block: Content) -> int:

@@ -50,16 +50,22 @@ class Transcript:
         self.system_clipped = False
 
     def add(self, record: r.Record) -> None:
+        # Loading a session runs this for every step, and `type` is far quicker than `match`.
+        if type(record) is r.ToolCall:
+            self._reply.append(record)
+        elif type(record) is r.ModelEnded:
+            self._end_reply(record)
+        elif type(record) is not r.ToolResult:
+            self._add_other(record)
+        elif (call := self._calls.get(record.call_id)) and record.call_id not in self.results:
+            self.results[record.call_id] = record
+            if call.name in remembering.CHANGE_FILES and not record.is_error:
+                remembering.note_change(self.memory, call)
+
+    def _add_other(self, record: r.Record) -> None:
         match record:
-            case r.ToolCall() | r.AgentMessage() | r.Thinking():
+            case r.AgentMessage() | r.Thinking():
                 self._reply.append(record)
-            case r.ToolResult():
-                if (call := self._calls.get(record.call_id)) and record.call_id not in self.results:
-                    self.results[record.call_id] = record
-                    if not record.is_error:
-                        remembering.note_change(self.memory, call)
-            case r.ModelEnded():
-                self._end_reply(record)
             case r.ResultCut():
                 self.cuts[record.call_id] = record
             case r.Compacted():
@@ -109,14 +115,14 @@ class Transcript:
         self.surplus = ended.usage.prompt - self.tokens
         parts = [part for record in records if (part := self._part(record))]
         if self._calls or any(isinstance(part, Text) for part in parts):
-            if not self.entries or isinstance(self.entries[-1], AssistantEntry):
+            if not self.entries or type(self.entries[-1]) is AssistantEntry:
                 self._append(UserEntry([Text("Go on.")]), None)
             self._append(AssistantEntry(parts, ended.origin), records[0])
 
     def _part(self, record: r.Thinking | r.AgentMessage | r.ToolCall) -> Part | None:
-        if isinstance(record, r.Thinking):
-            return Thought(record.text, record.state)
-        if isinstance(record, r.AgentMessage):
+        if not isinstance(record, r.ToolCall):
+            if isinstance(record, r.Thinking):
+                return Thought(record.text, record.state)
             return Text(record.text) if record.text.strip() else None
         call_id = record.provider_id
         if not call_id or call_id in self._used_ids:  # some providers repeat one id for ever
@@ -184,6 +190,8 @@ def is_media(block: Content) -> bool:
 
 
 def _not_blank(content: list[Content], stand_in: str) -> list[Content]:
+    if len(content) == 1 and type(only := content[0]) is Text and only.text[:1].strip():
+        return content
     kept = [block for block in content if not isinstance(block, Text) or block.text.strip()]
     return kept or [Text(stand_in)]
 

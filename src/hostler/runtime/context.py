@@ -1,5 +1,6 @@
 """The SessionContext that harnesses are handed."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import FileError, Sandboxes, SandboxUnavailable
 from hostler.sandbox.execute import execute
 from hostler.store.database import Database
+
+HEAD_START_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Context:
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)
         self._tool_calls = ToolCalls(thread, parts.sandboxes, parts.jobs, parts.drain)
         self._drain = parts.drain
+        self._sandboxes = parts.sandboxes
         self._last_toolbox: Toolbox | None = None
 
     @property
@@ -86,7 +90,17 @@ class Context:
 
     async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:
         await self._drain.hold_if_stopping()
-        return await self._model_calls.ask(conversation, self._toolbox, size)
+        toolbox, session, head_start = self._toolbox, self.session, None
+        if self.state.spent.steps == 0 and toolbox.needs_sandbox and session.environment:
+            # Start the sandbox while the model thinks, unless it turns out to answer at once.
+            head_start = asyncio.get_running_loop().call_later(
+                HEAD_START_SECONDS, self._sandboxes.prepare, session.id, session.environment
+            )
+        try:
+            return await self._model_calls.ask(conversation, toolbox, size)
+        finally:
+            if head_start:
+                head_start.cancel()
 
     async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
         return await self._model_calls.ask_aside(conversation, max_tokens)

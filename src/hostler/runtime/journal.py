@@ -22,10 +22,13 @@ T = TypeVar("T")
 Closing = Callable[[SessionState], Sequence[Record]]
 
 RETRY_SECONDS = 0.5
+# Records that nobody waits for stay this long, in case more come that can share their commit.
+LINGER_SECONDS = 0.003
 
 
 @dataclass(slots=True)
 class _Batch:
+    linger: asyncio.TimerHandle
     items: list[Item] = field(default_factory=list)
     closings: dict[str, Closing] = field(default_factory=dict)
     last: list[Record] = field(default_factory=list)  # what the closings made
@@ -55,6 +58,7 @@ class Journal:
         self._open: _Batch | None = None
         self._committing: _Batch | None = None
         self._wanted = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
 
     def resume(self, head: heads.Head, queued: dict[int, Input]) -> None:
         """Take up a new claim."""
@@ -79,12 +83,14 @@ class Journal:
     def preview(self, delta: Delta) -> None:
         if self.unsynced:
             self._batch().items.append(delta)
+            self._wanted.set()
         else:
             self._publish([delta])
 
     async def sync(self) -> None:
         """Wait until all that was appended is on disk."""
         if batch := self._open or self._committing:
+            self._wanted.set()
             await batch.done.wait()
 
     async def keep_up(self) -> None:
@@ -98,6 +104,7 @@ class Journal:
         if not batch.closings:
             batch.inputs_seen = self._inputs_seen
         batch.closings[thread_id] = closing
+        self._wanted.set()
         await batch.done.wait()
         return [one for one in batch.last if one.thread == thread_id] if batch.rested else None
 
@@ -122,6 +129,7 @@ class Journal:
         self._wanted.clear()
         if batch := self._open:
             self._open, self._committing = None, batch
+            batch.linger.cancel()
             await self._commit(batch)
             if batch.closings and not batch.rested:
                 await self._fetch_inputs()
@@ -133,8 +141,7 @@ class Journal:
 
     def _batch(self) -> _Batch:
         if self._open is None:
-            self._open = _Batch()
-            self._wanted.set()
+            self._open = _Batch(self._loop.call_later(LINGER_SECONDS, self._wanted.set))
         return self._open
 
     async def _commit(self, batch: _Batch) -> None:

@@ -33,6 +33,7 @@ class Toolbox:
                     rule = rules.get(name) or ToolRule(name, entry.enabled, entry.policy)
                     if rule.enabled:
                         self._add(tool, rule.policy)
+        self.needs_sandbox = bool(self.server_tools)
         for name in agent.extensions.tools:
             self._add_extra(name)
         # A model that was given no tools may be unable to take any.

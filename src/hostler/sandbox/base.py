@@ -142,6 +142,9 @@ class Sandboxes(Protocol):
     def warm(self, environment: Environment) -> None:
         """A hint that sessions of this environment will soon want sandboxes. Returns at once."""
 
+    def prepare(self, session_id: str, environment: Environment) -> None:
+        """A hint that this session will soon open its sandbox. Returns at once."""
+
     async def release(self, session_id: str) -> None:
         """Stop the session's processes and keep its files."""
 

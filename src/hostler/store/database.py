@@ -189,4 +189,5 @@ def _configure_sqlite(connection: Any, _: object) -> None:
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
         "PRAGMA journal_size_limit = 67108864;"
+        "PRAGMA cache_size = -1024;"  # KiB for each connection; the kernel caches the rest
     )

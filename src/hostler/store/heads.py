@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import bindparam, func, literal_column, or_, select
+from sqlalchemy import bindparam, func, or_, select
 
 from hostler.core.ids import micros, now
 from hostler.core.records import Input, Status
@@ -57,7 +57,7 @@ _ACCEPT = Statement(
 )
 _MARK_STREAMED = Statement(heads.update().where(_this).values(streamed=1))
 _RUNNABLE = Statement(
-    select(heads.c.tenant_id, heads.c.session_id).where(heads.c.runnable == literal_column("1")),
+    select(heads.c.tenant_id, heads.c.session_id).where(heads.c.runnable == 1),
     across_tenants=True,
 )
 _ENQUEUE = insert_into(inbox)

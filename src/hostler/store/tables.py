@@ -15,7 +15,6 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
-    text,
 )
 
 REVISION = "0001"
@@ -88,12 +87,7 @@ heads = _table(
     _column("streamed", BigInteger),
     _column("send_seq", BigInteger),
     _column("sent_at", BigInteger),
-    Index(
-        "heads_runnable",
-        "runnable",
-        sqlite_where=text("runnable = 1"),
-        postgresql_where=text("runnable = 1"),
-    ),
+    Index("heads_runnable", "runnable"),
 )
 
 # No foreign key to sessions: a fork shares its parent's records and outlives it.

@@ -1,4 +1,4 @@
-"""The background engine: `python -m hostler.cli.local.engine DATA_DIR`, started by a command."""
+"""The background engine: `python -m hostler.cli.local DATA_DIR`, started by a command."""
 
 import asyncio
 import contextlib
@@ -23,6 +23,7 @@ TICK_SECONDS = 0.25
 async def run(data_dir: Path) -> None:
     # Its key stays in memory, so that the first `hostler serve` still makes and shows admin.key.
     settings = replace(load_settings(data_dir=data_dir), api_key=(key := new_key()))
+    settings.warm_sandboxes = min(settings.warm_sandboxes, 1)  # people start runs one at a time
     # Turns wait for a command that brings model keys: a mere listing must not make them fail.
     async with server.open_engine(settings, resume=False) as runtime:
         door = EngineDoor(runtime, create_app(runtime), key)
@@ -46,9 +47,9 @@ def _inode(path: Path) -> int | None:
     return None
 
 
-if __name__ == "__main__":
+def main(data_dir: Path) -> None:
     try:
-        run_until_signal(lambda: run(Path(sys.argv[1])))
+        run_until_signal(lambda: run(data_dir))
     except DataDirBusy:
         pass  # another process came first, and will do as well
     except HostlerError as error:

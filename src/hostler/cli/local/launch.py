@@ -50,7 +50,7 @@ class Launcher:
             self._log_start = log.seek(0, os.SEEK_END)
             # -P: a module in the working directory must not shadow one of ours.
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "hostler.cli.local.engine", self._data_dir],
+                [sys.executable, "-P", "-m", "hostler.cli.local", self._data_dir],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

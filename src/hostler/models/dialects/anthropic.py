@@ -191,11 +191,11 @@ class Messages(Dialect):
     def assistant(self, parts: list[Part]) -> bytes:
         blocks: list[Json] = []
         for part in parts:
-            if isinstance(part, Text):
-                blocks.append({"type": "text", "text": part.text})
-            elif isinstance(part, Call):
+            if isinstance(part, Call):
                 id, name = self.call_id(part), call_name(part)
                 blocks.append({"type": "tool_use", "id": id, "name": name, "input": part.input})
+            elif isinstance(part, Text):
+                blocks.append({"type": "text", "text": part.text})
             elif part.state and "redacted" in part.state:
                 blocks.append({"type": "redacted_thinking", "data": part.state["redacted"]})
             elif part.state and (signature := part.state.get("signature")):
@@ -210,6 +210,7 @@ class Messages(Dialect):
     def _result(self, result: Result) -> Json:
         content = result.content
         # An error holds only text, and search results cannot be mixed with anything else.
+        # A Text is encoded just as this dialect wants it.
         only_text = len(content) == 1 and type(content[0]) is Text
         if not only_text and (result.is_error or not all(map(_is_passages, content))):
             content = [
@@ -221,7 +222,7 @@ class Messages(Dialect):
         encoded = {
             "type": "tool_result",
             "tool_use_id": self.call_id(result.call),
-            "content": [self._block(block) for block in content],
+            "content": content if only_text else [self._block(block) for block in content],
         }
         return {**encoded, "is_error": True} if result.is_error else encoded
 

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
@@ -21,9 +22,9 @@ from hostler.core.conversation import (
     ModelError,
     Part,
     Result,
+    ResultsEntry,
     Stop,
     Thought,
-    UserEntry,
 )
 from hostler.core.specs import ModelChoice
 from hostler.core.usage import Usage
@@ -137,7 +138,7 @@ class Dialect(ABC):
 
     def body(self, conversation: Conversation) -> bytes:
         encoded = conversation.encoded(self, lambda: self._opening(conversation), self._entry)
-        return b"".join((encoded, self.closing))
+        return b"".join((*encoded, self.closing))
 
     def _opening(self, conversation: Conversation) -> bytes:
         self.schemas = {tool.name: tool.schema for tool in conversation.tools}
@@ -152,14 +153,16 @@ class Dialect(ABC):
         return dump({**settings, self.history_field: []})[:-2]
 
     def _entry(self, entry: Entry) -> bytes:
-        if isinstance(entry, UserEntry):
-            encoded = self.user(entry.content)
-        elif isinstance(entry, AssistantEntry):
-            self.used_ids.update(part.id for part in entry.parts if isinstance(part, Call))
+        if isinstance(entry, AssistantEntry):
+            for part in entry.parts:
+                if type(part) is Call:
+                    self.used_ids.add(part.id)
             own = entry.origin == self.origin
             encoded = self.assistant(entry.parts if own else _public(entry.parts))
-        else:
+        elif isinstance(entry, ResultsEntry):
             encoded = self.results(entry.results)
+        else:
+            encoded = self.user(entry.content)
         self.previous = entry
         return encoded
 
@@ -222,7 +225,12 @@ def present(fields: Json) -> Json:
 
 def call_name(call: Call) -> str:
     """A name that the model made up may be one that providers refuse in a history."""
-    return _NOT_IN_NAME.sub("_", call.name)[:64] or "unnamed"
+    return _legal_name(call.name[:64])
+
+
+@lru_cache(maxsize=1024)
+def _legal_name(name: str) -> str:
+    return _NOT_IN_NAME.sub("_", name) or "unnamed"
 
 
 def object_schema(schema: Json) -> Json:

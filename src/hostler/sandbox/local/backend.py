@@ -25,6 +25,8 @@ T = TypeVar("T")
 Spare = tuple[LocalSandbox, str]
 
 _WARM_RETRY_SECONDS = 30
+_FEWEST_SPARES = 4  # these are replaced at once, however busy the server is
+_LULL_SECONDS = 0.2
 
 
 class LocalSandboxes:
@@ -39,7 +41,9 @@ class LocalSandboxes:
         self._live: dict[str, LocalSandbox] = {}
         self._changing: dict[str, asyncio.Task[Any]] = {}
         self._spares: deque[asyncio.Task[Spare]] = deque()
-        self._warm_after = 0.0
+        self._warm_after = self._busy_at = 0.0
+        self._topping_up: asyncio.Task[None] | None = None
+        self._was_full = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._sweeper: asyncio.Task[None] | None = None
         self._closed = False
@@ -48,15 +52,24 @@ class LocalSandboxes:
         sandbox = self._live.get(session_id)
         if not (sandbox and sandbox.alive) or session_id in self._changing:
             sandbox = await self._change(session_id, partial(self._open, environment))
-        sandbox.used_at = time.monotonic()
+        sandbox.used_at = self._busy_at = time.monotonic()
         return sandbox
 
     def warm(self, environment: Environment) -> None:
         if self._closed or time.monotonic() < self._warm_after:
             return
-        while len(self._spares) < self._settings.warm_sandboxes:
-            self._spares.append(task := self._background(self._start_spare()))
-            task.add_done_callback(self._on_spare_started)
+        while len(self._spares) < min(_FEWEST_SPARES, self._settings.warm_sandboxes):
+            self._add_spare()
+        if len(self._spares) < self._settings.warm_sandboxes and not self._topping_up:
+            self._topping_up = self._background(self._top_up())
+
+    def prepare(self, session_id: str, environment: Environment) -> None:
+        async def quietly() -> None:
+            with suppress(SandboxUnavailable):  # the first command will report it
+                await self.open(session_id, environment)
+
+        if session_id not in self._live and not self._closed:
+            self._background(quietly())
 
     async def release(self, session_id: str) -> None:
         await self._change(session_id, self._release)
@@ -69,8 +82,8 @@ class LocalSandboxes:
 
     async def close(self) -> None:
         self._closed = True
-        if self._sweeper:
-            self._sweeper.cancel()
+        for chore in filter(None, (self._sweeper, self._topping_up)):
+            chore.cancel()
         while self._tasks:
             await asyncio.wait(self._tasks)
         running = [*self._live.values()]
@@ -137,6 +150,25 @@ class LocalSandboxes:
     async def _discard(self, sandbox: LocalSandbox, folder: str) -> None:
         await sandbox.stop()
         await asyncio.to_thread(folders.remove_tree, self._base / folder)
+
+    def _add_spare(self) -> asyncio.Task[Spare]:
+        self._spares.append(task := self._background(self._start_spare()))
+        task.add_done_callback(self._on_spare_started)
+        return task
+
+    async def _top_up(self) -> None:
+        """One at a time and, after the first fill, only in lulls.
+
+        So a burst of new sessions finds its sandboxes ready, and does not compete with more starts.
+        """
+        while len(self._spares) < self._settings.warm_sandboxes:
+            if time.monotonic() < self._warm_after:
+                break
+            if self._was_full and time.monotonic() - self._busy_at < _LULL_SECONDS:
+                await asyncio.sleep(_LULL_SECONDS)
+            else:
+                await asyncio.wait([self._add_spare()])
+        self._was_full, self._topping_up = True, None
 
     async def _start_spare(self) -> Spare:
         folder = f"{(await self._set_up()).run.name}/spare-{new_id()}"

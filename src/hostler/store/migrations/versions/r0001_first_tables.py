@@ -74,7 +74,4 @@ def upgrade() -> None:
     op.create_index("api_keys_by_digest", "api_keys", ["digest"], unique=True)
     op.create_index("model_cards_by_model", "model_cards", ["tenant_id", "model_id"], unique=True)
     op.create_index("records_by_id", "records", ["id"])
-    only = sa.text("runnable = 1")
-    op.create_index(
-        "heads_runnable", "heads", ["runnable"], sqlite_where=only, postgresql_where=only
-    )
+    op.create_index("heads_runnable", "heads", ["runnable"])
