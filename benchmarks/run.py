@@ -84,7 +84,8 @@ async def resume(rig: Rig) -> Figures:
     figures = {}
     for model in ("usual", "wide"):
         rig.model = working(rig, 2500, arrivals := [], [])
-        assert await rig.count_events(session := await rig.new_session(model)) > 10_000
+        events = await rig.count_events(session := await rig.new_session(model))
+        assert events > 10_000
         times = []
         for _ in range(7):
             await rig.stop()
