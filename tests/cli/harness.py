@@ -92,8 +92,7 @@ class Cli:
         return [
             process
             for process in psutil.process_iter(["cmdline"])
-            if (process.info["cmdline"] or [])[-2:]
-            == ["hostler.cli.local", str(self.data_dir)]
+            if (process.info["cmdline"] or [])[-2:] == ["hostler.cli.local", str(self.data_dir)]
         ]
 
     async def close(self):
