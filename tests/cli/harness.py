@@ -58,6 +58,7 @@ class Cli:
         self.folder = folder
         self.data_dir = folder / "data"
         self.variables = {"HOSTLER_DATA_DIR": str(self.data_dir), "TERM": "xterm"} | variables
+        self.variables["XDG_DATA_HOME"] = str(folder / "default")
         self._started = []
 
     async def start(self, *words, env=None, prefix=(), **streams):
@@ -104,6 +105,7 @@ class Cli:
             with contextlib.suppress(psutil.NoSuchProcess):
                 engine.terminate()
         await eventually(lambda: not self.engines())
+        assert not (self.folder / "default").exists(), "The default data directory was used."
 
 
 class Terminal:
@@ -118,6 +120,10 @@ class Terminal:
     @property
     def text(self):
         return _CURSOR_AND_COLOUR.sub("", self.raw.decode(errors="replace"))
+
+    @property
+    def echoes(self):
+        return bool(termios.tcgetattr(self._fd)[3] & termios.ECHO)
 
     def type(self, keys):
         os.write(self._fd, keys.encode())

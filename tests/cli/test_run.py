@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from hostler.core.limits import MAX_BODY_BYTES
 from tests.cli.harness import EXAMPLES, finish, keys_for
 from tests.support.model import Fault, Reply, bash, results_in, user_texts_in
 from tests.support.server import KEY
@@ -50,6 +51,51 @@ async def test_a_silent_stdin_does_not_hang_a_run_that_has_a_task(cli, model):
     os.close(held)
     assert (done.status, done.out) == (0, "Yes.\n")
     assert "left out" in done.err
+
+
+async def test_a_pipe_that_stays_open_is_waited_for_aloud(cli, model):
+    script = model.play(Reply("Read."))
+    process = await cli.start("run", script.prompt, stdin=asyncio.subprocess.PIPE)
+    process.stdin.write(b"\n")
+    async with asyncio.timeout(30):
+        assert b"Waiting for standard input" in await process.stderr.readline()
+    assert (await finish(process, b"late")).out == "Read.\n"
+    assert user_texts_in(script.requests[0])[0].endswith("late")
+
+
+async def test_a_piped_answer_is_exact(cli, model):
+    text = "a,b\r\n\x0c\x1b[1mc\r\n\n"
+    assert (await cli("run", model.play(Reply(text)).prompt)).out == text
+
+
+async def test_bytes_that_are_not_utf8_are_replaced_in_a_task_and_refused_elsewhere(cli, model):
+    script = model.play(Reply("Read."))
+    await cli("run", script.prompt, "caf\udce9")
+    assert user_texts_in(script.requests[0]) == [f"{script.prompt} caf\ufffd"]
+    before = await cli.json("sessions")
+    for flag in ("--model", "--check"):
+        assert "not valid UTF-8" in (await cli("run", flag, "caf\udce9", "hi", status=1)).err
+    assert await cli.json("sessions") == before
+
+
+async def test_a_task_that_is_refused_leaves_no_session(fresh, model):
+    await fresh("run", stdin="x" * (MAX_BODY_BYTES + 1), env=keys_for(model), status=1)
+    assert await fresh.json("sessions") == []
+
+
+@pytest.mark.parametrize(("closed", "out"), [("2>&-", "OK\n"), ("<&- 2>&-", "OK\n"), (">&-", "")])
+async def test_a_closed_stream_does_no_harm(cli, closed, out):
+    shell = ("sh", "-c", f'exec "$@" {closed}', "sh")
+    done = await finish(await cli.start("run", "hello", prefix=shell))
+    assert (done.status, done.out) == (0, out)
+
+
+async def test_a_failed_turn_says_how_to_go_on(cli, model):
+    done = await cli("run", model.play(Fault(401, "bad key")).prompt, status=1)
+    assert 'run --continue "Go on"' in done.err
+    failed = (await cli.json("sessions"))[0]["id"]
+    await cli("run", "hello")
+    assert f"run --session {failed[:16]}" in (await cli("attach", failed, status=1)).err
 
 
 @pytest.mark.parametrize(
@@ -110,8 +156,8 @@ async def test_escapes_and_markup_from_models_and_tools_do_nothing(cli, model):
     attack = "\x1b]0;title\x07\x1b[2J\x9b1m[bold]x[/nope]"
     script = model.play(bash(r"printf '\033]52;c;eA==\a[/red]'", text=attack), Reply(attack))
     done = await cli("run", script.prompt)
-    assert not {"\x1b", "\x07", "\x9b"} & set(done.out + done.err)
-    assert "[bold]x[/nope]" in done.out
+    assert not {"\x1b", "\x07", "\x9b"} & set(done.err)
+    assert "[bold]x[/nope]" in done.err
     assert "[/red]" in done.err
 
 

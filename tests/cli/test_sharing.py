@@ -10,7 +10,7 @@ import pytest
 from hostler.core.limits import MAX_BODY_BYTES
 from tests.cli.harness import Cli, eventually, finish, keys_for
 from tests.support.model import Reply, bash, results_in
-from tests.support.server import KEY, MODEL_KEY, Server
+from tests.support.server import KEY, Server
 
 HANDED_OVER = "has handed over"
 
@@ -138,20 +138,6 @@ async def test_a_listing_without_keys_does_not_fail_an_unfinished_turn(fresh, mo
     gate.set()
     assert [session["status"] for session in await fresh.json("sessions")] == ["running"]
     assert (await fresh("attach", env=keys_for(model))).out == "Done.\n"
-
-
-async def test_a_running_turn_keeps_its_key_and_a_later_run_gets_its_own(fresh, model):
-    script = gated(model, gate := asyncio.Event())
-    await fresh("run", "--detach", script.prompt, env=keys_for(model))
-    other = keys_for(model) | {"ANTHROPIC_API_KEY": "sk-other"}
-    assert "stay in use" in (await fresh("run", "hi", env=other)).err
-    gate.set()
-    await fresh("attach", (await fresh.json("sessions"))[-1]["id"])
-    assert {headers["x-api-key"] for headers in script.headers} == {MODEL_KEY}
-    await fresh("run", (later := model.play(Reply("Hi."))).prompt, env=other)
-    assert later.headers[0]["x-api-key"] == "sk-other"
-    files = [path for path in fresh.data_dir.iterdir() if path.is_file()]
-    assert not [path for path in files if MODEL_KEY.encode() in path.read_bytes()]
 
 
 async def test_an_engine_leaves_when_idle_or_when_its_folder_is_deleted(fresh, model):

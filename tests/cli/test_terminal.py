@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.cli.harness import CTRL_C, CTRL_D, finish
+from tests.cli.harness import CTRL_C, CTRL_D, eventually, finish
 from tests.support.model import Call, Reply, bash, results_in, user_texts_in
 from tests.support.scripts import call
 
@@ -63,12 +63,47 @@ async def test_calls_are_allowed_denied_with_a_reason_or_always_allowed(cli, mod
     assert (await cli.json("sessions", "show"))["allowed_commands"] == ["echo *"]
 
 
+async def test_text_typed_to_steer_never_answers_an_approval(cli, model):
+    script = model.play(bash("echo ran", gate=(gate := asyncio.Event())), Reply("Left it."))
+    terminal = await cli.terminal("run", "--ask", script.prompt)
+    await terminal.expect("type to steer")
+    terminal.type("keep the dat")
+    await terminal.expect("dat")
+    gate.set()
+    await terminal.expect("Enter sends your text")
+    terminal.type("a\ra\r")  # the end of one steer, and at once another
+    await terminal.expect("Allow it?")
+    session = await cli.json("sessions", "show")
+    assert (session["status"], session["allowed_commands"]) == ("waiting", [])
+    terminal.type("n\r")
+    await terminal.expect("Done")
+    assert await terminal.status() == 0
+    log = (await cli("sessions", "log")).out
+    assert "keep the data" in log
+    assert "└ ran" not in log
+
+
+async def test_a_tall_command_loses_its_padding_and_says_how_long_it_is(cli, model):
+    padded, tall = "echo start" + "\n \n" * 50 + "echo end", "true\n" * 60
+    script = model.play(bash(padded), bash(tall), Reply("Done."))
+    terminal = await cli.terminal("run", "--ask", script.prompt)
+    await terminal.expect("⋯ 99 blank lines")
+    await terminal.expect("Allow it?")
+    assert "Scroll up" not in terminal.text
+    terminal.type("n\r")
+    await terminal.expect("This call has 62 lines")
+    await terminal.expect("Allow it?")
+    terminal.type("n\r")
+    assert await terminal.status() == 0
+
+
 async def test_a_question_is_answered_the_model_switched_and_a_job_waited_for(cli, model):
     job = call("start_job", command="until [ -e go ]; do sleep 0.05; done; echo built")
     script = model.play(call("ask_human", question="Which colour?"), job, Reply("Started."))
     release = model.play(bash("touch go"), Reply("Released."))
     terminal = await cli.terminal("run", script.prompt)
     await terminal.expect("? Which colour?")
+    await terminal.expect("Type your answer.")
     terminal.type("/model claude-haiku-5-5\r")
     await terminal.expect("Going on with claude-haiku-5-5")
     terminal.type("blue\r")
@@ -85,6 +120,7 @@ async def test_a_client_tool_is_answered_at_the_prompt(cli, model):
     script = model.play(Reply(calls=[Call("weather", {"city": "Oslo"})]), Reply("Take a coat."))
     terminal = await cli.terminal("run", "--agent", "asker", script.prompt)
     await terminal.expect("city: Oslo")
+    await terminal.expect("Type your answer.")
     terminal.type("sleet\r")
     assert await terminal.status() == 0
     assert results_in(script.requests[-1]) == ["sleet"]
@@ -144,6 +180,7 @@ async def test_a_key_is_asked_for_and_not_echoed(cli):
         "models", "add", "typed", "--provider", "anthropic", start_new_session=True
     )
     await terminal.expect("API key")
+    await eventually(lambda: not terminal.echoes)  # what is typed before that is thrown away
     terminal.type("sk-typed-0123456789-wxyz\n")
     assert await terminal.status() == 0
     assert "sk-typed" not in terminal.text

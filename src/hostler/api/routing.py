@@ -102,7 +102,8 @@ class Endpoint:
         self._dialect = dialect
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = Call(self._runtime, scope, receive, send, self._dialect.request_id_header)
+        runtime = scope.get("runtime", self._runtime)  # an engine has a view for each caller
+        call = Call(runtime, scope, receive, send, self._dialect.request_id_header)
         try:
             await self._handle(call)
         except HostlerError as error:

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -27,6 +28,7 @@ def main() -> None:
     gc.set_threshold(200_000)  # imports make many objects and no garbage; an owner resets this
     from hostler.cli import head_start
 
+    _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an answer beats an error in a narrow encoding
     try:
@@ -41,6 +43,15 @@ def main() -> None:
         from hostler.cli.text import clean
 
         sys.exit(f"hostler: {clean(error.message)}")
+    except UnicodeEncodeError:  # its text may be a key, so it is not shown
+        sys.exit("hostler: An argument, a variable or a file holds text that is not valid UTF-8.")
+
+
+def _fill_closed_streams() -> None:
+    """In this order each gets its own descriptor, which a socket would otherwise take."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: SIM115
 
 
 def _dispatch() -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -56,10 +57,11 @@ def run_checks(data_dir: Path | None, server: str | None) -> Iterator[Finding]:
         settings, usable = load_settings(data_dir=data_dir), True
     except HostlerError as error:
         yield Finding("Settings", False, f"{error.message} Correct it or remove it.")
-        folder = (data_dir or default_data_dir()).expanduser().absolute()
+        given = data_dir or os.environ.get("HOSTLER_DATA_DIR")
+        folder = Path(given or default_data_dir()).expanduser().absolute()
         settings, usable = Settings(data_dir=folder), False
     yield (folder_finding := _data_dir(settings.data_dir))
-    client = LocalClient(settings, resume=False)
+    client = LocalClient(settings)
     if usable := usable and folder_finding.ok:
         yield (database := _database(settings, client))
         usable = database.ok

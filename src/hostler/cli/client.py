@@ -12,11 +12,12 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from hostler.cli.hints import Hints
-from hostler.cli.local.address import HELLO, OPERATOR_SOCKET, socket_path
+from hostler.cli.local.address import HELLO, KEYS_HEADER, OPERATOR_SOCKET, socket_path
 from hostler.cli.local.launch import is_unused, launcher_for
 from hostler.cli.local.model_keys import model_keys
 from hostler.cli.text import Json, note
-from hostler.core.errors import HostlerError, Invalid, Unavailable
+from hostler.core.errors import HostlerError, Invalid, NotFound, TooLarge, Unavailable
+from hostler.core.limits import MAX_BODY_BYTES
 from hostler.settings import Settings, load_settings
 
 SILENCE_SECONDS = 60  # a stream has a heartbeat, so this much means that the server is gone
@@ -37,7 +38,7 @@ class Client:
         return self._json("GET", f"{path}?{urlencode(given)}")
 
     def post(self, path: str, body: Json | None = None) -> Json:
-        return self._json("POST", path, json.dumps(body or {}).encode())
+        return self._json("POST", path, json.dumps(body or {}, ensure_ascii=False).encode())
 
     def delete(self, path: str) -> Json:
         return self._json("DELETE", path)
@@ -67,6 +68,8 @@ class Client:
             sleep(0.1)
 
     def _json(self, method: str, path: str, body: bytes | None = None) -> Json:
+        if len(body or b"") > MAX_BODY_BYTES:  # the server would hang up, as if it had stopped
+            raise TooLarge(f"That is too much to send. The limit is {MAX_BODY_BYTES >> 20} MB.")
         headers = {"content-type": "application/json", "idempotency-key": os.urandom(16).hex()}
         try:
             with self._send(method, path, body, headers if body else {}) as response:
@@ -99,7 +102,8 @@ class Client:
     def _refusal(self, response: http.client.HTTPResponse) -> HostlerError:
         try:
             error = json.load(response)["error"]
-            return HostlerError(error["message"], param=error.get("details", {}).get("param"))
+            kind = NotFound if response.status == 404 else HostlerError
+            return kind(error["message"], param=error.get("details", {}).get("param"))
         except (ValueError, LookupError, TypeError):
             return HostlerError(f"{self.place} answered {response.status} {response.reason}.")
 
@@ -147,10 +151,11 @@ class RemoteClient(Client):
 class LocalClient(Client):
     """Talks to the owner of a data directory, and starts one if there is none."""
 
-    def __init__(self, settings: Settings, resume: bool) -> None:
+    def __init__(self, settings: Settings, runs_turns: bool = False) -> None:
         self._data_dir = settings.data_dir
         self.place, self.hints = f"the owner of {self._data_dir}", Hints(self._data_dir)
-        self._hello = json.dumps({"model_keys": model_keys(settings), "resume": resume}).encode()
+        self._keys = model_keys(settings)
+        self._runs_turns = runs_turns
         self._launcher = launcher_for(self._data_dir)
         self._settings = settings
         self._greeted = False
@@ -163,15 +168,16 @@ class LocalClient(Client):
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         if not self._greeted:
-            response = self._request("POST", HELLO, self._hello, {"connection": "close"})
+            hello = json.dumps({"model_keys": self._keys}, ensure_ascii=False).encode()
+            response = self._request("POST", HELLO, hello, {"connection": "close"})
             if response.status != 200:
                 return response
             self._greeted, self.owner = True, json.load(response)
             self.background = self.owner["background"]
             self._launcher.forget()
-            for name in self.owner.get("unused_keys", ()):
-                note(f"Turns are running with other {name}_* variables, so those stay in use.")
-        return self._request(method, path, body, headers)
+            if self._runs_turns and (unused := self.owner.get("unused_keys")):
+                note(self.hints.unused_keys(unused))
+        return self._request(method, path, body, headers | {KEYS_HEADER: json.dumps(self._keys)})
 
     def _request(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]
@@ -192,9 +198,9 @@ class LocalClient(Client):
             self._launcher.ensure_owner()
 
 
-def connect(data_dir: Path | None, server: str | None, *, resume: bool = False) -> Client:
-    """With `resume`, an engine also goes on with the turns that the last owner left."""
+def connect(data_dir: Path | None, server: str | None, *, runs_turns: bool = False) -> Client:
+    """With `runs_turns`, it says so when a server does not use this command's model keys."""
     if data_dir and server:
         raise Invalid("Give --data-dir or --server, not both.")
     settings = load_settings(data_dir=data_dir)
-    return RemoteClient(server, settings.api_key) if server else LocalClient(settings, resume)
+    return RemoteClient(server, settings.api_key) if server else LocalClient(settings, runs_turns)

@@ -4,6 +4,7 @@ import errno
 import os
 import select
 import sys
+import threading
 from typing import TextIO
 
 from hostler.cli.text import note
@@ -34,9 +35,14 @@ def keyboard(piped: bool) -> TextIO | None:
 
 def piped_text(*, wait: bool) -> str:
     """Schedulers and agents leave a silent pipe open, so without `wait` it gets only a moment."""
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     if not (wait or select.select([sys.stdin], [], [], PIPE_PATIENCE_SECONDS)[0]):
         note("Standard input is silent, so it is left out. Add - to the task to wait for it.")
         return ""
-    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace").rstrip()
+    hint = threading.Timer(PIPE_PATIENCE_SECONDS, note, ["Waiting for standard input to end."])
+    hint.start()
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace").rstrip()
+    finally:
+        hint.cancel()

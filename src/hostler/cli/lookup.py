@@ -63,6 +63,13 @@ def model_ids(client: Client) -> list[str]:
     return [model["id"] for model in client.get("/v1/models", limit=1000)["data"]]
 
 
+def require_model(client: Client, name: str) -> None:
+    try:
+        client.get(f"/v1/models/{quote(name, safe='')}")
+    except NotFound:
+        raise Invalid(client.hints.no_such_model(name, client.background)) from None
+
+
 def cards_by_model(client: Client) -> dict[str, Json]:
     return {card["model_id"]: card for card in client.each(CARDS)}
 

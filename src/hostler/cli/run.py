@@ -12,7 +12,7 @@ from hostler.cli.options import DataDirOption, JsonOption, ServerOption
 from hostler.cli.text import Json, found_locally, note
 from hostler.cli.watch.follower import Follower, message, title_of
 from hostler.cli.watch.visit import Output, print_result, visit, way_back
-from hostler.core.errors import HostlerError, Invalid
+from hostler.core.errors import HostlerError, Invalid, Unavailable
 
 EventsOption = Annotated[
     bool, typer.Option("--events", help="Print each record as a line of JSON, then the result.")
@@ -59,22 +59,29 @@ def run(
     if agent and (ask or limits):
         raise typer.BadParameter("A saved agent has its own approvals, checks and limits.")
     words = " ".join(word for word in task or () if word != "-").strip()
+    words = words.encode(errors="surrogateescape").decode(errors="replace")  # as piped text is
     piped = piped_text(wait="-" in (task or ()) or not (words or going_on))
     text = "\n\n".join(filter(None, [words, piped]))
     output = Output(keyboard(bool(piped)), as_json, events, wait)
     if not text and (detach or not (output.interactive or going_on)):
         raise typer.BadParameter("Give a task, as an argument or on standard input.")
 
-    client = connect(data_dir, server, resume=True)
+    client = connect(data_dir, server, runs_turns=True)
     if going_on:
         found = lookup.find_session(client, session)
+        if model or (text and found["status"] == "idle"):  # an open turn has its keys
+            lookup.require_model(client, model or found["agent"]["spec"]["model"]["id"])
         if model:
             found = client.post(f"{lookup.SESSIONS}/{found['id']}", {"model": model})
     else:
         attended = output.interactive and not detach
         if agent:
-            body = {"agent": lookup.find_agent(client, agent)["id"], "model": model}
+            saved = lookup.find_agent(client, agent)
+            lookup.require_model(client, model or saved["model"]["id"])
+            body = {"agent": saved["id"], "model": model}
         else:
+            if model:
+                lookup.require_model(client, model)
             model = model or _default_model(client, offer_tour=attended)
             tools = [*own_agent.EXTRA_TOOLS, *(["ask_human"] if attended else [])]
             spec = own_agent.own_agent(model, ask=ask or bool(allow), tools=tools, settings=limits)
@@ -83,7 +90,12 @@ def run(
         if max_cost and model:
             _warn_if_unpriced(client, model)
     follower = Follower(client, found, replay=going_on and not text)
-    status = _detach(follower, output, text) if detach else visit(follower, output, text)
+    try:
+        status = _detach(follower, output, text) if detach else visit(follower, output, text)
+    except HostlerError as error:
+        if text and not (going_on or follower.has_sent or isinstance(error, Unavailable)):
+            client.delete(follower.path)  # the task was refused
+        raise
     if not going_on and follower.outcome == "idle":
         client.delete(follower.path)  # nothing was said, so --continue should not find it
     raise typer.Exit(status)
@@ -100,7 +112,7 @@ def attach(
     server: ServerOption = None,
 ) -> None:
     """Come back to a session. In a script, wait for its answer."""
-    client = connect(data_dir, server, resume=True)
+    client = connect(data_dir, server, runs_turns=True)
     found = lookup.find_session(client, session)
     output = Output(keyboard(piped=False), as_json, events, wait)
     follower = Follower(client, found, replay=True)

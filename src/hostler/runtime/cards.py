@@ -1,7 +1,8 @@
 """Model cards, and which endpoint and key a model id stands for."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from hostler.core.ids import new_id, now
 from hostler.models import providers
 from hostler.models.client import ModelClient
 from hostler.runtime.cache import Cache
+from hostler.runtime.thread import Thread
 from hostler.settings import Settings
 from hostler.store import lookups
 from hostler.store.collections import model_cards
@@ -47,10 +49,16 @@ class Cards:
         self._settings = settings
         self._environ = environ
         self._connections = Cache(self._look_up)
+        self._caches = [self._connections]  # shared with every view
+        # Whose keys serve a turn. A background engine has several callers' to choose from.
+        self.for_turn: Callable[[Thread], Cards] = lambda _: self
 
-    def use_environment(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
-        self._connections.clear()
+    def with_environment(self, environ: Mapping[str, str]) -> "Cards":
+        """A view of the same cards, with other keys for the models that have none."""
+        view = copy(self)
+        view._environ, view._connections = environ, Cache(view._look_up)
+        self._caches.append(view._connections)
+        return view
 
     async def resolve(self, tenant: str, model_id: str) -> Connection:
         """Raises ModelError. A changed card reaches running sessions at their next call."""
@@ -159,7 +167,7 @@ class Cards:
         for other in self.available(tx).values() if card.is_default else ():
             if other and other.is_default and other.id != card.id:
                 model_cards.save(tx, replace(other, is_default=False))
-        tx.after_commit(self._connections.clear)
+        tx.after_commit(self._clear_caches)
         if old is None:
             return model_cards.add(tx, card)
         if model_cards.get(tx, card.id, lock=True) != old:
@@ -168,7 +176,11 @@ class Cards:
 
     def delete(self, tx: Tx, card_id: str) -> None:
         model_cards.delete(tx, card_id)
-        tx.after_commit(self._connections.clear)
+        tx.after_commit(self._clear_caches)
+
+    def _clear_caches(self) -> None:
+        for cache in self._caches:
+            cache.clear()
 
     async def _look_up(self, name: tuple[str, str]) -> Connection:
         tenant, model_id = name

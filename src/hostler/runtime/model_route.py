@@ -6,7 +6,7 @@ from hostler.core.cards import Endpoint, ModelFacts
 from hostler.core.conversation import ModelError
 from hostler.core.records import Notice
 from hostler.core.specs import ModelChoice
-from hostler.runtime.cards import Cards
+from hostler.runtime.cards import Cards, Connection
 from hostler.runtime.thread import Thread
 
 
@@ -16,6 +16,7 @@ class ModelRoute:
     def __init__(self, thread: Thread, cards: Cards) -> None:
         self._thread = thread
         self._cards = cards
+        self._keyed: tuple[str | None, Cards] | None = None  # a turn, and its keys
         self._fallen: list[ModelChoice] = []
         self._fallen_in: tuple[str | None, ModelChoice] | None = None
         self._warnings: set[str] = set()
@@ -30,7 +31,7 @@ class ModelRoute:
     async def connect(self) -> tuple[Endpoint, str | None, ModelFacts]:
         """Raises ModelError."""
         choice, extensions = self.choice, self._thread.session.agent.spec.extensions
-        endpoint, key, _ = await self._cards.resolve(self._thread.journal.tenant, choice.id)
+        endpoint, key, _ = await self._resolve(choice.id)
         facts = await self._cards.client.describe(endpoint, key, load=True)
 
         asked, most = extensions.model_settings.max_tokens, facts.max_tokens
@@ -48,10 +49,16 @@ class ModelRoute:
             endpoint, facts = replace(endpoint, max_tokens=sent), replace(facts, max_tokens=sent)
         return endpoint, key, facts
 
+    async def _resolve(self, model_id: str) -> Connection:
+        thread = self._thread
+        if self._keyed is None or self._keyed[0] != thread.state.turn:
+            self._keyed = thread.state.turn, self._cards.for_turn(thread)
+        return await self._keyed[1].resolve(thread.journal.tenant, model_id)
+
     async def next_fallback(self) -> str | None:
         own = self._thread.session.agent.spec.model
         try:
-            *_, chain = await self._cards.resolve(self._thread.journal.tenant, own.id)
+            *_, chain = await self._resolve(own.id)
         except ModelError:
             return None
         tried = {own.id, self.choice.id, *(choice.id for choice in self._fallen)}

@@ -24,7 +24,8 @@ class Queue(Protocol):
     def enqueue(self, tx: Tx, arrival: Arrival) -> None:
         """Once `tx` commits, an owner will see the session's inbox, even across a crash."""
 
-    async def start(self) -> None: ...
+    async def start(self, only: str | None = None) -> None:
+        """Go on with the unfinished turns of every session, or of that one."""
 
     async def close(self) -> None:
         """Stop running sessions. Their turns go on at the next start."""
@@ -48,9 +49,10 @@ class LocalQueue:
     def enqueue(self, tx: Tx, arrival: Arrival) -> None:
         tx.after_commit(lambda: self._wake(tx.tenant, arrival.session.id, arrival))
 
-    async def start(self) -> None:
+    async def start(self, only: str | None = None) -> None:
         for tenant, session_id in await self._database.read(FIRST_TENANT, heads.runnable):
-            self._wake(tenant, session_id)
+            if only in (None, session_id):
+                self._wake(tenant, session_id)
 
     async def close(self) -> None:
         self._closed = True

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -40,6 +41,12 @@ class Sessions:
         self._owner = owner
         self._sandboxes = sandboxes
         self._chores: set[asyncio.Task[None]] = set()
+
+    def through(self, queue: Queue) -> "Sessions":
+        """The same sessions, with their inputs announced to another queue."""
+        view = copy(self)
+        view._queue = queue
+        return view
 
     def create(
         self,

@@ -12,6 +12,7 @@ RELAY_SOCKET = "relay.sock"  # keys are checked, as on a port
 HELLO = "/v1/oma/local/hello"
 RETIRE = "/v1/oma/local/retire"
 RELAYED_HEADER = "x-hostler-relayed"
+KEYS_HEADER = "x-hostler-model-keys"  # on each request, since the owner may change between two
 _LONGEST_PATH = 100
 
 

@@ -2,34 +2,38 @@
 
 import asyncio
 import os
+import re
 from time import monotonic
 
+import msgspec
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hostler.api.anthropic import DIALECT
 from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.routing import Endpoint, Router
-from hostler.cli.local.address import HELLO, RELAYED_HEADER, RETIRE
-from hostler.cli.local.model_keys import ModelKeys, as_environment
+from hostler.cli.local.address import HELLO, KEYS_HEADER, RELAYED_HEADER, RETIRE
+from hostler.cli.local.keyring import Keyring
+from hostler.cli.local.model_keys import ModelKeys
 from hostler.cli.text import Json
 from hostler.core.access import Permission
 from hostler.runtime.services import Runtime
 
 QUIET_SECONDS = 1  # longer than the gap between one command's requests
+_STREAM = re.compile(r"/v1/oma/sessions/(\w+)/events/stream")
 
 
 class Hello(Body):
     model_keys: ModelKeys = {}
-    resume: bool = False  # go on with the turns that the last owner left unfinished
-    serving: bool = False  # from `hostler serve`, whose keys outrank those of commands
+    serving: bool = False  # from `hostler serve`, which relays from now on
 
 
 class Door:
     """A server's door. Its model keys are its own, since they serve all its users."""
 
-    def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str) -> None:
+    def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str, keys: ModelKeys) -> None:
         self.runtime = runtime
+        self._keys = keys
         self._app = app
         self._credential = (b"x-api-key", operator_key.encode())
         router = Router()
@@ -49,7 +53,8 @@ class Door:
         await self._own.get(scope["path"], self._app)(scope, receive, send)
 
     async def greet(self, hello: Hello) -> Json:
-        return {"background": False}
+        unused = [name for name, given in hello.model_keys.items() if self._keys.get(name) != given]
+        return {"background": False, "unused_keys": unused}
 
     def retire(self) -> bool:
         return False
@@ -59,33 +64,39 @@ class EngineDoor(Door):
     """A background engine's door. It closes only when no work runs and no request is open."""
 
     def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str) -> None:
-        super().__init__(runtime, app, operator_key)
+        super().__init__(runtime, app, operator_key, {})
         self.closed = asyncio.Event()
-        self._keys: ModelKeys = {}
+        self._keyring = Keyring(runtime)
         self._resumed = False
         self._requests = 0
         self._busy_at = self._command_at = monotonic()
-        runtime.cards.use_environment({})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == RETIRE:
             await super().__call__(scope, receive, send)
         else:
-            await self._count(super().__call__, scope, receive, send)
+            await self._count(self._as_operator, scope, receive, send)
 
     async def relayed(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["runtime"] = self._keyring.server
         await self._count(self._app, scope, receive, send)
 
+    async def _as_operator(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if _is_relayed(scope):
+            scope["runtime"] = self._keyring.server
+        else:
+            scope["runtime"] = view = self._keyring.view(_keys_in(scope))
+            if stream := _STREAM.fullmatch(scope["path"]):
+                await self._keyring.attach(stream[1], view.cards)
+        await super().__call__(scope, receive, send)
+
     async def greet(self, hello: Hello) -> Json:
-        # A running turn keeps the account and the address that it started with.
-        in_use = self._keys if self.runtime.queue.running and not hello.serving else {}
-        self._keys = self._keys | hello.model_keys | in_use
-        self.runtime.cards.use_environment(as_environment(self._keys))
-        if hello.resume and not self._resumed:
-            self._resumed = True
-            await self.runtime.queue.start()
-        unused = [name for name, given in hello.model_keys.items() if self._keys[name] != given]
-        return {"background": True, "unused_keys": unused}
+        if hello.serving:
+            self._keyring.server = self._keyring.view(hello.model_keys)
+            if not self._resumed:
+                self._resumed = True
+                await self.runtime.queue.start()
+        return {"background": True}
 
     def retire(self) -> bool:
         """The server holds its own clients back while it asks, so only commands need a pause."""
@@ -114,5 +125,16 @@ class EngineDoor(Door):
         finally:
             self._requests -= 1
             self._busy_at = monotonic()
-            if RELAYED_HEADER.encode() not in dict(scope["headers"]):
+            if not _is_relayed(scope):
                 self._command_at = self._busy_at
+
+
+def _is_relayed(scope: Scope) -> bool:
+    return RELAYED_HEADER.encode() in dict(scope["headers"])
+
+
+def _keys_in(scope: Scope) -> ModelKeys:
+    try:
+        return msgspec.json.decode(dict(scope["headers"])[KEYS_HEADER.encode()], type=ModelKeys)
+    except (KeyError, msgspec.DecodeError):
+        return {}

@@ -24,7 +24,7 @@ async def run(data_dir: Path) -> None:
     # Its key stays in memory, so that the first `hostler serve` still makes and shows admin.key.
     settings = replace(load_settings(data_dir=data_dir), api_key=(key := new_key()))
     settings.warm_sandboxes = min(settings.warm_sandboxes, 1)  # people start runs one at a time
-    # Turns wait for a command that brings model keys: a mere listing must not make them fail.
+    # A turn waits for a command that comes for its session: another's keys must not serve it.
     async with server.open_engine(settings, resume=False) as runtime:
         door = EngineDoor(runtime, create_app(runtime), key)
         http = server.HttpServer()

@@ -82,7 +82,7 @@ class Relay:
                 self._engine[name] = await stack.enter_async_context(_session(path))
             stack.callback(self._open.clear)  # before the sessions close
             post = self._engine[OPERATOR_SOCKET].post
-            hello = {"model_keys": keys, "resume": True, "serving": True}
+            hello = {"model_keys": keys, "serving": True}
             await (await post(_ORIGIN + HELLO, json=hello, raise_for_status=True)).read()
             models = await self._engine[OPERATOR_SOCKET].get(f"{_ORIGIN}/v1/models")
             found = []

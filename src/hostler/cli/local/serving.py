@@ -61,7 +61,7 @@ async def serve(settings: Settings) -> None:
             await asyncio.sleep(0.02)
 
         app = create_app(runtime)
-        doors = {OPERATOR_SOCKET: Door(runtime, app, key)}
+        doors = {OPERATOR_SOCKET: Door(runtime, app, key, model_keys(settings))}
         await stack.enter_async_context(answering(runtime, http, settings.data_dir, doors))
         if relay:
             relay.take_over(app)

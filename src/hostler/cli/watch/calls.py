@@ -18,6 +18,7 @@ _PATCHED_FILE = re.compile(
     r"^(?:\*\*\* \w+ File: |--- (?:a/)?(?=.*\n\+\+\+ /dev/null)|\+\+\+ (?!/dev/null)(?:b/)?)(.+)",
     re.M,
 )
+_BLANK_RUN = re.compile(r"(?:^[^\S\n]*\n){3,}", re.M)
 _CHANGED_LINE = re.compile(r"^(?!--- |\+\+\+ )[-+].*", re.M)
 
 
@@ -38,15 +39,25 @@ def call_line(call: Json) -> Text:
 
 
 def whole_call(call: Json) -> RenderableType:
-    """Every character of every argument: nobody should approve what they cannot see."""
+    """All of every argument but its padding: nobody should approve what they cannot see."""
     if call["name"] == "ask_human" and list(call["input"]) == ["question"]:
         return marked("?", "bold yellow", Text(clean(str(call["input"]["question"])), "bold"))
     parts = [Text(one_line(call["name"]), "bold")]
     for name, value in call["input"].items():
         shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         label = f"{one_line(name)}:" + ("\n" if "\n" in shown.strip() else " ")
-        parts.append(Text.assemble((label, "dim"), reveal(shown).rstrip("\n"), overflow="fold"))
+        parts.append(Text.assemble((label, "dim"), _unpadded(shown), overflow="fold"))
     return marked("?", "bold yellow", Group(*parts))
+
+
+def _unpadded(argument: str) -> Text:
+    """Blank lines could push the start of a command off the screen."""
+    text, shown, at = reveal(argument).rstrip("\n"), Text(), 0
+    for run in _BLANK_RUN.finditer(text):
+        lines = run[0].count("\n")
+        shown.append(text[at : run.start()]).append(f"⋯ {lines} blank lines\n", "yellow")
+        at = run.end()
+    return shown.append(text[at:])
 
 
 def with_result(record: Json) -> RenderableType | None:

@@ -46,6 +46,7 @@ class Follower:
         self.answer = ""
         self.failure: Json | None = None
         self.resting = False
+        self.has_sent = False
         self.interrupted = False  # by us, since our last message
         self.turn_started: str | None = None
         self.phase: str | None = session["phase"]
@@ -142,6 +143,7 @@ class Follower:
 
     def send(self, event: Json) -> None:
         self.client.post(f"{self.path}/events", {"events": [event]})
+        self.has_sent = True
         self.resting, self.interrupted = False, event["type"] == "interrupt"
         if event["type"] == "user_message" and not self.session["title"]:
             self.session = self.client.post(self.path, {"title": title_of(text_of(event))})

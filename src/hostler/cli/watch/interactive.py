@@ -10,9 +10,10 @@ from rich.text import Text
 
 from hostler.cli.text import Json, age, dotted, duration, one_line, short_id, spending
 from hostler.cli.watch.approvals import Approver
-from hostler.cli.watch.blocks import aside, marked, prose
+from hostler.cli.watch.blocks import aside, draw, marked, prose
 from hostler.cli.watch.calls import call_line, whole_call
 from hostler.cli.watch.follower import Follower, message, text_of
+from hostler.cli.watch.question import Question
 from hostler.cli.watch.screen import Screen
 from hostler.cli.watch.transcript import Transcript
 from hostler.core.errors import HostlerError
@@ -30,13 +31,13 @@ class Interactive:
         self._follower = follower
         self._stay = stay
         self._transcript = Transcript()
-        self._asked: Json | None = None
-        self._set_aside = ""  # what was being typed when a question came
+        self._asked: Question | None = None
         self._approver = Approver()
         self._queued: list[str] = []
         self._items: asyncio.Queue[Json | HostlerError] = asyncio.Queue()
         keys = {"c-c": self._on_interrupt, "<sigint>": self._on_interrupt, "c-d": self._on_eof}
         self._screen = Screen(keyboard, self._live, self._footer, self._on_line, dict(keys))
+        self._screen.buffer.on_text_changed += lambda typed: self._on_edit(typed.text)
 
     def run(self, text: str) -> None:
         if self._stay:
@@ -60,13 +61,13 @@ class Interactive:
         self._screen.app.create_background_task(self._follow())
 
     async def _follow(self) -> None:
+        early = False
         try:
             while True:
-                if not self._follower.resting:
+                # One more frame once a question takes answers, to show the choices.
+                was_early, early = early, bool(self._asked and not self._asked.takes_answer)
+                if not self._follower.resting or early != was_early:
                     self._screen.app.invalidate()
-                if self._set_aside and not self._asked:
-                    self._screen.buffer.insert_text(self._set_aside)
-                    self._set_aside = ""
                 if self._items.empty() and self._follower.settle():
                     self._on_rest()
                 with contextlib.suppress(TimeoutError):
@@ -80,7 +81,7 @@ class Interactive:
     def _show(self, item: Json) -> None:
         if item["type"] == "user_message" and (text := text_of(item)) in self._queued:
             self._queued.remove(text)
-        if self._asked and item.get("call_id") == self._asked["id"]:  # answered from elsewhere
+        if self._asked and item.get("call_id") == self._asked.call["id"]:  # answered from elsewhere
             self._asked = None
         self._screen.print(*self._transcript.take(item))
 
@@ -90,13 +91,17 @@ class Interactive:
         asks = call and follower.needs_approval(call)
         if call and asks and self._approver.is_settled(call, follower.session):
             follower.send({"type": "approval", "call_id": call["id"], "allow": True})
-        elif call is not self._asked:
-            self._asked = call
-            self._screen.print(*([whole_call(call)] if call else []))
-            # Half a sentence must not become the answer to a question that nobody has read.
-            self._set_aside, buffer.text = self._set_aside + buffer.text, ""
+        elif call is not (self._asked and self._asked.call):
+            self._asked = None
+            if call:
+                self._screen.print(block := whole_call(call))
+                self._asked = Question(call, len(draw(self._screen.console, block)), buffer.text)
         elif not (call or self._stay or buffer.text or follower.outcome == "background"):
             self._leave()
+
+    def _on_edit(self, line: str) -> None:
+        if self._asked:
+            self._asked.on_edit(line)
 
     def _on_line(self, line: str) -> bool:
         """False keeps the line for another try."""
@@ -111,8 +116,8 @@ class Interactive:
                     follower.client.post(follower.path, {"model": name})
                 case ["/model" | "/help"]:
                     self._screen.print(aside(_HELP))
-                case _ if self._asked:
-                    follower.send(self._answer(self._asked, line.strip()))
+                case _ if self._asked and self._asked.takes_answer:
+                    follower.send(self._answer(self._asked.call, line.strip()))
                     self._asked = None
                 case _:
                     follower.send(message(line))
@@ -120,6 +125,7 @@ class Interactive:
         except HostlerError as error:
             self._complain(error)
             return False
+        self._on_edit("")  # the buffer does not announce that it is reset
         return True
 
     def _answer(self, call: Json, line: str) -> Json:
@@ -136,7 +142,7 @@ class Interactive:
             except HostlerError as error:
                 self._complain(error)
         elif self._screen.buffer.text and follower.resting:
-            self._screen.buffer.reset()
+            self._screen.buffer.text = ""
         else:
             self._leave()
 
@@ -166,20 +172,32 @@ class Interactive:
     def _live(self) -> list[RenderableType]:
         follower = self._follower
         blocks = [prose(self._transcript.draft[-LONGEST_DRAFT:])]
-        if self._asked and follower.needs_approval(self._asked):
-            blocks.append(aside(self._approver.choices(self._asked, follower.session), "yellow"))
-        elif self._asked:
-            blocks.append(aside("Type your answer.", "yellow"))
+        queued = [aside(f"{one_line(text)} (queued)", mark="›") for text in self._queued]
+        if self._asked:
+            blocks += [*queued, *(aside(words, "yellow") for words in self._prompt(self._asked))]
         elif not follower.resting:
             frame = _SPINNER[int(monotonic() / TICK_SECONDS) % len(_SPINNER)]
             blocks.append(marked(frame, "cyan", self._activity()))
-            blocks += [aside(f"{one_line(text)} (queued)", mark="›") for text in self._queued]
+            blocks += queued
         else:
             blocks += [
                 aside(f"Waiting for the job: {one_line(command)}", "cyan", "◐")
                 for command in follower.jobs.values()
             ]
         return [block for block in blocks if block]
+
+    def _prompt(self, asked: Question) -> list[str]:
+        lines = []
+        if asked.height > self._screen.room:
+            lines.append(f"This call has {asked.height} lines. Scroll up to read its start.")
+        if not asked.takes_answer:
+            if self._screen.buffer.text:
+                lines.append("Enter sends your text to steer. Then answer on an empty line.")
+        elif self._follower.needs_approval(asked.call):
+            lines.append(self._approver.choices(asked.call, self._follower.session))
+        else:
+            lines.append("Type your answer.")
+        return lines
 
     def _activity(self) -> Text:
         follower = self._follower

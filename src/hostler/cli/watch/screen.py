@@ -74,14 +74,18 @@ class Screen:
             print(*self._unprinted, sep="\n", file=sys.stderr, flush=True)
             self._unprinted.clear()
 
+    @property
+    def room(self) -> int:
+        """The rows above the prompt."""
+        return max(self.console.height - _RESERVED_ROWS, 2)
+
     def _size(self) -> Size:
         return Size(self.console.height, self.console.width)
 
     def _window(self, part: Part, gap: str) -> ConditionalContainer:
         def text() -> ANSI:
             lines = "\n\n".join("\n".join(draw(self.console, block)) for block in part()) + gap
-            room = max(self.console.height - _RESERVED_ROWS, 2)
-            return ANSI("\n".join(lines.split("\n")[-room:]))
+            return ANSI("\n".join(lines.split("\n")[-self.room :]))
 
         window = Window(FormattedTextControl(text), dont_extend_height=True)
         return ConditionalContainer(window, Condition(lambda: bool(part())))

@@ -1,13 +1,16 @@
 """One visit to a session: choose how to follow it, and report how it went."""
 
+import contextlib
 import json
 import sys
 from dataclasses import dataclass
 from typing import TextIO
 
+from hostler.cli import lookup
 from hostler.cli.client import Client
 from hostler.cli.text import clean, note, one_line, short_id
 from hostler.cli.watch.follower import Follower
+from hostler.core.errors import NotFound
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,8 @@ def visit(follower: Follower, output: Output, text: str = "", *, can_return: boo
     if output.as_json or output.events:
         print_result(follower)
     elif finished and follower.answer and not (output.interactive and sys.stdout.isatty()):
-        print(clean(follower.answer).rstrip("\n"))
+        answer = clean(follower.answer) if sys.stdout.isatty() else follower.answer
+        print(answer.removesuffix("\n"))
     if not finished and can_return:
         state = "waits for an answer" if follower.resting else "is still running"
         note(f"The session {state}. {way_back(follower.client, follower.session['id'])}")
@@ -48,12 +52,22 @@ def visit(follower: Follower, output: Output, text: str = "", *, can_return: boo
         note(f"These jobs still run, and the agent goes on when one ends:\n{jobs}{back}")
     elif stay and output.interactive and follower.cursor:
         note(way_back(follower.client, follower.session["id"]))
+    if follower.outcome == "failed" and can_return and not follower.session["archived_at"]:
+        note(_way_on(follower.client, follower.session["id"]))
     return follower.exit_status
 
 
 def way_back(client: Client, session_id: str, *, wait: bool = False) -> str:
     words = f"attach {short_id(session_id)}" + (" --wait" if wait else "")
     return f"To come back:\n  {client.hints.command(words)}"
+
+
+def _way_on(client: Client, session_id: str) -> str:
+    flag = f"--session {short_id(session_id)}"
+    with contextlib.suppress(NotFound):
+        flag = "--continue" if lookup.find_session(client, None)["id"] == session_id else flag
+    command = client.hints.command(f'run {flag} "Go on"')
+    return f"The session keeps its history and files. Once the cause is fixed:\n  {command}"
 
 
 def print_result(follower: Follower) -> None:
