@@ -354,3 +354,38 @@ async def test_a_turns_reminders_outlast_compaction_and_a_restart(own_server, mo
         await server.crash_and_restart()
         assert of_type(await chat.settled(), COMPACTED)
         assert [reminder["kind"] for reminder in await chat.records("reminder")] == ["plan"]
+
+
+@pytest.mark.parametrize(
+    "fault", [Fault(401), Fault(529, headers={"retry-after": "0.01"})], ids=range(2)
+)
+async def test_an_outage_costs_no_history(new_chat, new_model, model, fault):
+    chat = await new_chat(model=await new_model(context_window=12_000))
+    await chat.turn("An early fact. " + "word " * 3000)
+    model.unscripted = fault
+    assert failure(await chat.turn("word " * 4000))
+    assert await chat.records("compacted") == []
+
+    script = play_in_order(model, DONE)
+    await chat.turn(script.prompt)
+    assert "An early fact." in json.dumps(script.summaries)
+
+
+async def test_a_missing_card_costs_no_history(server, http, new_chat, model):
+    card = await server.add_card("soon-gone", model)
+    chat = await new_chat(model="soon-gone")
+    for _ in range(2):
+        await chat.turn("word " * 70_000)
+    await http.delete(f"/v1/oma/model_cards/{card['id']}")
+
+    assert "no model" in failure(await chat.turn("Hello?"))
+    assert await chat.records("compacted") == []
+
+
+async def test_a_window_shown_by_a_cut_prompt_is_budgeted_against(new_chat, new_model, model):
+    chat = await new_chat(model=await new_model("openai-compatible"))
+    script = play_in_order(model, Reply("Hm.", prompt_tokens=4096), DONE)
+    await chat.turn("word " * 10_000 + script.prompt)
+    await chat.turn("Again.")
+
+    assert len(json.dumps(script.steps[-1])) // 4 < (await chat.oma("/context"))["window"] == 4096

@@ -152,3 +152,9 @@ async def test_a_claim_beside_a_failed_call_does_not_end_the_turn(new_chat, orde
     _, turn = await chat.play(blind, call("terminate", status="failure", summary="It broke."))
 
     assert "It broke." in failure(turn)
+
+
+async def test_a_slow_failure_that_only_mentions_waiting_is_no_poll(chat):
+    _, turn = await chat.play(bash("timeout 0.25 tail -f /dev/null # test_waitlist.py"))
+
+    assert "repeating" in failure(turn)

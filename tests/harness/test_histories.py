@@ -1,5 +1,6 @@
 """Histories, streams and provider state that jam other runtimes for good."""
 
+import asyncio
 import base64
 import io
 import json
@@ -276,3 +277,43 @@ async def test_what_a_model_refused_does_not_get_later_turns_refused(chat, model
     request = await chat.still_works()
     assert refused.prompt not in user_texts_in(request)
     assert assistant_texts_in(request) == ["Remember me."]
+
+
+async def test_a_refusal_that_the_models_own_call_set_off_ends_too(chat, model):
+    def picky(request):
+        return Reply("No.", stop="refusal") if "BADWORD" in json.dumps(request) else Reply("Fine.")
+
+    model.unscripted = picky
+    await chat.play(Reply("Remember me."))
+    await chat.play(bash("true BADWORD"), picky)
+    assert (await chat.play(picky))[1][-1].stop_reason.type == "refusal"
+
+    assert assistant_texts_in(await chat.still_works()) == ["Remember me."]
+
+
+async def test_a_message_sent_during_a_refusal_gets_its_own_turn(chat, model):
+    gate = asyncio.Event()
+    refused, second = model.play(Reply(stop="refusal", gate=gate)), model.play(Reply("B."))
+    await chat.send(refused.prompt)
+    await refused.arrived()
+    await chat.send(second.prompt)
+    gate.set()
+
+    assert (await chat.until())[-1].stop_reason.type == "refusal"
+    assert texts(await chat.until(), "agent.message") == ["B."]
+
+
+@pytest.mark.parametrize("quirk", ["ids", "reasoning"])
+async def test_a_quirk_that_the_card_does_not_name_is_learned(chat, new_model, model, quirk):
+    def picky(request):
+        if quirk == "ids" and len(calls_in(request)[0][0]) != 9:
+            return Fault(400, "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9.")
+        if quirk == "reasoning" and "reasoning_content" not in json.dumps(request):
+            return Fault(400, "Missing `reasoning_content` field in the assistant message.")
+        return Reply("Fine.")
+
+    await chat.play(bash("true"), Reply("Done."))
+    await chat.switch(await new_model("openai-compatible"))
+    for requests in (2, 1):
+        script, turn = await chat.play(picky)
+        assert (texts(turn, "agent.message"), len(script.requests)) == (["Fine."], requests)

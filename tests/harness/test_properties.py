@@ -57,6 +57,7 @@ def test_any_log_at_all_makes_a_valid_conversation(data):
         data.draw(st.lists(st.sampled_from(makers), min_size=10, max_size=40)), 1
     ):
         (record := make()).seq = seq
+        record.turn = str(seq // 6)
         call_ids += [record.id] if isinstance(record, r.ToolCall) else []
         transcript.add(record)
 

@@ -169,3 +169,16 @@ async def test_answers_that_race_a_wait_never_make_an_empty_one(new_chat, model)
                 assert event.stop_reason.event_ids
 
     assert len(of_type(await chat.history(), "user.custom_tool_result")) == 100
+
+
+async def test_an_approval_is_refused_after_its_deadline_even_while_another_call_runs(new_chat):
+    chat = await new_chat(tools=[ASK_FIRST], oma={"approvals": {"timeout_seconds": 1.5}})
+    calls = [Call("bash", {"command": command}) for command in ("sleep 60", "touch late")]
+    _, asked = await chat.play(Reply(calls=calls), DONE)
+    first, second = asked[-1].stop_reason.event_ids
+    await chat.send(confirm(first))
+    await asyncio.sleep(1.6)
+
+    with pytest.raises(anthropic.BadRequestError, match="not waiting"):
+        await chat.send(confirm(second))
+    await chat.turn({"type": "user.interrupt"})

@@ -46,8 +46,8 @@ class SessionContext(Protocol):
     async def sync(self) -> None:
         """Wait until all that was appended is on disk. Records have their `seq` from then on."""
 
-    async def model_facts(self) -> ModelFacts:
-        """The limits of the model that the next call will go to."""
+    async def model_facts(self) -> ModelFacts | None:
+        """The limits of the model that the next call will go to, or None if there is none."""
 
     async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:
         """Check the budget, ask the agent's model, and record its reply. Raises TurnFailed.

@@ -1,7 +1,6 @@
 """Decides whether a model that has stopped is done. A turn that fell short never succeeds."""
 
 import shlex
-from typing import Literal
 
 from hostler.core.context import SessionContext, TurnFailed
 from hostler.core.records import AgentMessage, Reminder, ReminderKind, Verified, Verifying
@@ -27,27 +26,23 @@ def remind(context: SessionContext, kind: ReminderKind, detail: str = "") -> Non
     context.append(Reminder(kind=kind, text=f"{_REMINDERS[kind]}\n\n{detail}".strip()))
 
 
-async def finish(
-    context: SessionContext, progress: Progress
-) -> Literal["completed", "refused"] | None:
-    """None sends the model back to work. Raises TurnFailed."""
+async def finish(context: SessionContext, progress: Progress) -> bool:
+    """False sends the model back to work. Raises TurnFailed."""
     conclusion = progress.conclusion
     if progress.stop is None:
-        return "completed"
-    if progress.stop == "refusal":
-        return "refused"
+        return True
     if conclusion and conclusion.status == "failure":
         context.append(AgentMessage(text=conclusion.summary))
         raise TurnFailed("gave_up", f"The agent could not finish: {conclusion.summary[:500]}")
     if kind := _shortfall(context, progress):
         remind(context, kind)
-        return None
+        return False
     if not progress.verified and not await _verify(context, progress):
-        return None
+        return False
     if conclusion:
         context.append(AgentMessage(text=conclusion.summary))
         progress.conclusion = None
-    return "completed"
+    return True
 
 
 def _shortfall(context: SessionContext, progress: Progress) -> ReminderKind | None:

@@ -45,6 +45,8 @@ class BuiltinHarness:
         self._repairs.clear()
         while await context.run_calls():
             await self._catch_up(context)
+            if self._progress.refused:
+                return "refused"  # before a new message can join what was refused
             self._window.update(await context.model_facts())
             if self._transcript.results:
                 await self._window.cut_results(context)
@@ -52,8 +54,8 @@ class BuiltinHarness:
             await self._catch_up(context)
             if self._progress.wants_reply:
                 await self._step(context)
-            elif outcome := await finish(context, self._progress):
-                return outcome
+            elif await finish(context, self._progress):
+                break
         return "completed"
 
     async def _catch_up(self, context: SessionContext) -> None:

@@ -15,7 +15,7 @@ class Progress:
     def __init__(self) -> None:
         self.wants_reply = False
         self.stop: Stop | None = None
-        self.said_something = False
+        self.said_something = self.refused = False
         self.conclusion: r.Concluded | None = None
         self.verified = False
         self.rejected_turns = 0  # in a row
@@ -74,12 +74,12 @@ class Progress:
             case r.TurnEnded(failure=failure):
                 rejected = failure is not None and failure.kind in UNEXPLAINED
                 self.rejected_turns = self.rejected_turns + 1 if rejected else 0
-                self.conclusion, self._has_text = None, False
+                self.conclusion, self._has_text, self.refused = None, False, False
                 self._start_afresh()
 
     def _replied(self, stop: Stop) -> None:
         self.stop, self.verified, self.rejected_turns = stop, False, 0
-        self.wants_reply = self._has_calls
+        self.wants_reply, self.refused = self._has_calls, stop == "refusal"
         self.said_something = self._has_calls or self._has_text
         if self._has_calls and self.notes.reminders:
             self.notes.reminders = self.notes.reminders | {"cut_off": 0, "empty": 0}

@@ -14,7 +14,7 @@ LONGEST_CYCLE = 8
 FAILING_ROUNDS = (3, 6)
 OTHER_ROUNDS = (5, 25)
 
-_WAITS = re.compile(r"sleep|(?<!a)wait", re.IGNORECASE)
+_WAITS = re.compile(r"(?:\\[nt]|\b)(?:sleep|wait)(?![a-z])", re.IGNORECASE)
 _SHORTEST_WAIT = timedelta(milliseconds=200)
 # Timings and addresses differ between two runs of the same failure.
 _NOISE = re.compile(r"(?<![\d.])\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b|0x[0-9a-f]+|\d\d:\d\d:\d\d")

@@ -1,4 +1,4 @@
-"""Summarises a stretch of history. Every request fits, and no failure is the end."""
+"""Summarises a stretch of history. Every request fits the window."""
 
 import msgspec
 
@@ -20,21 +20,22 @@ INSTRUCTIONS = (
 
 async def summarise(
     context: SessionContext, notes: str, entries: list[Entry], piece: int, most: int
-) -> tuple[str, bool]:
-    """A summary of at most `most` tokens, asked for in pieces, and whether a model wrote it."""
+) -> str | None:
+    """At most `most` tokens, asked for in pieces. None if the model will not summarise these.
+
+    Raises TurnFailed if it cannot be reached.
+    """
     lines = [line for entry in entries for line in _lines(entry)]
     for _ in range(MOST_SHRINKS + 1):
         try:
-            if summary := await _ask(context, notes, lines, piece, most):
-                return summary, True
+            return await _ask(context, notes, lines, piece, most) or None
         except TurnFailed as error:
-            if error.failure.kind == "budget":
+            if error.failure.kind == "rejected":
+                break
+            if error.failure.kind != "context_overflow":
                 raise
-            if error.failure.kind == "context_overflow":
-                piece, most = piece // 2, most * 2 // 3
-                continue
-        break
-    return _digest(notes, lines, most), False
+            piece, most = piece // 2, most * 2 // 3
+    return None
 
 
 async def _ask(context: SessionContext, notes: str, lines: list[str], piece: int, most: int) -> str:
@@ -70,11 +71,11 @@ def _pieces(lines: list[str], piece: int) -> list[str]:
     return ["\n".join(each) for each in pieces[-MOST_PIECES:]]
 
 
-def _digest(notes: str, lines: list[str], most: int) -> str:
+def digest(notes: str, entries: list[Entry], most: int) -> str:
     """Without a model: the old notes, and the start of as many of the latest lines as fit."""
     notes = clip(notes, most // 2)
     room, kept = most - tokens_of(notes), []
-    for line in reversed(lines):
+    for line in reversed([line for entry in entries for line in _lines(entry)]):
         short = " ".join(line[:200].split())
         if (room := room - tokens_of(short) - 1) < 0:
             break

@@ -20,10 +20,10 @@ from hostler.core.conversation import (
 )
 from hostler.core.memory import Memory
 from hostler.harness import remembering
+from hostler.harness.refusals import withdraw
 from hostler.harness.sizes import clip, cut_middle, entry_tokens, plain
 
 NO_RESULT = "This call was cut short and has no result. It may have had effects."
-WITHDRAWN = "[This was left out, because the model refused to go on after it.]"
 NO_MEDIA = "[An image or PDF was here. The model could not take it.]"
 
 
@@ -44,6 +44,7 @@ class Transcript:
         self.cuts: dict[str, r.ResultCut] = {}
         self._reply: list[r.Thinking | r.AgentMessage | r.ToolCall] = []
         self._calls: dict[str, Call] = {}
+        self._refusals = 0  # in a row
         self._used_ids: set[str] = set()
         self._conversation: Conversation | None = None
         self._built_from: tuple[str, int, int] | None = None
@@ -74,7 +75,7 @@ class Transcript:
                 self._rewrite(_without_thinking if record.dropped == "thinking" else _without_media)
             case _:
                 if isinstance(record, r.TurnEnded) and record.reason == "refused":
-                    self._withdraw()
+                    self._withdraw(record.turn)
                 if content := remembering.note(self.memory, record):
                     self.close_calls()
                     self._append(UserEntry(_not_blank(content, "(empty message)")), record)
@@ -112,6 +113,8 @@ class Transcript:
         if ended.aside or ended.stop is None:
             return
         self.close_calls()
+        if ended.stop != "refusal":
+            self._refusals = 0
         self.surplus = ended.usage.prompt - self.tokens
         parts = [part for record in records if (part := self._part(record))]
         if self._calls or any(isinstance(part, Text) for part in parts):
@@ -157,26 +160,17 @@ class Transcript:
         self.close_calls()
         self._restart(list(zip(map(change, self.entries), self.sources, strict=True)))
 
-    def _withdraw(self) -> None:
-        """Blank what the model refused. Left in, it would have every later turn refused too."""
+    def _withdraw(self, turn: str | None) -> None:
+        """Left in, what the model refused would have every later turn refused too."""
         self.close_calls()
+        self._refusals += 1
         entries = list(zip(self.entries, self.sources, strict=True))
-        if entries and isinstance(entries[-1][0], AssistantEntry):
-            entries.pop()
-        note: list[Content] = [Text(WITHDRAWN)]
-        for index in reversed(range(len(entries))):
-            entry, source = entries[index]
-            if isinstance(entry, AssistantEntry) or (
-                source is None and isinstance(entry, UserEntry)
-            ):
-                break
-            if isinstance(entry, ResultsEntry):
-                entry = ResultsEntry([replace(each, content=note) for each in entry.results])
-            entries[index] = (entry if isinstance(entry, ResultsEntry) else UserEntry(note), source)
-            if source:
-                requests = self.memory.requests
-                self.memory.requests = [one for one in requests if one.id != source.id]
-        self._restart(entries)
+        kept, gone = withdraw(entries, turn, self._refusals)
+        memory = self.memory
+        memory.requests = [request for request in memory.requests if request.id not in gone]
+        if not kept:
+            self.recap_entries, self.memory = 0, Memory(system=memory.system)
+        self._restart(kept)
 
     def _restart(self, entries: list[tuple[Entry, r.Record | None]]) -> None:
         self.entries, self.sizes, self.sources = [], [], []

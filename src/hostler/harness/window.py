@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from hostler.core.cards import ModelFacts
 from hostler.core.context import SessionContext, TurnFailed
 from hostler.core.conversation import Conversation
-from hostler.core.records import Compacted, PromptSize, ResultCut, UserMessage
+from hostler.core.records import Compacted, Notice, PromptSize, ResultCut, UserMessage
 from hostler.harness import remembering
 from hostler.harness.progress import Progress
 from hostler.harness.sizes import CHARS_PER_TOKEN, plain, tokens_of
-from hostler.harness.summary import summarise
+from hostler.harness.summary import digest, summarise
 from hostler.harness.transcript import Transcript, is_media
 from hostler.sandbox.base import RESULTS
 
@@ -18,6 +18,7 @@ LEAST_ROOM = 500
 LARGEST_RESULT = 28_000  # tokens; a little over what the built-in tools return
 LONGEST_SUMMARY = 4000
 SPILL_LINE = 2000
+NO_SUMMARY = "The model wrote no summary, so it is left only a short digest of the older history."
 
 
 class Window:
@@ -30,11 +31,16 @@ class Window:
         self.size = ASSUMED_WINDOW
         self._refused_at: int | None = None  # a prompt size that the model turned down
         self._refusals = 0  # how many prompts it has turned down
-        self._just_refused = False
+        self._just_refused = self._has_model = False
+        # A summary failed for want of a provider, and since then that provider has answered.
+        self._summary_failed = self._only_summaries_fail = False
         self._measured: Conversation | None = None
         self._system = self._tools = 0
 
-    def update(self, facts: ModelFacts) -> None:
+    def update(self, facts: ModelFacts | None) -> None:
+        self._has_model = facts is not None
+        if facts is None:
+            return
         if facts.context_window != self._facts.context_window:
             self._refused_at, self._refusals = None, 0
         self._facts, self.size = facts, facts.context_window or ASSUMED_WINDOW
@@ -70,6 +76,7 @@ class Window:
             self._refusals += 1
             self._refused_at = self._refused_at if self._refusals > 1 else None
         self._just_refused = False
+        self._only_summaries_fail, self._summary_failed = self._summary_failed, False
 
     def why_full(self) -> str:
         advice = "Send a shorter message"
@@ -126,14 +133,14 @@ class Window:
         """True if it compacted. One that would gain little is put off, so none repeats."""
         policy = context.session.agent.spec.extensions.compaction
         limit = min(self._capacity, policy.threshold or self._capacity)
-        if not policy.ahead_of_time or self._tokens <= limit:
+        if self._tokens <= limit or not (policy.ahead_of_time and self._has_model):
             return False
         grown = self._transcript.tokens - self._transcript.tokens_compacted
         if self._transcript.recap_entries and grown < self._room(limit) // 5:
             return False
         if self._refused_at:  # the limit may have risen, so feel for it again
             self._refused_at += self._refused_at // 8
-        return await self._compact(context, limit)
+        return await self._compact(context, limit, can_wait=not self._only_summaries_fail)
 
     async def compact_after_refusal(self, context: SessionContext) -> bool:
         """False if nothing is left to drop."""
@@ -145,7 +152,12 @@ class Window:
         return await self._compact(context, self._capacity, keep_steps=False)
 
     async def _compact(
-        self, context: SessionContext, limit: int, again: bool = False, keep_steps: bool = True
+        self,
+        context: SessionContext,
+        limit: int,
+        again: bool = False,
+        keep_steps: bool = True,
+        can_wait: bool = False,
     ) -> bool:
         await context.sync()
         transcript, room, before = self._transcript, self._room(limit), self._tokens
@@ -159,7 +171,17 @@ class Window:
 
         most = min(room * 3 // 20, LONGEST_SUMMARY)
         piece = max(int(self._capacity * 0.6 / max(self._scale, 1)) - most, LEAST_ROOM // 2)
-        summary, by_model = await summarise(context, transcript.memory.summary, old, piece, most)
+        notes = transcript.memory.summary
+        try:
+            written = await summarise(context, notes, old, piece, most)
+        except TurnFailed as error:
+            if error.failure.kind == "budget":
+                raise
+            if can_wait:  # an outage must not cost the history, and the margin leaves time
+                self._summary_failed = True
+                return False
+            written = None
+        summary, by_model = written or digest(notes, old, most), written is not None
         kept = [source for source in transcript.sources[cut:] if source]
         memory = remembering.trimmed(transcript.memory, summary, room, {each.id for each in kept})
         if not keep_steps:
@@ -176,6 +198,8 @@ class Window:
             by_model=by_model,
         )
         context.append(compacted)
+        if not by_model:
+            context.append(Notice(code="no_summary", message=NO_SUMMARY))
         return True
 
     def _cut_point(self, room: int, keep_newest: bool) -> int:

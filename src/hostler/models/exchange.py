@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import aiohttp
 import msgspec
 from aiohttp.http import HttpProcessingError
+from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from hostler.core.cards import Endpoint
@@ -18,7 +19,7 @@ from hostler.core.conversation import Conversation, ModelError, OnDelta, Reply
 from hostler.core.errors import Invalid
 from hostler.core.specs import ModelChoice
 from hostler.models.dialects.base import Dialect, Reader, dialect_for
-from hostler.models.failures import failure, redact
+from hostler.models.failures import failure, redact, switch_for
 from hostler.models.providers import check_endpoint, check_key
 from hostler.models.transport import Request, Response, Transport
 
@@ -91,6 +92,21 @@ class Exchange:
         self.access = (self._call.trusted, key, *endpoint.headers.items())
 
     async def stream(
+        self, conversation: Conversation, on_delta: OnDelta, served_as: str | None
+    ) -> Reply:
+        """A known quirk that a server shows, and its card leaves open, is met from then on."""
+        while True:
+            endpoint = self.endpoint
+            try:
+                return await self._stream(conversation, on_delta, served_as)
+            except ModelError as error:
+                if not (switch := switch_for(error)) or getattr(endpoint, switch) is not None:
+                    raise
+            self.endpoint = replace(self.endpoint, **{switch: True})
+            self.dialect = dialect_for(self.endpoint, self.dialect.choice)
+            self._writers.clear()
+
+    async def _stream(
         self, conversation: Conversation, on_delta: OnDelta, served_as: str | None
     ) -> Reply:
         endpoint, dialect = self.endpoint, self._writers.get(conversation)

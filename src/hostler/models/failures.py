@@ -33,6 +33,7 @@ _OVERFLOW = _any_of(
     r"context length is only|too many (input tokens|total text bytes)",  # vLLM, Bedrock
     r"reduce the length of the (messages|input)|exceeded model token limit",
     r"context[ _]window[ _]exceed|longer than the model's context",
+    r"too many tokens(?!.{0,30}(wait|per ))|(context|conversation|request)( is)? too long",
 )
 # OpenAI and Groq call this a rate limit, but the one request is over it, so waiting cannot help.
 _OVER_ALLOWANCE = _any_of(r"request too large.{0,300} on (input )?tokens per")
@@ -55,6 +56,14 @@ _IMAGE = _any_of(
     r"image_parse_error|image_url.{0,40}(only supported|expected)|image\.source|too many images",
     r"support (image|vision|multimodal)|not a multimodal model|(pdf|document)\.source|pdf pages",
 )
+# Refusals that a switch on the card would have prevented.
+_SWITCHES = {
+    "short_call_ids": _any_of(r"\bids?\b.{0,160}(length of 9|\{9\}|(nine|9) (letters|char|alpha))"),
+    "return_reasoning": _any_of(
+        r"reasoning_content.{0,80}(must be|missing|required)",
+        r"(missing|lacks).{0,20}reasoning_content",
+    ),
+}
 _BY_STATUS: dict[int, ModelErrorKind] = {
     401: "authentication",
     402: "billing",
@@ -93,6 +102,12 @@ def failure(
     kind = _kind(status or _status_of(error), f"{said} {' '.join(text.split())}"[:16384])
     message = f"{lead}: {said}" if said else f"{lead}."
     return ModelError(kind, message, retry_after=_retry_after(headers or {}, text))
+
+
+def switch_for(error: ModelError) -> str | None:
+    """The card's field that this refusal asks to be true."""
+    wanted = (name for name, words in _SWITCHES.items() if words.search(error.message))
+    return next(wanted, None) if error.kind == "rejected" else None
 
 
 def _error_in(body: bytes) -> dict[str, Any]:

@@ -85,7 +85,7 @@ class Context:
     async def sync(self) -> None:
         await self._thread.journal.sync()
 
-    async def model_facts(self) -> ModelFacts:
+    async def model_facts(self) -> ModelFacts | None:
         return await self._model_calls.facts()
 
     async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hostler.core.content import Content, Text, is_whole
 from hostler.core.errors import Invalid, Overloaded
+from hostler.core.ids import now
 from hostler.core.limits import MAX_BODY_BYTES, MAX_QUEUED_INPUTS
 from hostler.core.patterns import check_pattern
 from hostler.core.records import (
@@ -130,6 +131,8 @@ def _is_new(
     """Whether an answer does anything; if so it is addressed to its call's thread."""
     name = answer.call_id[:100]
     answer.thread, open_call = state.find_call(answer.call_id) or (MAIN, None)
+    if open_call and open_call.expires_at and open_call.expires_at <= now():
+        open_call = None  # its owner has been too busy to close it
     if open_call and open_call.needs_approval:
         if isinstance(answer, ToolResult) and open_call.runner == "client":
             raise Invalid(f"The call {name} must be confirmed before it takes a result.")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from random import uniform
+from time import monotonic
 from typing import Literal
 
 from msgspec.structs import replace
@@ -37,6 +38,7 @@ LONGEST_BACKOFF = 15
 LONGEST_WAIT = 120  # a provider that asks for more ends the turn, which can be resumed
 RETRIES_BEFORE_FALLBACK = 1
 ASIDE_RETRIES = 2
+CUT_SECONDS = 600  # then it is tried again, in case the operator has raised it
 # The harness mends these by changing the history, so another model is not the answer.
 HISTORY_FAULTS = ("context_overflow", "bad_signature", "bad_image")
 
@@ -48,12 +50,22 @@ class ModelCalls:
         self._client = cards.client
         self._feed = feed
         self._retries = retries
+        self._cut = ("", 0, 0.0)
 
-    async def facts(self) -> ModelFacts:
+    async def facts(self) -> ModelFacts | None:
         try:
-            return (await self._route.connect())[2]
+            facts = (await self._route.connect())[2]
         except ModelError:
-            return ModelFacts()  # the call itself will report it
+            return None  # the call itself will report it
+        model_id, window, until = self._cut
+        if window and model_id == self._route.choice.id and monotonic() < until:
+            return replace(facts, context_window=window, received_window=window, max_tokens=None)
+        return facts
+
+    def _note_cut(self, model_id: str, tokens: int) -> None:
+        """A server that cut a prompt down to a round size has shown what window it really has."""
+        if tokens >= 2000 and (tokens + 16) % 1024 <= 16:
+            self._cut = (model_id, tokens, monotonic() + CUT_SECONDS)
 
     async def ask(
         self, conversation: Conversation, toolbox: Toolbox, size: PromptSize | None
@@ -69,6 +81,9 @@ class ModelCalls:
             thread.append(*_records(reply, previews.ids, toolbox, remembered), ended)
             if reply.warning:
                 self._route.warn("prompt_cut", reply.warning)
+                # No budget helps where the system prompt and the tools alone are too much.
+                if size and size.system + size.tools < reply.usage.prompt // 2:
+                    self._note_cut(started.model, reply.usage.prompt)
             return reply
 
         return await self._persist(attempt, self._retries, visible=True)

@@ -132,6 +132,9 @@ class Turns:
             return _nothing
         finally:
             self._in_harness, self._interrupting, self._answered = None, False, False
+        if outcome == "refused":
+            self._end(outcome)
+            return _nothing
         if self._thread.state.calls:
             return self._waiting
         return lambda state: self._ending(state, outcome)

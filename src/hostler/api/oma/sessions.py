@@ -240,7 +240,7 @@ def _render(session: Session, head: heads.Head) -> Json:
         "waiting_on": state.standing.waiting_on,
         "phase": main.phase,
         "plan": main.plan,
-        "jobs": list(main.jobs),
+        "jobs": [] if session.archived_at else list(main.jobs),
         "allowed_commands": state.allowed_commands,
         "context": main.figures(),
         "usage": state.usage,

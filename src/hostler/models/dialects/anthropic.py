@@ -210,7 +210,6 @@ class Messages(Dialect):
     def _result(self, result: Result) -> Json:
         content = result.content
         # An error holds only text, and search results cannot be mixed with anything else.
-        # A Text is encoded just as this dialect wants it.
         only_text = len(content) == 1 and type(content[0]) is Text
         if not only_text and (result.is_error or not all(map(_is_passages, content))):
             content = [
@@ -222,7 +221,7 @@ class Messages(Dialect):
         encoded = {
             "type": "tool_result",
             "tool_use_id": self.call_id(result.call),
-            "content": content if only_text else [self._block(block) for block in content],
+            "content": [self._block(block) for block in content],
         }
         return {**encoded, "is_error": True} if result.is_error else encoded
 

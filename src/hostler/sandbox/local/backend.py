@@ -84,6 +84,7 @@ class LocalSandboxes:
         self._closed = True
         for chore in filter(None, (self._sweeper, self._topping_up)):
             chore.cancel()
+        self._sweeper = self._topping_up = None  # a cancelled task holds on to its last sandbox
         while self._tasks:
             await asyncio.wait(self._tasks)
         running = [*self._live.values()]
