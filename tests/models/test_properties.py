@@ -82,7 +82,7 @@ async def test_each_request_extends_the_last_and_a_restart_writes_the_same(start
 
     writer, restarted = dialect_for(talk.endpoint), Conversation("Be brief.", TOOLS)
     restarted.entries = talk.conversation.entries
-    assert writer.body(restarted) == talk.script.bodies[-1]
+    assert b"".join(writer.body(restarted)) == talk.script.bodies[-1]
     for earlier, later in pairwise(talk.script.bodies):
         kept = earlier.rstrip(b'"]}')
         if dialect == "chat" and not later.startswith(kept):

@@ -57,6 +57,8 @@ class ResultsEntry(Struct, gc=False):
 
 Entry = UserEntry | AssistantEntry | ResultsEntry
 
+_BLOCK_BYTES = 2**16
+
 
 class Conversation:
     """A prompt that only grows, so that each entry is encoded once and the prefix is stable.
@@ -71,24 +73,27 @@ class Conversation:
         self.tools = tools
         self.entries: list[Entry] = []
         self._key: Hashable = None
-        self._opening = b""
+        self._blocks: list[bytes] = []
         self._encoded = bytearray()
         self._count = 0
 
     def encoded(
         self, key: Hashable, opening: Callable[[], bytes], encode: Callable[[Entry], bytes]
-    ) -> tuple[bytes, bytearray]:
-        """`opening()`, and every entry, encoded anew only when `key` changes.
+    ) -> list[bytes]:
+        """`opening()` and then every entry, encoded anew only when `key` changes.
 
-        The buffer grows on the next call, so copy it before sending.
+        It comes in blocks that can be sent as they are, so a step copies only the last.
         """
         if key != self._key:
-            self._opening, self._encoded = _shared(opening()), bytearray()
+            self._blocks, self._encoded = [_shared(opening())], bytearray()
             self._count, self._key = 0, key
         while self._count < len(self.entries):
             self._encoded += encode(self.entries[self._count])
             self._count += 1
-        return self._opening, self._encoded
+            if len(self._encoded) > _BLOCK_BYTES:
+                self._blocks.append(bytes(self._encoded))
+                self._encoded.clear()
+        return [*self._blocks, bytes(self._encoded)]
 
 
 @lru_cache(maxsize=64)

@@ -125,7 +125,7 @@ class Exchange:
                 reader.stop = "length"  # llama.cpp's Responses calls such a reply complete
             warning = dialect.warning(reader.usage)
             if not reader.usage.prompt:
-                body = dialect.body(conversation)
+                body = b"".join(dialect.body(conversation))
                 reader.usage = dialect.estimator.fill(reader.usage, body, reader.draft.size)
             parts, stop = reader.draft.finish(
                 reader.stop, dialect.schemas, dialect.used_ids, endpoint.parse_call_markup
@@ -141,7 +141,7 @@ class Exchange:
         try:
             data = b"" if body is None else msgspec.json.encode(body)
             async with asyncio.timeout(seconds):
-                response = await self._send(self._request("POST" if data else "GET", url), data)
+                response = await self._send(self._request("POST" if data else "GET", url), [data])
                 await _read_into(found := bytearray(), response, _LOOKUP_BYTES)
             return msgspec.json.decode(found)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -153,7 +153,7 @@ class Exchange:
     def _request(self, method: str, url: str) -> Request:
         return Request(method, url, self._headers, self.endpoint.private_allowed, self._grants)
 
-    async def _send(self, request: Request, body: bytes) -> Response:
+    async def _send(self, request: Request, body: list[bytes]) -> Response:
         signed = self.dialect.signed(self._key, request.method, request.text, body)
         response = await self._transport.send(request, signed, body)
         if response.status < 300:

@@ -135,7 +135,7 @@ class Transport:
         self._routes: dict[tuple[str, str, int, bool], tuple[float, str | None]] = {}
 
     async def send(
-        self, request: Request, extra: Mapping[str, str], body: bytes, *, fresh: bool = False
+        self, request: Request, extra: Mapping[str, str], body: list[bytes], *, fresh: bool = False
     ) -> Response:
         """Returns once the headers have come."""
         proxy = await self._proxy_for(request) if self._proxies else None
@@ -154,8 +154,9 @@ class Transport:
             if not reused:
                 self._used.add(protocol)
             protocol.set_response_params(read_until_eof=True)
-            head = b"%b\r\nContent-Length: %d\r\n\r\n" % (request.head(proxy, extra), len(body))
-            transport.writelines((head, body))
+            length = sum(map(len, body))
+            head = b"%b\r\nContent-Length: %d\r\n\r\n" % (request.head(proxy, extra), length)
+            transport.writelines((head, *body))
             message, content = await protocol.read()
             while message.code < 200:
                 message, content = await protocol.read()

@@ -209,9 +209,9 @@ class Messages(Dialect):
 
     def _result(self, result: Result) -> Json:
         content = result.content
+        text = len(content) == 1 and type(only := content[0]) is Text and only.text
         # An error holds only text, and search results cannot be mixed with anything else.
-        only_text = len(content) == 1 and type(content[0]) is Text
-        if not only_text and (result.is_error or not all(map(_is_passages, content))):
+        if not text and (result.is_error or not all(map(_is_passages, content))):
             content = [
                 Text(media.as_text(block))
                 if result.is_error or isinstance(block, SearchResult)
@@ -221,7 +221,7 @@ class Messages(Dialect):
         encoded = {
             "type": "tool_result",
             "tool_use_id": self.call_id(result.call),
-            "content": [self._block(block) for block in content],
+            "content": text or [self._block(block) for block in content],
         }
         return {**encoded, "is_error": True} if result.is_error else encoded
 

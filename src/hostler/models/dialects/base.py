@@ -119,7 +119,7 @@ class Dialect(ABC):
         name = self.provider.key_header
         return {name: key} if name else {"Authorization": f"Bearer {key}"}
 
-    def signed(self, key: str | None, method: str, url: str, body: bytes) -> dict[str, str]:
+    def signed(self, key: str | None, method: str, url: str, body: list[bytes]) -> dict[str, str]:
         """Headers that depend on the request itself."""
         return {}
 
@@ -136,9 +136,9 @@ class Dialect(ABC):
         dialect.served_as = served_as
         return dialect
 
-    def body(self, conversation: Conversation) -> bytes:
+    def body(self, conversation: Conversation) -> list[bytes]:
         encoded = conversation.encoded(self, lambda: self._opening(conversation), self._entry)
-        return b"".join((*encoded, self.closing))
+        return [*encoded, self.closing]
 
     def _opening(self, conversation: Conversation) -> bytes:
         self.schemas = {tool.name: tool.schema for tool in conversation.tools}

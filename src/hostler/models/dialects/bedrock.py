@@ -134,12 +134,12 @@ class Converse(Alternating):
     def headers(self, key: str | None) -> dict[str, str]:
         return {} if key and ":" in key else super().headers(key)
 
-    def signed(self, key: str | None, method: str, url: str, body: bytes) -> dict[str, str]:
+    def signed(self, key: str | None, method: str, url: str, body: list[bytes]) -> dict[str, str]:
         if not key or ":" not in key:
             return {}
         region = re.search(r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.", self.base_url)
         now = datetime.now(UTC)
-        return aws.sign(key, region[1] if region else "us-east-1", method, url, body, now)
+        return aws.sign(key, region[1] if region else "us-east-1", method, url, b"".join(body), now)
 
     def settings(self, conversation: Conversation) -> Json:
         endpoint, system = self.endpoint, conversation.system

@@ -26,7 +26,7 @@ Spare = tuple[LocalSandbox, str]
 
 _WARM_RETRY_SECONDS = 30
 _FEWEST_SPARES = 4  # these are replaced at once, however busy the server is
-_LULL_SECONDS = 0.2
+_LULL_SECONDS = 0.02
 
 
 class LocalSandboxes:
