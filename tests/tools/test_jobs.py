@@ -61,8 +61,8 @@ async def test_stopping_ends_the_whole_tree_in_silence(agent: Agent, command: st
     await printed(agent, job_id, "up")
     assert await agent.text("list_jobs") == f"{job_id} is running: {command}"
     assert await agent.text("stop_job", job_id=job_id) == f"{job_id} was stopped."
-    assert await agent.programs() == []
     assert await agent.notices[job_id] is None
+    assert await agent.programs() == []
     assert await agent.text("read_job", job_id=job_id) == f"[{job_id} was stopped.]\nup"
 
 
