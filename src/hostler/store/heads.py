@@ -31,12 +31,12 @@ class Head(Struct):
 
 
 class SessionFilter(Struct, kw_only=True):
-    """`describable` keeps sessions with a saved agent and an environment, or only the others."""
+    """`describable` keeps sessions with a saved agent and an environment."""
 
     agent_id: str | None = None
     agent_version: int | None = None
     statuses: Collection[Status | None] = ()  # None stands for archived
-    describable: bool | None = None
+    describable: bool = False
     without_environment: bool = False
 
 
@@ -171,9 +171,9 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
         query = query.where(sessions.c.agent_id == only.agent_id)
         if only.agent_version is not None:
             query = query.where(sessions.c.agent_version == only.agent_version)
-    if only.describable is not None:
+    if only.describable:
         whole = sessions.c.agent_version.is_not(None) & sessions.c.environment_id.is_not(None)
-        query = query.where(whole if only.describable else ~whole)
+        query = query.where(whole)
     if only.without_environment:
         query = query.where(sessions.c.environment_id.is_(None))
     if only.statuses:

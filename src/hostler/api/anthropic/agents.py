@@ -40,6 +40,12 @@ class AgentFields(ConfigFields, kw_only=True):
         metadata = patched(spec.metadata, self.metadata)
         return replace(super().apply(spec), metadata=metadata, **changes)
 
+    def new_spec(self) -> AgentSpec:
+        for required in ("name", "model"):
+            if getattr(self, required) is UNSET:
+                raise Invalid(f"An agent needs a `{required}`.", param=required)
+        return self.apply(AgentSpec(model=ModelChoice("")))
+
 
 class AgentUpdate(AgentFields, kw_only=True):
     version: Version | None = None
@@ -51,10 +57,7 @@ class VersionQuery(Struct):
 
 @router.post("/v1/agents", Permission.WRITE)
 def create(call: Call, body: AgentFields) -> Json:
-    for required in ("name", "model"):
-        if getattr(body, required) is UNSET:
-            raise Invalid(f"An agent needs a `{required}`.", param=required)
-    return _render(agents.create(call.tx, body.apply(AgentSpec(model=ModelChoice("")))))
+    return _render(agents.create(call.tx, body.new_spec()))
 
 
 @router.get("/v1/agents", Permission.READ)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import UNSET, Meta
+from msgspec import Meta
 from msgspec.structs import replace
 
 from hostler.api.anthropic.agents import AgentFields
@@ -16,7 +16,7 @@ from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import HostlerError, Invalid
 from hostler.core.ids import new_id
-from hostler.core.specs import AgentSpec, Environment, ModelChoice, Resource
+from hostler.core.specs import Environment, Resource
 from hostler.runtime import agents, environments
 from hostler.store import collections
 from hostler.store.paging import Window
@@ -82,14 +82,11 @@ class _Applier:
         return {"type": document.type, "name": name, "id": new.id, "action": action}
 
     def _agent(self, fields: bytes) -> tuple[str, Resource | None, Resource]:
-        given = decode_body(fields, AgentFields)
-        if given.name is UNSET or given.model is UNSET:
-            missing = "name" if given.name is UNSET else "model"
-            raise Invalid(f"An agent needs a `{missing}`.", param=missing)
-        spec = given.apply(AgentSpec(model=ModelChoice("")))
-        if old := _named(self._agents, given.name, lambda agent: agent.spec.name):
-            return given.name, old, agents.update(self._tx, old.id, lambda _: spec)
-        return given.name, None, agents.create(self._tx, spec)
+        spec = decode_body(fields, AgentFields).new_spec()
+        assert spec.name
+        if old := _named(self._agents, spec.name, lambda agent: agent.spec.name):
+            return spec.name, old, agents.update(self._tx, old.id, lambda _: spec)
+        return spec.name, None, agents.create(self._tx, spec)
 
     def _environment(self, fields: bytes) -> tuple[str, Resource | None, Resource]:
         new = decode_body(fields, EnvironmentFields).apply(Environment(id=new_id("env_"), name=""))
