@@ -21,7 +21,11 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     api_key: str | None = None
     secret_key: str | None = None
     database_url: str | None = None
+    blob_url: str | None = None
     allow_private_hosts: list[str] = []
+    package_hosts: list[str] = []
+    image_registry: str | None = None
+    preview_url: str | None = None
     engine_idle_seconds: Positive = 20
     find_local_models: bool = True
     ollama_url: str = "http://127.0.0.1:11434"
@@ -30,8 +34,12 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     sandbox: str = "local"
     sandbox_memory_mb: Positive = 4096
     sandbox_processes: Positive = 512
+    sandbox_disk_mb: Positive = 20_480
     sandbox_idle_seconds: Positive = 1800
     warm_sandboxes: Annotated[int, Meta(ge=0)] = 22
+    checkpoint_seconds: Positive = 60
+    retention_days: Positive = 30
+    storage_quota_mb: Positive | None = None
 
 
 def default_data_dir() -> Path:
@@ -46,8 +54,9 @@ def load_settings(**flags: Any) -> Settings:
     values: dict[str, Any] = _read(Path("hostler.toml")) | given
     data_dir = Path(str(values.get("data_dir") or default_data_dir())).expanduser().absolute()
     values = _read(data_dir / "hostler.toml") | values | {"data_dir": data_dir}
-    if isinstance(hosts := values.get("allow_private_hosts"), str):
-        values["allow_private_hosts"] = hosts.replace(",", " ").split()
+    for name in ("allow_private_hosts", "package_hosts"):
+        if isinstance(hosts := values.get(name), str):
+            values[name] = hosts.replace(",", " ").split()
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:

@@ -7,9 +7,9 @@ import pytest
 from aiohttp import web
 
 from hostler.core.errors import Invalid
-from hostler.models import addresses
 from hostler.models.client import ModelClient
 from hostler.models.providers import check_address
+from hostler.net import addresses
 from tests.models.talk import Talk, endpoint_for
 from tests.support.model import MockModel, Reply, pings
 

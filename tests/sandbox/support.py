@@ -11,15 +11,14 @@ import psutil
 
 from hostler.core.content import text_of
 from hostler.core.ids import new_id
-from hostler.core.specs import Environment
 from hostler.sandbox import load_sandboxes
-from hostler.sandbox.base import Sandbox, Sandboxes
+from hostler.sandbox.base import Blueprint, Sandbox, Sandboxes
 from hostler.settings import Settings
 from hostler.tools import BUILTIN
 from hostler.tools.base import ToolOutput
 from hostler.tools.extras import load_extra
 
-ENVIRONMENT = Environment(id="env_test", name="test")
+PLAIN = Blueprint()
 TOOLS = BUILTIN | {
     tool.definition.name: tool
     for extra in ("apply_patch", "python", "jobs")
@@ -49,7 +48,7 @@ class Agent:
         self.notices[job_id] = asyncio.create_task(end)
 
     async def sandbox(self) -> Sandbox:
-        return await self.sandboxes.open(self.session_id, ENVIRONMENT)
+        return await self.sandboxes.open(self.session_id, PLAIN)
 
     async def call(self, tool: str, **arguments: Any) -> ToolOutput:
         return await TOOLS[tool].run(self, arguments)

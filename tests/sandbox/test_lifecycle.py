@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from hostler.sandbox.base import SandboxUnavailable
-from tests.sandbox.support import ENVIRONMENT, Agent, back_end, bubblewraps, eventually
+from tests.sandbox.support import PLAIN, Agent, back_end, bubblewraps, eventually
 
 SERVER = """
 import asyncio, sys, pathlib
@@ -18,7 +18,7 @@ from tests.sandbox.support import *
 
 async def main():
     async with back_end(pathlib.Path(sys.argv[1])) as sandboxes:
-        sandboxes.warm(ENVIRONMENT)
+        sandboxes.warm(PLAIN)
         await Agent(sandboxes, "victim").sh("echo kept >a; (trap '' HUP; setsid sleep 300 &)")
         print("up", flush=True)
         await asyncio.sleep(300)
@@ -77,7 +77,7 @@ async def test_another_servers_start_and_stop_disturb_nothing(
 async def test_warm_sandboxes_are_claimed_and_replaced(tmp_path: Path) -> None:
     async with back_end(tmp_path, warm_sandboxes=2) as sandboxes:
         for _ in range(3):
-            sandboxes.warm(ENVIRONMENT)
+            sandboxes.warm(PLAIN)
         await eventually(lambda: len(bubblewraps(tmp_path)) == 2)
         warm = bubblewraps(tmp_path)
         agent = Agent(sandboxes)
@@ -155,7 +155,7 @@ async def test_closing_leaves_nothing_behind(tmp_path: Path) -> None:
     gc.collect()
     files = psutil.Process().num_fds()
     async with back_end(tmp_path) as sandboxes:
-        sandboxes.warm(ENVIRONMENT)
+        sandboxes.warm(PLAIN)
         await (agent := Agent(sandboxes)).sh("sleep 300 &")
         running, cgroup = bubblewraps(tmp_path), (runs(tmp_path)[0] / "cgroup").resolve()
         late = asyncio.create_task(Agent(sandboxes).sandbox())

@@ -13,7 +13,7 @@ from hostler.sandbox import load_sandboxes
 from hostler.sandbox.base import SandboxUnavailable
 from hostler.sandbox.local import bwrap, cgroups
 from hostler.settings import Settings
-from tests.sandbox.support import ENVIRONMENT, Agent, back_end
+from tests.sandbox.support import PLAIN, Agent, back_end
 
 
 def test_an_unknown_back_end_is_refused(tmp_path: Path) -> None:
@@ -49,7 +49,7 @@ async def test_without_isolation_nothing_runs(
         case "option":
             monkeypatch.setattr(bwrap, "_ISOLATION", ["--from-the-future"])
     async with back_end(tmp_path) as sandboxes:
-        sandboxes.warm(ENVIRONMENT)
+        sandboxes.warm(PLAIN)
         with pytest.raises(SandboxUnavailable, match=advice):
             await Agent(sandboxes).sh(f"touch {tmp_path}/ran")
         with pytest.raises(SandboxUnavailable, match=advice):

@@ -1,15 +1,16 @@
 """One authenticated request, as its handler sees it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from starlette.types import Receive, Scope, Send
 
 from hostler.core.access import Caller
-from hostler.core.errors import Invalid, Unauthenticated
+from hostler.core.errors import Invalid, TooLarge, Unauthenticated
 from hostler.core.ids import new_id
 from hostler.runtime.feed import Item, Subscription
 from hostler.runtime.services import Runtime
@@ -61,6 +62,20 @@ class Call:
             return False
         return True
 
+    async def chunks(self, most: int) -> AsyncIterator[bytes]:
+        """The request's body, of at most `most` bytes."""
+        size, received = int(self.header(b"content-length") or 0), 0
+        while size <= most:
+            message = await self.receive()
+            if message["type"] == "http.disconnect":
+                raise Invalid("The connection closed before the whole body arrived.")
+            if (received := received + len(chunk := message.get("body", b""))) > most:
+                break
+            yield chunk
+            if not message.get("more_body"):
+                return
+        raise TooLarge(f"The request body is over the limit of {most // 2**20:,} MB.")
+
     async def read(self, work: Callable[[], T]) -> T:
         """Run `work` on a consistent view of the database, with `self.tx` set."""
         return await self.runtime.database.read(self.caller.tenant, partial(self._within, work))
@@ -96,6 +111,33 @@ class Call:
         await self._start(status, [(b"content-type", content_type), length, *headers])
         await self._send({"type": "http.response.body", "body": body})
 
+    async def download(
+        self,
+        chunks: AsyncGenerator[bytes, None],
+        name: str,
+        content_type: str = "application/octet-stream",
+        size: int | None = None,
+    ) -> None:
+        """Send a file that no browser will run. An error before the first chunk is answered."""
+        headers = [
+            (b"content-type", content_type.encode()),
+            (b"content-disposition", b"attachment; filename*=UTF-8''" + _quoted(name)),
+            (b"x-content-type-options", b"nosniff"),
+            (b"content-security-policy", b"sandbox"),
+            *([] if size is None else [(b"content-length", b"%d" % size)]),
+        ]
+        leaving = asyncio.create_task(self._disconnected())
+        try:
+            first = await anext(chunks, b"")
+            await self._start(200, headers)
+            await self._chunk(first)
+            while not leaving.done() and (chunk := await anext(chunks, None)) is not None:
+                await self._chunk(chunk)
+            await self._send({"type": "http.response.body"})
+        finally:
+            leaving.cancel()
+            await chunks.aclose()
+
     async def stream(
         self,
         subscription: Subscription,
@@ -130,9 +172,16 @@ class Call:
         await self._send({"type": "http.response.body", "body": frames, "more_body": True})
 
     async def _end_on_disconnect(self, subscription: Subscription) -> None:
+        await self._disconnected()
+        subscription.end("disconnected")
+
+    async def _disconnected(self) -> None:
         while (await self.receive())["type"] != "http.disconnect":
             pass
-        subscription.end("disconnected")
+
+
+def _quoted(name: str) -> bytes:
+    return quote(name, safe="", errors="replace").encode()
 
 
 def frame(event_type: str, data: Any) -> bytes:

@@ -9,9 +9,7 @@ from urllib.parse import parse_qsl
 import msgspec
 from msgspec import Struct
 
-from hostler.api.call import Call
-from hostler.core.errors import Invalid, TooLarge, Unsupported
-from hostler.core.limits import MAX_BODY_BYTES
+from hostler.core.errors import Invalid, Unsupported
 
 T = TypeVar("T")
 
@@ -28,20 +26,6 @@ def refuse(asked: object, param: str, feature: str, instead: str = "") -> None:
     if asked:
         way_forward = instead or f"Remove `{param}`."
         raise Unsupported(f"Hostler does not support {feature} here. {way_forward}", param=param)
-
-
-async def read_body(call: Call) -> bytes:
-    chunks, size = [], int(call.header(b"content-length") or 0)
-    received = 0
-    while max(size, received) <= MAX_BODY_BYTES:
-        message = await call.receive()
-        if message["type"] == "http.disconnect":
-            raise Invalid("The connection closed before the whole body arrived.")
-        chunks.append(chunk := message.get("body", b""))
-        received += len(chunk)
-        if not message.get("more_body") and received <= MAX_BODY_BYTES:
-            return b"".join(chunks)
-    raise TooLarge(f"The request body is over the limit of {MAX_BODY_BYTES // 2**20} MB.")
 
 
 def decode_body(body: bytes, kind: type[T]) -> T:

@@ -10,10 +10,11 @@ import msgspec
 from starlette.types import Receive, Scope, Send
 
 from hostler.api.call import Call
-from hostler.api.decoding import decode_body, decode_query, read_body
+from hostler.api.decoding import decode_body, decode_query
 from hostler.core import errors
 from hostler.core.access import Permission
 from hostler.core.errors import Forbidden, HostlerError, Invalid
+from hostler.core.limits import MAX_BODY_BYTES
 from hostler.runtime.services import Runtime
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -61,6 +62,7 @@ class Operation:
     body_type: type | None
     query_type: type | None
     is_async: bool
+    streams_body: bool
 
 
 @dataclass
@@ -71,20 +73,27 @@ class Router:
         return self._add("GET", path, permission, 200)
 
     def post(
-        self, path: str, permission: Permission, status: int = 200
+        self, path: str, permission: Permission, status: int = 200, *, streams_body: bool = False
     ) -> Callable[[Handler], Handler]:
-        return self._add("POST", path, permission, status)
+        """A handler that `streams_body` reads it with `call.chunks`."""
+        return self._add("POST", path, permission, status, streams_body)
 
     def delete(self, path: str, permission: Permission) -> Callable[[Handler], Handler]:
         return self._add("DELETE", path, permission, 200)
 
     def _add(
-        self, method: str, path: str, permission: Permission, status: int
+        self, method: str, path: str, permission: Permission, status: int, streams: bool = False
     ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             types, is_async = handler.__annotations__, inspect.iscoroutinefunction(handler)
             self.paths.setdefault(path, {})[method] = Operation(
-                handler, permission, status, types.get("body"), types.get("query"), is_async
+                handler,
+                permission,
+                status,
+                types.get("body"),
+                types.get("query"),
+                is_async,
+                streams,
             )
             return handler
 
@@ -127,8 +136,8 @@ class Endpoint:
         self._dialect.check(call)
 
         arguments: dict[str, Any] = {}
-        if method == "POST":
-            call.body = await read_body(call)
+        if method == "POST" and not operation.streams_body:
+            call.body = b"".join([chunk async for chunk in call.chunks(MAX_BODY_BYTES)])
         if operation.body_type:
             arguments["body"] = decode_body(call.body, operation.body_type)
         if operation.query_type:

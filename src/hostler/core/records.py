@@ -13,6 +13,7 @@ from hostler.core.content import Content
 from hostler.core.conversation import ModelErrorKind, Stop
 from hostler.core.ids import new_id, now
 from hostler.core.memory import Memory, PlanStep, TurnNotes
+from hostler.core.mounts import Mount
 from hostler.core.specs import Policy, SessionAgent
 from hostler.core.usage import Usage
 
@@ -25,6 +26,7 @@ Phase = Literal["plan", "act", "observe", "verify", "done"]
 FailureKind = (
     ModelErrorKind
     | Literal["output_limit", "no_answer", "budget", "stuck", "unverified", "gave_up", "internal"]
+    | Literal["resource", "environment"]
 )
 ToolErrorKind = Literal[
     "failed",
@@ -36,12 +38,14 @@ ToolErrorKind = Literal[
     "unknown_outcome",
     "internal",
 ]
-ReminderKind = Literal["cut_off", "empty", "terminate", "plan", "stuck", "checks"]
+ReminderKind = Literal["cut_off", "empty", "terminate", "plan", "stuck", "checks", "sandbox"]
+CheckpointReason = Literal["start", "progress", "turn", "rest"]
 
 
-class Failure(Struct):
+class Failure(Struct, omit_defaults=True):
     kind: FailureKind
     message: str
+    details: dict[str, str] | None = None
 
 
 class BaseRecord(Struct, kw_only=True, gc=False):
@@ -93,6 +97,7 @@ class SessionUpdated(BaseRecord, tag="session_updated"):
     title: str | UnsetType | None = UNSET
     metadata: dict[str, str] | UnsetType = UNSET
     agent: SessionAgent | UnsetType = UNSET
+    resources: list[Mount] | UnsetType = UNSET
 
 
 class JobEnded(BaseRecord, tag="job_ended"):
@@ -257,6 +262,16 @@ class Compacted(BaseRecord, tag="compacted", kw_only=True):
     by_model: bool
 
 
+class Checkpointed(BaseRecord, tag="checkpointed"):
+    """The session's files as they were here. Changes are counted from the last "start"."""
+
+    root: str
+    reason: CheckpointReason
+    files: int
+    size: int
+    added: int  # the bytes that it took to store
+
+
 class ErrorRaised(BaseRecord, tag="error"):
     failure: Failure
     will_retry: bool
@@ -291,6 +306,7 @@ Record = (
     | ResultCut
     | HistoryRepaired
     | Compacted
+    | Checkpointed
     | ErrorRaised
     | Notice
 )

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from hostler.core.content import Strict
 from hostler.core.extensions import Extensions
 from hostler.core.ids import now
+from hostler.core.mounts import Mount
 
 Policy = Literal["allow", "ask", "auto"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -84,6 +85,10 @@ class Environment(Resource):
     description: str | None = None
     network: Network = field(default_factory=Network)
     metadata: dict[str, str] = {}
+    image: str | None = None
+    packages: dict[str, list[str]] = {}  # by package manager
+    setup_commands: list[str] = []
+    variables: dict[str, str] = {}
 
 
 class SessionAgent(Struct):
@@ -94,6 +99,13 @@ class SessionAgent(Struct):
     spec: AgentSpec
 
 
+class Origin(Struct):
+    """The session that a fork came from, and the last record that they share."""
+
+    session_id: str
+    seq: int
+
+
 class Session(Resource):
     """A session without an `environment` has no sandbox."""
 
@@ -101,3 +113,6 @@ class Session(Resource):
     environment: Environment | None = None
     title: str | None = None
     metadata: dict[str, str] = {}
+    vault_ids: list[str] = []
+    resources: list[Mount] = []
+    forked_from: Origin | None = None

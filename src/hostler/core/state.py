@@ -169,6 +169,15 @@ class ThreadState(Struct):
         return bool(self.calls) and self.next_call is None
 
 
+class FilesState(Struct, omit_defaults=True):
+    """None stands for no files. A sandbox of another `generation` must be put back to `root`."""
+
+    root: str | None = None
+    baseline: str | None = None
+    generation: str = ""
+    on_disk: bool = False  # whether a sandbox is expected to hold them, so that a miss is a loss
+
+
 class SessionState(Struct):
     threads: dict[str, ThreadState] = field(default_factory=lambda: {MAIN: ThreadState()})
     standing: Standing = field(default_factory=Standing)
@@ -177,6 +186,7 @@ class SessionState(Struct):
     inputs_taken: int = 0
     updated_at: datetime | None = None
     allowed_commands: list[str] = []  # patterns that a person approved for good
+    files: FilesState = field(default_factory=FilesState)
 
     def apply(self, record: Record) -> None:
         self.threads[record.thread].apply(record)
@@ -190,6 +200,10 @@ class SessionState(Struct):
                 self.active.set(standing.status == "running", record.at)
             case r.Approval(remember=str(pattern)) if pattern not in self.allowed_commands:
                 self.allowed_commands.append(pattern)
+            case r.Checkpointed():
+                self.files.root, self.files.on_disk = record.root, True
+                if record.reason == "start":
+                    self.files.baseline = record.root
 
     @property
     def deadline(self) -> datetime | None:

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from hostler.core.cards import Endpoint
 from hostler.core.errors import Invalid
 from hostler.core.limits import too_deep
-from hostler.models import addresses, scripted
+from hostler.models import scripted
+from hostler.net import addresses
 
 LocalServer = Literal["ollama", "lmstudio", "vllm", "llamacpp"]
 LMSTUDIO_WINDOW = 131072  # asked for when the card names none

@@ -21,8 +21,8 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from hostler.core.conversation import ModelError
-from hostler.models import addresses
 from hostler.models.providers import is_provider_host
+from hostler.net import addresses
 
 _NOT_PUBLIC = "not a public address"
 _STALE = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)

@@ -11,15 +11,20 @@ from hostler.core.specs import Session
 from hostler.core.state import ThreadState
 from hostler.harness.base import Harness
 from hostler.runtime.cards import Cards
+from hostler.runtime.checkpoints import Checkpoints
+from hostler.runtime.computers import Computers
+from hostler.runtime.credentials import Credentials
 from hostler.runtime.drain import Drain
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.model_calls import ModelCalls
+from hostler.runtime.outputs import Outputs
 from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import ToolCalls
 from hostler.runtime.toolbox import Toolbox
-from hostler.sandbox.base import FileError, Sandboxes, SandboxUnavailable
+from hostler.sandbox.base import FileError, SandboxUnavailable
 from hostler.sandbox.execute import execute
+from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 
 HEAD_START_SECONDS = 0.1
@@ -32,20 +37,26 @@ class Parts:
     database: Database
     feed: Feed
     cards: Cards
-    sandboxes: Sandboxes
+    computers: Computers
+    outputs: Outputs
+    credentials: Credentials
+    blobs: BlobStore
     jobs: Jobs
     drain: Drain
     load_harness: Callable[[str | None], Callable[[], Harness]]
     model_retries: int
+    checkpoint_seconds: float
 
 
 class Context:
     def __init__(self, thread: Thread, parts: Parts) -> None:
         self._thread = thread
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)
-        self._tool_calls = ToolCalls(thread, parts.sandboxes, parts.jobs, parts.drain)
+        self.checkpoints = Checkpoints(
+            thread, parts.computers, parts.outputs, parts.checkpoint_seconds
+        )
+        self._tool_calls = ToolCalls(thread, self.checkpoints, parts.jobs, parts.drain)
         self._drain = parts.drain
-        self._sandboxes = parts.sandboxes
         self._last_toolbox: Toolbox | None = None
 
     @property
@@ -94,8 +105,9 @@ class Context:
         if self.state.spent.steps == 0 and toolbox.needs_sandbox and session.environment:
             # Start the sandbox while the model thinks, unless it turns out to answer at once.
             head_start = asyncio.get_running_loop().call_later(
-                HEAD_START_SECONDS, self._sandboxes.prepare, session.id, session.environment
+                HEAD_START_SECONDS, self.checkpoints.prepare
             )
+        self.checkpoints.start_if_due()
         try:
             return await self._model_calls.ask(conversation, toolbox, size)
         finally:

@@ -7,14 +7,14 @@ from hostler.core.errors import Invalid
 from hostler.core.ids import now
 from hostler.core.limits import check_metadata
 from hostler.core.specs import Environment
-from hostler.sandbox.base import Sandboxes
+from hostler.runtime.builds import Builds
 from hostler.store.collections import environments
 from hostler.store.sql import Tx
 
 
-def create(tx: Tx, sandboxes: Sandboxes, environment: Environment) -> Environment:
+def create(tx: Tx, builds: Builds, environment: Environment) -> Environment:
     _check(environment)
-    tx.after_commit(partial(sandboxes.warm, environment))
+    tx.after_commit(partial(builds.warm, tx.tenant, environment))
     return environments.add(tx, environment)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass
 
@@ -10,19 +11,30 @@ from hostler.core.errors import Unavailable
 from hostler.core.records import JobEnded
 from hostler.harness import load_harness
 from hostler.runtime.accounts import Accounts
+from hostler.runtime.builds import Builds
 from hostler.runtime.cards import Cards
+from hostler.runtime.computers import Computers, Supplies
 from hostler.runtime.context import Parts
+from hostler.runtime.credentials import Credentials
 from hostler.runtime.drain import Drain
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
+from hostler.runtime.network import Networks
+from hostler.runtime.outputs import Outputs
 from hostler.runtime.owner import Owner
 from hostler.runtime.queue import LocalQueue, Queue
+from hostler.runtime.resources import Resources
 from hostler.runtime.sessions import Sessions
+from hostler.runtime.storage import Storage
+from hostler.runtime.visits import Visits
 from hostler.sandbox.base import Sandboxes
 from hostler.settings import Settings
 from hostler.store import idempotency, lookups
+from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 from hostler.store.secrets import SecretBox
+
+logger = logging.getLogger(__name__)
 
 TIDY_SECONDS = 300
 
@@ -38,6 +50,16 @@ class Runtime:
     feed: Feed
     queue: Queue
     jobs: Jobs
+    settings: Settings
+    blobs: BlobStore
+    builds: Builds
+    networks: Networks
+    credentials: Credentials
+    resources: Resources
+    storage: Storage
+    outputs: Outputs
+    computers: Computers
+    visits: Visits
 
 
 @contextlib.asynccontextmanager
@@ -60,31 +82,84 @@ async def open_runtime(
         )
 
     jobs = Jobs(deliver)
-    retries = settings.model_retries
-    owner = Owner(Parts(database, feed, cards, sandboxes, jobs, Drain(), load_harness, retries))
+    blobs = BlobStore(settings)
+    networks = Networks(settings, database, sandboxes)
+    credentials = Credentials(database, box, networks)
+    builds = Builds(settings, database, blobs, sandboxes, networks)
+    resources = Resources(database, blobs, credentials)
+    storage, outputs = Storage(settings, database, blobs), Outputs(database, blobs)
+    supplies = Supplies(
+        database, blobs, sandboxes, builds, networks, credentials, resources, storage
+    )
+    computers = Computers(supplies)
+    owner = Owner(
+        Parts(
+            database,
+            feed,
+            cards,
+            computers,
+            outputs,
+            credentials,
+            blobs,
+            jobs,
+            Drain(),
+            load_harness,
+            settings.model_retries,
+            settings.checkpoint_seconds,
+        )
+    )
     queue = LocalQueue(database, owner)
-    sessions = Sessions(database, feed, queue, owner, sandboxes)
-    accounts = Accounts(database, operator_key)
+    sessions = Sessions(database, feed, queue, owner, supplies)
+    runtime = Runtime(
+        database,
+        box,
+        sandboxes,
+        Accounts(database, operator_key),
+        cards,
+        sessions,
+        feed,
+        queue,
+        jobs,
+        settings,
+        blobs,
+        builds,
+        networks,
+        credentials,
+        resources,
+        storage,
+        outputs,
+        computers,
+        Visits(database, sessions, computers, outputs),
+    )
 
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))
-    chores = [asyncio.create_task(each) for each in (feed.keep_alive(), _tidy(database, owner))]
+    chores = [asyncio.create_task(each) for each in (feed.keep_alive(), _tidy(runtime, owner))]
     try:
         await sessions.finish_deletions()
         if resume:
             await queue.start()
-        yield Runtime(database, box, sandboxes, accounts, cards, sessions, feed, queue, jobs)
+        yield runtime
     finally:
         for chore in chores:
             chore.cancel()
-        await queue.close()
-        await jobs.close()
-        await sessions.close()
+        for part in (queue, jobs, sessions, computers, builds, networks, credentials, blobs):
+            await part.close()
         await cards.client.close()
 
 
-async def _tidy(database: Database, owner: Owner) -> None:
+async def _tidy(runtime: Runtime, owner: Owner) -> None:
     while True:
         await asyncio.sleep(TIDY_SECONDS)
         owner.forget_stale()
-        with contextlib.suppress(Unavailable):
-            await database.write(FIRST_TENANT, idempotency.expire)
+        for chore in (
+            lambda: runtime.database.write(FIRST_TENANT, idempotency.expire),
+            runtime.networks.tidy,
+            runtime.builds.tidy,
+            runtime.storage.tidy,
+        ):
+            try:
+                await chore()
+            except Unavailable:
+                break
+            except Exception:
+                logger.exception("A chore failed")

@@ -14,15 +14,16 @@ from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Invalid, Unavailable
 from hostler.core.ids import micros, new_id, now
 from hostler.core.limits import check_metadata
-from hostler.core.records import Input, SessionUpdated
+from hostler.core.mounts import Mount
+from hostler.core.records import Input, Record, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
 from hostler.runtime import agents, inputs
+from hostler.runtime.computers import Supplies
 from hostler.runtime.feed import Feed, Subscription
 from hostler.runtime.owner import Arrival, Owner
 from hostler.runtime.queue import Queue
 from hostler.runtime.toolbox import Toolbox
-from hostler.sandbox.base import Sandboxes
-from hostler.store import collections, heads
+from hostler.store import collections, heads, log
 from hostler.store.database import Database
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
@@ -33,13 +34,14 @@ MAX_TITLE = 1024
 
 class Sessions:
     def __init__(
-        self, database: Database, feed: Feed, queue: Queue, owner: Owner, sandboxes: Sandboxes
+        self, database: Database, feed: Feed, queue: Queue, owner: Owner, supplies: Supplies
     ) -> None:
         self._database = database
         self._feed = feed
         self._queue = queue
         self._owner = owner
-        self._sandboxes = sandboxes
+        self._supplies = supplies
+        self._sandboxes = supplies.sandboxes
         self._chores: set[asyncio.Task[None]] = set()
 
     def through(self, queue: Queue) -> "Sessions":
@@ -57,6 +59,9 @@ class Sessions:
         title: str | None = None,
         metadata: Mapping[str, str] | None = None,
         first_inputs: Sequence[Input] = (),
+        session_id: str | None = None,
+        vault_ids: Sequence[str] = (),
+        resources: Sequence[Mount] = (),
     ) -> tuple[Session, Head]:
         if environment and environment.archived_at:
             raise Invalid(
@@ -65,17 +70,20 @@ class Sessions:
                 code="environment_archived",
             )
         session = Session(
-            id=new_id("sesn_"),
+            id=session_id or new_id("sesn_"),
             agent=agent,
             environment=environment,
             title=title,
             metadata=dict(metadata or {}),
+            vault_ids=list(vault_ids),
+            resources=list(resources),
         )
         _check(session)
+        self._supplies.credentials.check_vaults(tx, vault_ids)
         head = heads.create(tx, session)
         self._admit(tx, session, head, first_inputs)
         if environment:
-            tx.after_commit(partial(self._sandboxes.warm, environment))
+            tx.after_commit(partial(self._supplies.builds.warm, tx.tenant, environment))
         return session, head
 
     def get(self, tx: Tx, session_id: str, *, lock: bool = False) -> tuple[Session, Head]:
@@ -97,9 +105,10 @@ class Sessions:
         title: str | UnsetType | None = UNSET,
         metadata: dict[str, str] | UnsetType = UNSET,
         agent: AgentSpec | UnsetType = UNSET,
+        resources: list[Mount] | UnsetType = UNSET,
     ) -> tuple[Session, Head]:
         session, head = self._get_unarchived(tx, session_id)
-        given: dict[str, Any] = {"title": title, "metadata": metadata}
+        given: dict[str, Any] = {"title": title, "metadata": metadata, "resources": resources}
         if agent is not UNSET:
             if replace(agent, model=session.agent.spec.model) != session.agent.spec:
                 _require_rest(head, "change anything but its model")
@@ -115,6 +124,18 @@ class Sessions:
             collections.sessions.save(tx, session)
             self._admit(tx, session, head, [SessionUpdated(**changes)])
         return session, head
+
+    def append_at_rest(
+        self, tx: Tx, session_id: str, head: Head, records: Sequence[Record]
+    ) -> None:
+        """Add to the log without an owner. `head` is locked, and is updated."""
+        _require_rest(head, "do this")
+        lease = log.Lease(session_id, head.epoch, head.seq)
+        for record in records:
+            record.seq = head.seq = head.seq + 1
+            head.state.apply(record)
+        log.append(tx, lease, records, head.state.encode(), None)
+        tx.after_commit(lambda: self._feed.publish(session_id, records))
 
     def archive(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
         session, head = self.get(tx, session_id, lock=True)

@@ -25,7 +25,7 @@ from hostler.store import log
 MESSAGES = (r.UserMessage, r.SystemMessage, r.JobEnded)
 # Bookkeeping, which no harness needs. Loading a session does not read it.
 _UNREAD = {r.ModelStarted, r.CallStarted, StatusChanged, r.Approval, r.Notice, r.ErrorRaised}
-_READ = frozenset(get_args(Record)) - _UNREAD
+_READ = frozenset(get_args(Record)) - _UNREAD - {r.Checkpointed}
 
 
 class Thread:

@@ -17,11 +17,12 @@ from hostler.core.records import (
     ToolErrorKind,
     ToolResult,
 )
+from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.drain import Drain
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
-from hostler.sandbox.base import Sandbox, Sandboxes, SandboxLost, SandboxUnavailable
+from hostler.sandbox.base import Sandbox, SandboxLost, SandboxUnavailable
 from hostler.store import log
 from hostler.tools.base import Tool, ToolError, ToolOutput
 
@@ -41,19 +42,16 @@ def failed(call_id: str, kind: ToolErrorKind, text: str) -> ToolResult:
 class ToolCalls:
     """Also the ToolContext that tools are handed."""
 
-    def __init__(self, thread: Thread, sandboxes: Sandboxes, jobs: Jobs, drain: Drain) -> None:
+    def __init__(self, thread: Thread, checkpoints: Checkpoints, jobs: Jobs, drain: Drain) -> None:
         self.thread_id = thread.id
         self._thread = thread
-        self._sandboxes = sandboxes
+        self._checkpoints = checkpoints
         self._jobs = jobs
         self._drain = drain
         self._notes: list[Record] = []
 
     async def sandbox(self) -> Sandbox:
-        session = self._thread.session
-        if session.environment is None:
-            raise SandboxUnavailable("This session has no sandbox.")
-        return await self._sandboxes.open(session.id, session.environment)
+        return await self._checkpoints.sandbox()
 
     def append(self, record: Record) -> None:
         self._notes.append(record)
@@ -81,7 +79,9 @@ class ToolCalls:
                 thread.append(refusal)
                 continue
             group = [call]
-            if len(thread.state.calls) > 1 and toolbox.server_tools[call.name].read_only:
+            if not toolbox.server_tools[call.name].read_only:
+                await self._checkpoints.settle()
+            elif len(thread.state.calls) > 1:
                 group = await self._readers(toolbox)
             await self._drain.hold_if_stopping()
             with self._drain:
@@ -90,6 +90,7 @@ class ToolCalls:
                 self._notes.clear()
                 runs = [self._run(each, toolbox.server_tools[each.name]) for each in group]
                 results = await asyncio.gather(*runs) if len(runs) > 1 else [await runs[0]]
+                results[-1].content += map(Text, self._checkpoints.warnings())
                 thread.append(*self._notes, *results)
         return not thread.state.calls
 

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
+from msgspec import UNSET
+
 from hostler.core.context import TurnFailed
 from hostler.core.errors import HostlerError
 from hostler.core.ids import new_id, now
@@ -44,6 +46,7 @@ class Turns:
         self.active = False
         self._thread = thread
         self._context = Context(thread, parts)
+        self._checkpoints = self._context.checkpoints
         self._load_harness = parts.load_harness
         self._watcher = parts.jobs.id
         self._harness: Harness | None = None
@@ -69,8 +72,10 @@ class Turns:
                 continue
             if isinstance(one, Approval | ToolResult):
                 self._answered |= one.call_id in thread.state.calls
-            elif isinstance(one, SessionUpdated) and one.agent:
-                thread.session.agent = one.agent
+            elif isinstance(one, SessionUpdated):
+                thread.session.agent = one.agent or thread.session.agent
+                if one.resources is not UNSET:
+                    thread.session.resources = one.resources
             thread.take([one])
         if self._in_harness and not self._interrupting and thread.queued((Interrupt,)):
             self._interrupting = True
@@ -97,13 +102,14 @@ class Turns:
         thread, state = self._thread, self._thread.state
         answered, self._answered = self._answered | self._expire_approvals(), False
         if thread.queued((Interrupt,)):
-            self._interrupt()
+            await self._interrupt()
             return _nothing
         if state.turn is None:
             if not (messages := thread.queued(MESSAGES)):
                 return _nothing
             woken = all(isinstance(one, JobEnded) for one in messages)
             thread.append(TurnStarted(turn=new_id(), woken=woken))
+            self._checkpoints.start_turn()
         elif state.blocked:
             return self._waiting if answered or state.standing.status != "waiting" else _nothing
         thread.set_status("running")
@@ -112,7 +118,7 @@ class Turns:
     async def _run_harness(self) -> Closing:
         task = self._in_harness = asyncio.current_task()
         assert task
-        self._offered = self._thread.queued(MESSAGES)
+        self._offered, failure = self._thread.queued(MESSAGES), None
         try:
             if self._harness is None:
                 name = self._thread.session.agent.spec.extensions.harness
@@ -123,23 +129,22 @@ class Turns:
                 raise
             return _nothing
         except TurnFailed as error:
-            self._end("failed", error.failure)
-            return _nothing
+            failure = error.failure
         except Exception as error:
             logger.exception("A turn of %s failed", self._thread.session.id)
             cause = error.message if isinstance(error, HostlerError) else type(error).__name__
-            self._end("failed", Failure("internal", f"The server could not go on: {cause}"))
-            return _nothing
+            failure = Failure("internal", f"The server could not go on: {cause}")
         finally:
             self._in_harness, self._interrupting, self._answered = None, False, False
-        if outcome == "refused":
-            self._end(outcome)
+        if failure or outcome == "refused":
+            await self._end("failed" if failure else "refused", failure)
             return _nothing
         if self._thread.state.calls:
             return self._waiting
+        await self._checkpoints.end_turn()
         return lambda state: self._ending(state, outcome)
 
-    def _interrupt(self) -> None:
+    async def _interrupt(self) -> None:
         """Messages sent before the interrupt belong to the turn it ends; later ones start anew."""
         thread = self._thread
         queued = thread.queued((*MESSAGES, Interrupt))
@@ -150,9 +155,9 @@ class Turns:
         self._close_open_work("The user interrupted the turn")
         thread.take(queued[: cut + 1])
         if thread.state.turn:
-            self._end("interrupted")
+            await self._end("interrupted")
 
-    def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
+    async def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
         """End the turn now, whatever waits in the inbox."""
         thread = self._thread
         self._close_open_work("The turn failed")
@@ -160,6 +165,7 @@ class Turns:
             # What a failing harness left in the inbox would start the same turn again and again.
             thread.take([one for one in thread.queued(MESSAGES) if one in self._offered])
             thread.append(ErrorRaised(failure=failure, will_retry=False))
+        await self._checkpoints.end_turn()
         thread.append(*self._ending(thread.journal.state, reason, failure))
 
     def _close_open_work(self, why: str) -> None:

@@ -1,19 +1,22 @@
 """The Sandbox seam."""
 
 import asyncio
+import socket
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from hostler.core.specs import Environment
-
 if TYPE_CHECKING:
+    from hostler.sandbox.checkpoints.trees import Snapshot
     from hostler.sandbox.shell import Language, Shell
+    from hostler.store.blobs import Blobs
 
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
 OUTPUTS = "/mnt/session/outputs"
+UPLOADS = "/mnt/session/uploads"
+PROXY_PORT = 3128
 RESULTS = f"{HOME}/.results"  # output that was too long to show
 LABELS_PER_PROCESS = 2**32
 
@@ -42,6 +45,28 @@ class Limits(Struct, frozen=True):
     memory_mb: int | None
     memory_is_total: bool
     processes: int | None
+
+
+class Blueprint(Struct, frozen=True):
+    """What a sandbox starts with. `authority` is a certificate, in PEM, that its programs trust."""
+
+    layer: str | None = None
+    variables: tuple[tuple[str, str], ...] = ()
+    authority: str | None = None
+
+
+class ProcessInfo(Struct):
+    """A `protected` process is part of the sandbox itself."""
+
+    pid: int
+    parent: int
+    command: str
+    state: str
+    cpu_seconds: float
+    memory_bytes: int
+    started_at: float
+    ports: list[int]  # that it listens on
+    protected: bool
 
 
 class Pipe(Protocol):
@@ -126,6 +151,24 @@ class Sandbox(Protocol):
         Missing folders are made, symlinks are followed, and a replaced file keeps its mode.
         """
 
+    async def share(self, name: str, chunks: AsyncIterable[bytes]) -> None:
+        """Show a read-only file at that relative path in `UPLOADS`, until the sandbox stops."""
+
+    async def unshare(self, name: str) -> None: ...
+
+    async def socket(self, kind: socket.SocketKind, family: int = socket.AF_INET) -> socket.socket:
+        """A new non-blocking socket in the sandbox's own network, to bind or connect there."""
+
+    def on_stop(self, callback: Callable[[], object]) -> None:
+        """Call it once the sandbox has stopped, for whatever reason."""
+
+    async def processes(self) -> list[ProcessInfo]: ...
+
+    def signal(self, pid: int, number: int) -> None: ...
+
+    def take_warnings(self) -> list[str]:
+        """What was done to enforce its limits since the last call, in words for the agent."""
+
     def shell(self, thread_id: str, language: "Language" = ...) -> "Shell":
         """The thread's lasting shell for a language, which is bash by default.
 
@@ -133,17 +176,35 @@ class Sandbox(Protocol):
         """
 
 
+class LastingFiles(Protocol):
+    """The files of a back end's sessions, whether or not their sandboxes run."""
+
+    def generation(self, session_id: str) -> str | None:
+        """As last restored, or "" if they never were. None if any of them is gone."""
+
+    async def snapshot(self, session_id: str, blobs: "Blobs", previous: str | None) -> "Snapshot":
+        """Its root is `previous` if nothing changed. Raises SandboxUnavailable."""
+
+    async def restore(
+        self, session_id: str, blobs: "Blobs", root: str | None, generation: str
+    ) -> None:
+        """Only while no sandbox runs on them. One that is cut short leaves no generation."""
+
+
 class Sandboxes(Protocol):
     """A back end. It keeps one sandbox per session, and the session's files when that stops."""
 
-    async def open(self, session_id: str, environment: Environment) -> Sandbox:
-        """The session's live sandbox, started if need be. Raises SandboxUnavailable."""
+    @property
+    def files(self) -> LastingFiles: ...
 
-    def warm(self, environment: Environment) -> None:
-        """A hint that sessions of this environment will soon want sandboxes. Returns at once."""
+    async def open(self, session_id: str, blueprint: Blueprint) -> Sandbox:
+        """The session's live sandbox, started if need be. Raises SandboxUnavailable.
 
-    def prepare(self, session_id: str, environment: Environment) -> None:
-        """A hint that this session will soon open its sandbox. Returns at once."""
+        In a live one, a changed blueprint's variables and authority hold from the next command.
+        """
+
+    def warm(self, blueprint: Blueprint) -> None:
+        """A hint that sessions will soon want such sandboxes. Returns at once."""
 
     async def release(self, session_id: str) -> None:
         """Stop the session's processes and keep its files."""

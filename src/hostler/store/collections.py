@@ -89,16 +89,18 @@ class Collection(Generic[R]):
         }
 
 
-agents = Collection("agent", Agent, tables.agents)
-environments = Collection("environment", Environment, tables.environments)
-api_keys = Collection("API key", ApiKey, tables.api_keys, lambda key: {"digest": key.digest})
+agents = Collection("agent", Agent, tables.accounts.agents)
+environments = Collection("environment", Environment, tables.accounts.environments)
+api_keys = Collection(
+    "API key", ApiKey, tables.accounts.api_keys, lambda key: {"digest": key.digest}
+)
 model_cards = Collection(
-    "model card", ModelCard, tables.model_cards, lambda card: {"model_id": card.model_id}
+    "model card", ModelCard, tables.accounts.model_cards, lambda card: {"model_id": card.model_id}
 )
 sessions = Collection(
     "session",
     Session,
-    tables.sessions,
+    tables.sessions.sessions,
     lambda session: {
         "agent_id": session.agent.id,
         "agent_version": session.agent.version,

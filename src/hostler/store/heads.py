@@ -14,7 +14,8 @@ from hostler.core.state import SessionState, decode_state
 from hostler.store import collections
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
-from hostler.store.tables import heads, inbox, leftovers, records, sessions
+from hostler.store.tables.base import columns_marked
+from hostler.store.tables.sessions import heads, inbox, leftovers, records, sessions
 
 
 class Head(Struct):
@@ -77,7 +78,7 @@ _CLEAR_LEFTOVER = Statement(
 )
 _DELETE = [
     Statement(table.delete().where(table.c.session_id == bindparam("session")))
-    for table in (heads, inbox, records)
+    for table in (heads, inbox, records, *(each.table for each in columns_marked("owner")))
 ]
 
 

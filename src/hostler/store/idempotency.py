@@ -9,7 +9,7 @@ from hostler.core.errors import Conflict
 from hostler.core.ids import micros, now
 from hostler.store.secrets import SecretBox
 from hostler.store.sql import Statement, Tx, insert_into
-from hostler.store.tables import idempotency_keys as keys
+from hostler.store.tables.accounts import idempotency_keys as keys
 
 KEPT_FOR = timedelta(hours=24)
 

@@ -12,7 +12,7 @@ from hostler.core.ids import micros
 from hostler.core.records import BaseRecord, Record, Status, is_input, type_name
 from hostler.store.paging import Period
 from hostler.store.sql import Statement, Tx, insert_into
-from hostler.store.tables import heads, inbox, records
+from hostler.store.tables.sessions import heads, inbox, records
 
 PAGE_BYTES = 16 * 2**20
 END = 2**62

@@ -10,7 +10,7 @@ from hostler.core.specs import Agent
 from hostler.store import collections
 from hostler.store.paging import Window
 from hostler.store.sql import Statement, Tx, insert_into
-from hostler.store.tables import agent_versions, api_keys, model_cards, tenants
+from hostler.store.tables.accounts import agent_versions, api_keys, model_cards, tenants
 
 _versions = select(agent_versions.c.body).where(agent_versions.c.agent_id == bindparam("agent_id"))
 _ADD_VERSION = insert_into(agent_versions)

@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from hostler.api.anthropic import agents, environments, events, models, sessions, threads
+from hostler.api.anthropic import (
+    agents,
+    credentials,
+    environments,
+    events,
+    files,
+    models,
+    resources,
+    sessions,
+    threads,
+    vaults,
+)
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError
 
@@ -37,4 +48,8 @@ ROUTERS = [
     agents.router,
     environments.router,
     models.router,
+    resources.router,
+    files.router,
+    vaults.router,
+    credentials.router,
 ]

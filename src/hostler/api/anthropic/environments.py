@@ -79,7 +79,7 @@ class EnvironmentFields(Body, kw_only=True):
 @router.post("/v1/environments", Permission.WRITE)
 def create(call: Call, body: EnvironmentFields) -> Json:
     environment = body.apply(Environment(id=new_id("env_"), name=""))
-    return _render(call, environments.create(call.tx, call.runtime.sandboxes, environment))
+    return _render(call, environments.create(call.tx, call.runtime.builds, environment))
 
 
 @router.get("/v1/environments", Permission.READ)

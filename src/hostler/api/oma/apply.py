@@ -67,7 +67,7 @@ async def apply(call: Call, body: Apply) -> Any:
 
 class _Applier:
     def __init__(self, call: Call) -> None:
-        self._tx, self._sandboxes = call.tx, call.runtime.sandboxes
+        self._tx, self._builds = call.tx, call.runtime.builds
         self._agents = collections.agents.page(call.tx, _EVERYTHING)[0]
         self._environments = collections.environments.page(call.tx, _EVERYTHING)[0]
         self._seen: set[tuple[str, str]] = set()
@@ -93,7 +93,7 @@ class _Applier:
         if old := _named(self._environments, new.name, lambda environment: environment.name):
             new = replace(new, **{name: getattr(old, name) for name in Resource.__struct_fields__})
             return new.name, old, environments.update(self._tx, old.id, lambda _: new)
-        return new.name, None, environments.create(self._tx, self._sandboxes, new)
+        return new.name, None, environments.create(self._tx, self._builds, new)
 
 
 def _named(rows: list[R], name: str, name_of: Callable[[R], str | None]) -> R | None:

@@ -12,11 +12,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hostler.core.ids import new_id
-from hostler.core.specs import Environment
-from hostler.sandbox.base import Sandbox, SandboxUnavailable
+from hostler.sandbox.base import Blueprint, Sandbox, SandboxUnavailable
 from hostler.sandbox.local import folders
+from hostler.sandbox.local.lasting import LocalFiles
 from hostler.sandbox.local.launcher import Launcher
 from hostler.sandbox.local.sandbox import LocalSandbox
+from hostler.sandbox.local.watchdog import Watchdog
 from hostler.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,8 @@ class LocalSandboxes:
         self._launcher: Launcher | None = None
         self._setting_up = asyncio.Lock()
         self._live: dict[str, LocalSandbox] = {}
+        self.files = LocalFiles(self._base)
+        self._watchdog = Watchdog(settings, self._base, self._live)
         self._changing: dict[str, asyncio.Task[Any]] = {}
         self._spares: deque[asyncio.Task[Spare]] = deque()
         self._warm_after = self._busy_at = 0.0
@@ -48,28 +51,20 @@ class LocalSandboxes:
         self._sweeper: asyncio.Task[None] | None = None
         self._closed = False
 
-    async def open(self, session_id: str, environment: Environment) -> Sandbox:
+    async def open(self, session_id: str, blueprint: Blueprint) -> Sandbox:
         sandbox = self._live.get(session_id)
         if not (sandbox and sandbox.alive) or session_id in self._changing:
-            sandbox = await self._change(session_id, partial(self._open, environment))
+            sandbox = await self._change(session_id, partial(self._open, blueprint))
         sandbox.used_at = self._busy_at = time.monotonic()
         return sandbox
 
-    def warm(self, environment: Environment) -> None:
+    def warm(self, blueprint: Blueprint) -> None:
         if self._closed or time.monotonic() < self._warm_after:
             return
         while len(self._spares) < min(_FEWEST_SPARES, self._settings.warm_sandboxes):
             self._add_spare()
         if len(self._spares) < self._settings.warm_sandboxes and not self._topping_up:
             self._topping_up = self._background(self._top_up())
-
-    def prepare(self, session_id: str, environment: Environment) -> None:
-        async def quietly() -> None:
-            with suppress(SandboxUnavailable):  # the first command will report it
-                await self.open(session_id, environment)
-
-        if session_id not in self._live and not self._closed:
-            self._background(quietly())
 
     async def release(self, session_id: str) -> None:
         await self._change(session_id, self._release)
@@ -82,6 +77,7 @@ class LocalSandboxes:
 
     async def close(self) -> None:
         self._closed = True
+        await self._watchdog.close()
         for chore in filter(None, (self._sweeper, self._topping_up)):
             chore.cancel()
         self._sweeper = self._topping_up = None  # a cancelled task holds on to its last sandbox
@@ -95,6 +91,7 @@ class LocalSandboxes:
         if launcher := self._launcher:
             self._launcher = None
             await asyncio.to_thread(launcher.run.remove)
+        await self.files.close()
         self._thread.shutdown(wait=False)
 
     async def _change(self, session_id: str, step: Callable[[str], Coroutine[Any, Any, T]]) -> T:
@@ -111,21 +108,21 @@ class LocalSandboxes:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _open(self, environment: Environment, session_id: str) -> LocalSandbox:
+    async def _open(self, blueprint: Blueprint, session_id: str) -> LocalSandbox:
         if (sandbox := self._live.get(session_id)) and sandbox.alive:
             return sandbox
         await self._release(session_id)
         folder = folders.session_folder(session_id)
         resumed = os.path.exists(self._base / folder)
-        sandbox = None if resumed else await self._claim_spare(folder, environment)
+        sandbox = None if resumed else await self._claim_spare(folder, blueprint)
         self._live[session_id] = sandbox = sandbox or await self._start(folder, resumed=resumed)
         return sandbox
 
-    async def _claim_spare(self, folder: str, environment: Environment) -> LocalSandbox | None:
+    async def _claim_spare(self, folder: str, blueprint: Blueprint) -> LocalSandbox | None:
         if not self._spares:
             return None
         starting = self._spares.popleft()
-        self.warm(environment)
+        self.warm(blueprint)
         sandbox, spare_folder = await starting
         # Mounts follow a folder that is renamed. One call costs less than a hop to a thread.
         with suppress(OSError):
@@ -138,6 +135,7 @@ class LocalSandboxes:
     async def _release(self, session_id: str) -> None:
         if sandbox := self._live.pop(session_id, None):
             await sandbox.stop()
+        self.files.forget(session_id)
 
     async def _destroy(self, session_id: str) -> None:
         await self._release(session_id)
@@ -201,6 +199,7 @@ class LocalSandboxes:
                 self._background(asyncio.to_thread(self._launcher.run.remove_leftovers))
                 if not self._closed:
                     self._sweeper = self._background(self._release_idle())
+                    self._watchdog.start()
             return self._launcher
 
     async def _in_thread(self, function: Callable[..., T], *args: object) -> T:

@@ -20,6 +20,7 @@ class Procfs:
     """Nothing outside the sandbox can be reached through it, even when a pid is reused."""
 
     def __init__(self, init_pid: int) -> None:
+        self.init_pid = init_pid
         self._fd = -1
         self._fd = os.open(f"/proc/{init_pid}/root/proc", os.O_PATH | os.O_DIRECTORY)
 

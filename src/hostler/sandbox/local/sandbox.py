@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import socket
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 
 from hostler.sandbox import files
 from hostler.sandbox.base import (
@@ -11,13 +12,17 @@ from hostler.sandbox.base import (
     Limits,
     Pipe,
     Process,
+    ProcessInfo,
     SandboxLost,
     SandboxUnavailable,
 )
 from hostler.sandbox.local import bwrap, rootfs
 from hostler.sandbox.local.init import Init, StartFailed
 from hostler.sandbox.local.launcher import Launch, Launcher
+from hostler.sandbox.local.listing import list_processes
+from hostler.sandbox.local.netns import Netns
 from hostler.sandbox.local.pipe import LocalPipe
+from hostler.sandbox.local.procfs import Procfs
 from hostler.sandbox.shell import BASH, Language, Shell
 
 
@@ -37,12 +42,17 @@ class LocalSandbox:
         self._unused_fifos: list[str] = []
         self._shells: dict[tuple[str, str], Shell] = {}
         self._spare_shell: Shell | None = None
+        self._on_stop: list[Callable[[], object]] = []
+        self.warnings: list[str] = []
 
     async def start(self, launcher: Launcher) -> None:
         """Wait until it runs, with a shell ready for the first thread that asks."""
         try:
             await self._init.ready()
             self.limits = launcher.limits(self._init.in_cgroup)
+            self._netns = Netns(self.procfs.init_pid)
+            self.on_stop(self._netns.close)
+            await self._netns.stock()
             self._spare_shell = Shell(self, lost=self._resumed)
             await self._spare_shell.start()
         except BaseException as error:
@@ -56,6 +66,35 @@ class LocalSandbox:
     @property
     def alive(self) -> bool:
         return not self._init.ended
+
+    @property
+    def procfs(self) -> Procfs:
+        return self._init.procfs
+
+    def on_stop(self, callback: Callable[[], object]) -> None:
+        if self.alive:
+            self._on_stop.append(callback)
+        else:
+            callback()
+
+    def take_warnings(self) -> list[str]:
+        warnings, self.warnings = self.warnings, []
+        return warnings
+
+    async def processes(self) -> list[ProcessInfo]:
+        return await asyncio.to_thread(list_processes, self.procfs)
+
+    def signal(self, pid: int, number: int) -> None:
+        self.procfs.signal(pid, number)
+
+    async def socket(self, kind: socket.SocketKind, family: int = socket.AF_INET) -> socket.socket:
+        return await self._netns.socket(kind, family)
+
+    async def share(self, name: str, chunks: AsyncIterable[bytes]) -> None:
+        raise NotImplementedError
+
+    async def unshare(self, name: str) -> None:
+        raise NotImplementedError
 
     async def stop(self) -> None:
         self._init.end()
@@ -131,6 +170,8 @@ class LocalSandbox:
     def _on_end(self) -> None:
         for pipe in list(self._pipes):
             pipe.close()
+        while self._on_stop:
+            self._on_stop.pop()()
         self._cleaned = asyncio.get_running_loop().run_in_executor(None, self._launch.clean_up)
 
 

@@ -1,0 +1,5 @@
+"""/v1/files"""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""/v1/sessions/{id}/resources"""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""What changed in a session's workspace."""
+
+from hostler.api.routing import Router
+
+router = Router()

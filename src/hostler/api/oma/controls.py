@@ -1,0 +1,5 @@
+"""A session's processes and files."""
+
+from hostler.api.routing import Router
+
+router = Router()

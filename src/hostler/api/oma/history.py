@@ -1,0 +1,5 @@
+"""Forks, rewinds and erasing."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Grants, and the audit trail."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Previews of ports."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Checkpoints, and the room that they take."""
+
+from hostler.api.routing import Router
+
+router = Router()

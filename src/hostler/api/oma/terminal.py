@@ -1,0 +1,5 @@
+"""A terminal in a sandbox."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Exporting and importing sessions."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""hostler environments"""
+
+import typer
+
+app = typer.Typer(help="List and build environments.")

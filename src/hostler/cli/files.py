@@ -1,0 +1,5 @@
+"""hostler files"""
+
+import typer
+
+app = typer.Typer(help="Upload, list and download files.")

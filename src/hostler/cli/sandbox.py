@@ -1,0 +1,5 @@
+"""hostler sandbox"""
+
+import typer
+
+app = typer.Typer(help="Look into a session's sandbox.")

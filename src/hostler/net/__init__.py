@@ -1,0 +1,1 @@
+"""Reaching addresses that a user or a model chose."""

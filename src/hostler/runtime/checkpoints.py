@@ -1,0 +1,95 @@
+"""When a running session's files are captured: at each turn's end, and during long ones."""
+
+import asyncio
+from time import monotonic
+
+from hostler.core.errors import HostlerError
+from hostler.core.records import CheckpointReason, Notice, Record
+from hostler.runtime.computers import Computers
+from hostler.runtime.outputs import Outputs
+from hostler.runtime.thread import Thread
+from hostler.sandbox.base import Sandbox, SandboxUnavailable
+
+
+class Checkpoints:
+    """One thread's use of its session's computer."""
+
+    def __init__(
+        self, thread: Thread, computers: Computers, outputs: Outputs, every_seconds: float
+    ) -> None:
+        self._thread = thread
+        self._computers = computers
+        self._outputs = outputs
+        self._every_seconds = every_seconds
+        self._files = thread.journal.state.files
+        self._turn_root = self._files.root
+        # A turn that was begun before this load may have written.
+        self._used = self._outputs_owed = bool(thread.state.turn and thread.session.environment)
+        self._captured_at = monotonic()
+        self._capturing: asyncio.Task[list[Record]] | None = None
+
+    async def sandbox(self) -> Sandbox:
+        thread, self._used = self._thread, True
+        sandbox = await self._computers.open(thread.journal.tenant, thread.session, self._files)
+        self._take_news()
+        return sandbox
+
+    def warnings(self) -> list[str]:
+        sandbox = self._computers.live(self._thread.session.id)
+        return sandbox.take_warnings() if sandbox else []
+
+    def prepare(self) -> None:
+        self._computers.prepare(self._thread.journal.tenant, self._thread.session, self._files)
+
+    def start_turn(self) -> None:
+        self._computers.check_again(self._thread.session.id)
+        self._turn_root, self._captured_at = self._files.root, monotonic()
+
+    def start_if_due(self) -> None:
+        """Call it when no tool runs. The capture goes on while the model thinks."""
+        due = self._used and monotonic() - self._captured_at > self._every_seconds
+        if due and not self._capturing:
+            self._take_news()
+            self._capturing = asyncio.create_task(self._capture("progress"))
+
+    async def settle(self) -> None:
+        """Wait for a capture under way, which a call that writes would spoil."""
+        if self._capturing:
+            records = await asyncio.shield(self._capturing)
+            self._capturing = None
+            self._append(records)
+
+    async def end_turn(self) -> None:
+        """Once a session says that it is idle, its files are safe and its outputs are listed."""
+        thread = self._thread
+        if not (self._used or self._computers.live(thread.session.id)):
+            return
+        await self.settle()
+        self._take_news()
+        self._append(await self._capture("turn"))
+        if self._files.root != self._turn_root or self._outputs_owed:
+            tenant, root = thread.journal.tenant, self._files.root
+            self._append(
+                await self._outputs.collect(tenant, thread.session.id, root, self._turn_root)
+            )
+        self._used = self._outputs_owed = False
+        self._turn_root = self._files.root
+
+    async def _capture(self, reason: CheckpointReason) -> list[Record]:
+        thread = self._thread
+        try:
+            made = await self._computers.capture(
+                thread.journal.tenant, thread.session, self._files, reason
+            )
+        except (SandboxUnavailable, HostlerError) as error:
+            return [Notice(code="checkpoint_failed", message=f"The files were not saved. {error}")]
+        finally:
+            self._captured_at = monotonic()
+        return [made] if made else []
+
+    def _take_news(self) -> None:
+        self._append(list(self._computers.take_news(self._thread.session.id)))
+
+    def _append(self, records: list[Record]) -> None:
+        if records:
+            self._thread.append(*records)

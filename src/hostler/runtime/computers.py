@@ -1,0 +1,230 @@
+"""A session's computer: its sandbox with its layer, files, network, secrets and resources."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Coroutine, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from hostler.core.errors import HostlerError
+from hostler.core.mounts import Mount
+from hostler.core.records import Checkpointed, CheckpointReason, Notice, Record, Reminder
+from hostler.core.specs import Session
+from hostler.core.state import FilesState
+from hostler.runtime.builds import Builds
+from hostler.runtime.credentials import Credentials
+from hostler.runtime.network import Networks
+from hostler.runtime.resources import Resources
+from hostler.runtime.storage import Storage
+from hostler.sandbox.base import Blueprint, Sandbox, Sandboxes, SandboxUnavailable
+from hostler.store.blobs import BlobStore
+from hostler.store.database import Database
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+LOST = (
+    "The sandbox was lost, and has been rebuilt from its last checkpoint. The files in /workspace, "
+    "the home folder and the outputs are as they were then: any later change to them is gone, and "
+    "so are running programs, shell variables and /tmp."
+)
+
+
+@dataclass(frozen=True)
+class Supplies:
+    """What computers are made of."""
+
+    database: Database
+    blobs: BlobStore
+    sandboxes: Sandboxes
+    builds: Builds
+    networks: Networks
+    credentials: Credentials
+    resources: Resources
+    storage: Storage
+
+
+@dataclass(slots=True)
+class _Computer:
+    """`news` waits for whoever next appends to the session's log."""
+
+    session: Session
+    blueprint: Blueprint | None = None
+    sandbox: Sandbox | None = None
+    generation: str = ""
+    given: Sequence[Mount] = ()
+    incomplete: bool = False
+    news: list[Record] = field(default_factory=list)
+    task: asyncio.Task[Any] | None = None
+
+
+class Computers:
+    """Setting up and capturing run one at a time, and to their end even if cancelled."""
+
+    def __init__(self, supplies: Supplies) -> None:
+        self._supplies = supplies
+        self._sandboxes = supplies.sandboxes
+        self._all: dict[str, _Computer] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def live(self, session_id: str) -> Sandbox | None:
+        """Its sandbox, if one runs. This does not count as using it."""
+        return computer.sandbox if (computer := self._all.get(session_id)) else None
+
+    async def open(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
+        """Raises SandboxUnavailable."""
+        computer = self._all.get(session.id)
+        if computer and computer.blueprint and _is_current(computer, session, files):
+            sandbox = await self._sandboxes.open(session.id, computer.blueprint)
+            if sandbox is computer.sandbox:
+                return sandbox
+        return await self._alone(session, self._set_up(tenant, session, files))
+
+    def prepare(self, tenant: str, session: Session, files: FilesState) -> None:
+        """A hint that it will soon be opened, which is when any failure is reported."""
+        if session.id not in self._all:
+            self._start(self.open(tenant, session, files))
+
+    def check_again(self, session_id: str) -> None:
+        """Have the next `open` see to lost files, new credentials and failed clones."""
+        if computer := self._all.get(session_id):
+            computer.blueprint = None
+
+    def take_news(self, session_id: str) -> Sequence[Record]:
+        computer = self._all.get(session_id)
+        if computer is None or not computer.news:
+            return ()
+        news, computer.news = computer.news, []
+        self._drop_if_unused(computer)
+        return news
+
+    async def capture(
+        self, tenant: str, session: Session, files: FilesState, reason: CheckpointReason
+    ) -> Checkpointed | None:
+        """None if nothing changed, or if the files on disk are not the session's current ones."""
+        return await self._alone(session, self._capture(tenant, session.id, files, reason))
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _capture(
+        self, tenant: str, session_id: str, files: FilesState, reason: CheckpointReason
+    ) -> Checkpointed | None:
+        lasting, supplies = self._sandboxes.files, self._supplies
+        if lasting.generation(session_id) != files.generation:
+            return None
+        made = await lasting.snapshot(session_id, supplies.blobs.of(tenant), files.root)
+        if made.root is None or made.root == (files.baseline if reason == "start" else files.root):
+            return None
+        record = Checkpointed(
+            root=made.root, reason=reason, files=made.files, size=made.size, added=made.added
+        )
+        await supplies.database.write(
+            tenant, lambda tx: supplies.storage.keep(tx, session_id, record)
+        )
+        return record
+
+    async def _set_up(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
+        supplies, computer = self._supplies, self._all[session.id]
+        if (environment := session.environment) is None:
+            raise SandboxUnavailable("This session has no sandbox.")
+        computer.session, computer.blueprint = session, None
+        blueprint = await self._blueprint(tenant, session)
+        await self._put_files_in_place(tenant, computer, files)
+        sandbox = await self._sandboxes.open(session.id, blueprint)
+        if sandbox is not computer.sandbox:
+            await supplies.networks.connect(
+                sandbox,
+                tenant,
+                session.id,
+                environment,
+                lambda: supplies.credentials.injections(tenant, computer.session),
+            )
+            computer.sandbox, computer.given = sandbox, ()
+            sandbox.on_stop(partial(self._on_stop, computer, sandbox))
+        if computer.incomplete or list(computer.given) != session.resources:
+            provided = await supplies.resources.provide(sandbox, tenant, session, computer.given)
+            computer.given, computer.incomplete = session.resources or (), not provided.complete
+            computer.news += provided.news
+            if provided.cloned and files.baseline is None:
+                with contextlib.suppress(SandboxUnavailable, HostlerError):  # the turn's end tells
+                    if start := await self._capture(tenant, session.id, files, "start"):
+                        computer.news.append(start)
+        computer.blueprint = blueprint
+        return sandbox
+
+    async def _blueprint(self, tenant: str, session: Session) -> Blueprint:
+        supplies, environment = self._supplies, session.environment
+        assert environment
+        layer, variables = await supplies.builds.layer(tenant, environment), environment.variables
+        authority = None
+        if session.vault_ids or session.resources:
+            variables = variables | await supplies.credentials.variables(tenant, session)
+            if await supplies.credentials.injections(tenant, session):
+                authority = await supplies.networks.authority()
+        return Blueprint(layer, tuple(variables.items()), authority)
+
+    async def _put_files_in_place(
+        self, tenant: str, computer: _Computer, files: FilesState
+    ) -> None:
+        session_id, lasting = computer.session.id, self._sandboxes.files
+        found = lasting.generation(session_id)
+        untouched = found is None and files == FilesState() and computer.sandbox is None
+        if found != files.generation and not untouched:
+            await self._sandboxes.release(session_id)
+            blobs = self._supplies.blobs.of(tenant)
+            await lasting.restore(session_id, blobs, files.root, files.generation)
+            if found is None and files.on_disk:
+                computer.news += (
+                    Notice(code="sandbox_lost", message=LOST),
+                    Reminder(kind="sandbox", text=LOST),
+                )
+        computer.generation = files.generation
+
+    async def _alone(self, session: Session, work: Coroutine[Any, Any, T]) -> T:
+        computer = self._all.get(session.id) or self._all.setdefault(session.id, _Computer(session))
+        earlier = computer.task
+
+        async def in_turn() -> T:
+            try:
+                if earlier:
+                    await asyncio.wait([earlier])
+                return await work
+            finally:
+                work.close()
+                if computer.task is task:
+                    computer.task = None
+                    self._drop_if_unused(computer)
+
+        task = self._start(in_turn())
+        computer.task = task
+        return await asyncio.shield(task)
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._on_done)
+        return task
+
+    def _on_done(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            logger.debug("A computer's task failed: %r", error)
+
+    def _on_stop(self, computer: _Computer, sandbox: Sandbox) -> None:
+        if computer.sandbox is sandbox:
+            computer.sandbox = None
+            self._drop_if_unused(computer)
+
+    def _drop_if_unused(self, computer: _Computer) -> None:
+        unused = not (computer.sandbox or computer.task or computer.news)
+        if unused and self._all.get(computer.session.id) is computer:
+            del self._all[computer.session.id]
+
+
+def _is_current(computer: _Computer, session: Session, files: FilesState) -> bool:
+    same_files = computer.generation == files.generation
+    return bool(computer.sandbox) and same_files and computer.given == (session.resources or ())

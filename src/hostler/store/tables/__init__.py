@@ -1,0 +1,12 @@
+"""The schema. A change here needs a migration and a new REVISION.
+
+Columns are plain text, integers and bytes, so one statement serves SQLite and PostgreSQL.
+Times are microseconds since 1970; a `body` is JSON.
+"""
+
+from hostler.store.tables import accounts, checkpoints, files, network, sessions, vaults
+from hostler.store.tables.base import metadata
+
+__all__ = ["accounts", "checkpoints", "files", "metadata", "network", "sessions", "vaults"]
+
+REVISION = "0001"

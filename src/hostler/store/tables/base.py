@@ -1,0 +1,41 @@
+"""What every table has."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, LargeBinary, MetaData, PrimaryKeyConstraint, Table, Text
+
+metadata = MetaData()
+
+
+def column(name: str, kind: Any = Text, nullable: bool = False) -> Column[Any]:
+    return Column(name, kind, nullable=nullable)
+
+
+def session_column(nullable: bool = False) -> Column[Any]:
+    """The row is deleted with that session. Start an index with this column."""
+    return Column("session_id", Text, nullable=nullable, info={"owner": True})
+
+
+def blob_column(name: str, nullable: bool = False) -> Column[Any]:
+    """A digest. The blob is kept for as long as a row names it."""
+    return Column(name, Text, nullable=nullable, info={"blob": True})
+
+
+def columns_marked(mark: str) -> list[Column[Any]]:
+    return [each for one in metadata.tables.values() for each in one.c if mark in each.info]
+
+
+def table(name: str, key: tuple[str, ...], *parts: Any) -> Table:
+    return Table(name, metadata, column("tenant_id"), *parts, PrimaryKeyConstraint(*key))
+
+
+def collection(name: str, *parts: Any) -> Table:
+    return table(
+        name,
+        ("tenant_id", "id"),
+        column("id"),
+        column("created_at", BigInteger),
+        column("archived_at", BigInteger, nullable=True),
+        column("body", LargeBinary),
+        *parts,
+    )

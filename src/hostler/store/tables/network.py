@@ -1,0 +1,1 @@
+"""Grants, and the gateway's audit trail."""
