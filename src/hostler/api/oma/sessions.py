@@ -71,6 +71,7 @@ class SessionCreate(Body):
     title: str | None = None
     metadata: dict[str, str] = {}
     events: list[MessageIn] = []
+    vault_ids: list[str] = []
 
 
 class SessionUpdate(Body):
@@ -117,6 +118,7 @@ def create(call: Call, body: SessionCreate) -> Json:
         title=body.title,
         metadata=body.metadata,
         first_inputs=[_input(event) for event in body.events],
+        vault_ids=body.vault_ids,
     )
     return _render(*created)
 
