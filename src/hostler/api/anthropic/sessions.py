@@ -82,7 +82,6 @@ def create(call: Call, body: SessionCreate) -> Json:
     refuse(body.async_tools and body.async_tools.type == "enabled", "async_tools", "async tools")
     refuse(body.budget, "budget", "session budgets")
     refuse(body.resources, "resources", "session resources")
-    refuse(body.vault_ids, "vault_ids", "vaults")
     created = call.runtime.sessions.create(
         call.tx,
         _agent(call, body.agent),
@@ -90,6 +89,7 @@ def create(call: Call, body: SessionCreate) -> Json:
         title=body.title,
         metadata=body.metadata,
         first_inputs=parse_events("", body.initial_events),
+        vault_ids=body.vault_ids or (),
     )
     return _render(*created)
 
@@ -197,5 +197,5 @@ def _render(session: Session, head: Head) -> Json:
         "deployment_id": None,
         "outcome_evaluations": [],
         "resources": [],
-        "vault_ids": [],
+        "vault_ids": session.vault_ids,
     }
