@@ -5,7 +5,7 @@ import http.client
 import json
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -23,7 +23,26 @@ from hostler.settings import Settings, load_settings
 SILENCE_SECONDS = 60  # a stream has a heartbeat, so this much means that the server is gone
 PATIENCE_SECONDS = 30
 RESTART_SECONDS = 3  # for a stopped server to come back, before an engine takes its place
+CHUNK_BYTES = 2**18
 _BROKEN = (OSError, http.client.HTTPException)
+
+
+class _Upload:
+    """A body that can be sent only once."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self.begun = False
+        self._chunks = chunks
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.begun = True
+        try:
+            yield from self._chunks
+        except OSError as error:  # ours, and not the connection's
+            raise Invalid(f"Cannot read {error.filename or 'it'} ({error.strerror}).") from None
+
+
+Payload = bytes | _Upload | None
 
 
 class Client:
@@ -34,14 +53,31 @@ class Client:
     background = False  # whether a background engine answers
 
     def get(self, path: str, **query: Any) -> Json:
-        given = {name: value for name, value in query.items() if value is not None}
-        return self._json("GET", f"{path}?{urlencode(given)}")
+        return self._json("GET", with_query(path, **query))
 
     def post(self, path: str, body: Json | None = None) -> Json:
         return self._json("POST", path, json.dumps(body or {}, ensure_ascii=False).encode())
 
     def delete(self, path: str) -> Json:
         return self._json("DELETE", path)
+
+    def download(self, path: str, **query: Any) -> Iterator[bytes]:
+        """An answer of any size. The request is made at once, and a refusal is raised here."""
+        return self._chunks(self._send("GET", with_query(path, **query), None, {}))
+
+    def upload(
+        self,
+        path: str,
+        chunks: Iterable[bytes],
+        size: int | None = None,
+        content_type: str = "application/octet-stream",
+        **query: Any,
+    ) -> Json:
+        """POST a body of any size. It is not sent again once it has begun."""
+        headers = {"content-type": content_type, "idempotency-key": os.urandom(16).hex()}
+        if size is not None:
+            headers["content-length"] = str(size)
+        return self._answer("POST", with_query(path, **query), _Upload(chunks), headers)
 
     def each(self, path: str, **query: Any) -> Iterator[Json]:
         """Every row of a list, fetched a page at a time."""
@@ -71,15 +107,26 @@ class Client:
         if len(body or b"") > MAX_BODY_BYTES:  # the server would hang up, as if it had stopped
             raise TooLarge(f"That is too much to send. The limit is {MAX_BODY_BYTES >> 20} MB.")
         headers = {"content-type": "application/json", "idempotency-key": os.urandom(16).hex()}
+        return self._answer(method, path, body, headers if body else {})
+
+    def _chunks(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+        with contextlib.suppress(*_BROKEN), response:
+            while chunk := response.read1(CHUNK_BYTES):
+                yield chunk
+            if not response.length:
+                return
+        raise Unavailable(f"The download from {self.place} was cut short.")
+
+    def _answer(self, method: str, path: str, body: Payload, headers: dict[str, str]) -> Json:
         try:
-            with self._send(method, path, body, headers if body else {}) as response:
+            with self._send(method, path, body, headers) as response:
                 answer: Json = json.load(response)
         except (ValueError, *_BROKEN):
             raise Unavailable(f"{self.place} did not answer as a Hostler server does.") from None
         return answer
 
     def _send(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+        self, method: str, path: str, body: Payload, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         failed_at = None
         while True:
@@ -94,7 +141,7 @@ class Client:
                 reason = getattr(error, "strerror", None) or error
                 problem = Unavailable(f"Cannot reach {self.place} ({reason}).")
             waited = monotonic() - (failed_at := failed_at or monotonic())
-            if waited > PATIENCE_SECONDS:
+            if waited > PATIENCE_SECONDS or (isinstance(body, _Upload) and body.begun):
                 raise problem
             self._recover(problem, waited)
             sleep(min(0.004 + waited / 100, 0.25))
@@ -108,7 +155,7 @@ class Client:
             return HostlerError(f"{self.place} answered {response.status} {response.reason}.")
 
     def _exchange(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+        self, method: str, path: str, body: Payload, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         raise NotImplementedError
 
@@ -133,13 +180,14 @@ class RemoteClient(Client):
         self._reached = False
 
     def _exchange(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+        self, method: str, path: str, body: Payload, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         secure = self._url.scheme == "https"
         kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
         connection = kind(*self._address, timeout=SILENCE_SECONDS)
-        connection.request(method, self._url.path + path, body, headers | {"x-api-key": self._key})
-        response = connection.getresponse()
+        connection.connect()
+        headers = headers | {"x-api-key": self._key}
+        response = _ask(connection, method, self._url.path + path, body, headers)
         self._reached = True
         return response
 
@@ -165,7 +213,7 @@ class LocalClient(Client):
         return iter(()) if is_unused(self._settings) else super().each(path, **query)
 
     def _exchange(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+        self, method: str, path: str, body: Payload, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         if not self._greeted:
             hello = json.dumps({"model_keys": self._keys}, ensure_ascii=False).encode()
@@ -180,15 +228,14 @@ class LocalClient(Client):
         return self._request(method, path, body, headers | {KEYS_HEADER: json.dumps(self._keys)})
 
     def _request(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+        self, method: str, path: str, body: Payload, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         connection = http.client.HTTPConnection("localhost")
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(SILENCE_SECONDS)
         with socket_path(self._data_dir, OPERATOR_SOCKET) as address:
             connection.sock.connect(address)
-        connection.request(method, path, body, headers)
-        return connection.getresponse()
+        return _ask(connection, method, path, body, headers)
 
     def _recover(self, problem: HostlerError, waited: float) -> None:
         self._greeted = False
@@ -196,6 +243,23 @@ class LocalClient(Client):
             raise Unavailable(f"{self._data_dir} has been deleted.")
         if not self.owner or self.background or waited > RESTART_SECONDS:
             self._launcher.ensure_owner()
+
+
+def _ask(
+    connection: http.client.HTTPConnection,
+    method: str,
+    path: str,
+    body: Payload,
+    headers: dict[str, str],
+) -> http.client.HTTPResponse:
+    with contextlib.suppress(ConnectionError):  # a server that refuses a body has said why
+        connection.request(method, path, body, headers)
+    return connection.getresponse()
+
+
+def with_query(path: str, **query: Any) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given, doseq=True, errors='surrogateescape')}"
 
 
 def connect(data_dir: Path | None, server: str | None, *, runs_turns: bool = False) -> Client:
