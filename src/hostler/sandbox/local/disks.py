@@ -3,7 +3,7 @@
 import os
 import resource
 import subprocess
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from hostler.sandbox.local import census
 from hostler.sandbox.local.census import Member
 
 _MB = 2**20
-_LARGEST_FLOOR = 2048 * _MB
+_LARGEST_FLOOR = 1024 * _MB
 _SMALL = _MB  # what a sandbox that is out of room may still write, so that it can clear up
 _INODE = 4096  # what a file costs, however empty
 _LOOK_SECONDS, _LOOK_SECONDS_IF_FULL = 60, 1
@@ -56,12 +56,14 @@ class Disks:
     def keep_only(self, session_ids: Collection[str]) -> None:
         self._accounts = {key: one for key, one in self._accounts.items() if key in session_ids}
 
-    def enforce(self, session_id: str, folder: Path, family: list[Member]) -> str | None:
-        """What the agent should be told, if anything."""
+    def enforce(
+        self, session_id: str, folder: Path, family: list[Member], tell: Callable[[str], None]
+    ) -> None:
+        """It tells before it kills, so that the result of the command that dies says why."""
         account = self._accounts.setdefault(session_id, _Account())
         ticks = sum(member.ticks for member in family)
         if ticks == account.ticks and account.allowed is None:
-            return None
+            return
         before, account.used, account.ticks = account.used, _measure(folder, family), ticks
         written = {member.pid: member.written() for member in family[1:]}
         writers = [m for m in family[1:] if written[m.pid] - account.written.get(m.pid, 0) > _SMALL]
@@ -70,24 +72,24 @@ class Disks:
         if account.allowed is not None:
             if account.used > account.allowed:
                 account.allowed = account.used + 4 * _SMALL
+                tell("The sandbox is out of disk space and kept writing, so it was stopped.")
                 census.kill_all(family)
-                return "The sandbox is out of disk space and kept writing, so it was stopped."
-            if account.used <= self._quota and not self._short:
+            elif account.used <= self._quota and not self._short:
                 account.allowed = None
                 _limit_files(family, None)
-            return None
+            return
         crowding = self._short and bool(writers) and account.used - before > 4 * _SMALL
         if account.used <= self._quota and not crowding:
-            return None
+            return
+        cause = "the disk is nearly full" if crowding else f"its quota is {self._quota // _MB:,} MB"
+        tell(
+            f"The sandbox uses {account.used // _MB:,} MB of disk, and {cause}. What was writing "
+            "has been stopped. Delete files: until then no file can grow past 1 MB."
+        )
         _limit_files(family, _SMALL)
         for member in writers:
             member.kill()
         account.allowed = _measure(folder, family) + 4 * _SMALL
-        cause = "the disk is nearly full" if crowding else f"its quota is {self._quota // _MB:,} MB"
-        return (
-            f"The sandbox uses {account.used // _MB:,} MB of disk, and {cause}. What was writing "
-            "has been stopped. Delete files: until then no file can grow past 1 MB."
-        )
 
 
 def _measure(folder: Path, family: list[Member]) -> int:

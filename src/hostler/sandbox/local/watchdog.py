@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from time import monotonic
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1
 _CROWDED_TICKS = 5
 _MEMORY_SECONDS = 10
+_MOST_WARNINGS = 5
 _CROWD = 16 + 2 * (os.cpu_count() or 1)  # more runnable threads than any honest build has
 
 
@@ -70,10 +72,10 @@ class Watchdog:
             if cpu:
                 _yield_cpu(family)
             if memory and not sandbox.limits.memory_is_total:
-                self._warn(sandbox, self._enforce_memory(family))
+                self._enforce_memory(sandbox, family)
             if disk:
                 folder = self._base / folders.session_folder(session_id)
-                self._warn(sandbox, self._disks.enforce(session_id, folder, family))
+                self._disks.enforce(session_id, folder, family, partial(_tell, sandbox))
 
     def _cpu_due(self) -> bool:
         self._crowded_for = self._crowded_for + 1 if census.runnable_threads() > _CROWD else 0
@@ -87,26 +89,21 @@ class Watchdog:
             self._most_available, self._weighed_at = available, monotonic()
         return due
 
-    def _enforce_memory(self, family: list[Member]) -> str | None:
+    def _enforce_memory(self, sandbox: LocalSandbox, family: list[Member]) -> None:
         if sum(member.resident for member in family) <= self._memory:
-            return None
+            return
         sizes = sorted((member.own_memory(), member) for member in family[1:])
-        total, names = sum(size for size, _ in sizes), []
+        total, limit = sum(size for size, _ in sizes), f"{self._memory // 2**20:,} MB"
         while total > self._memory:
             size, member = sizes.pop()
+            _tell(sandbox, f"The sandbox went over {limit} of memory, so {member.name} was killed.")
             member.kill()
             total -= size
-            names.append(member.name)
-        if not names:
-            return None
-        return (
-            f"The sandbox went over its {self._memory // 2**20:,} MB of memory, so its largest "
-            f"processes were killed: {', '.join(names[:10])}."
-        )
 
-    def _warn(self, sandbox: LocalSandbox, text: str | None) -> None:
-        if text and text not in sandbox.warnings:
-            sandbox.warnings.append(text)
+
+def _tell(sandbox: LocalSandbox, text: str) -> None:
+    if text not in sandbox.warnings and len(sandbox.warnings) < _MOST_WARNINGS:
+        sandbox.warnings.append(text)
 
 
 def _yield_cpu(family: list[Member]) -> None:
