@@ -20,7 +20,7 @@ for n in range(300):
         file = open(f'fill{n}', 'wb', buffering=0)
         if sys.argv[1] == 'deleted': os.unlink(file.name)
     file.write(bytes(900_000)); time.sleep(0.005)
-print('filled')
+print('fill' + 'ed')
 """)
 
 
