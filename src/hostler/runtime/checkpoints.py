@@ -31,7 +31,7 @@ class Checkpoints:
     async def sandbox(self) -> Sandbox:
         thread, self._used = self._thread, True
         sandbox = await self._computers.open(thread.journal.tenant, thread.session, self._files)
-        self._take_news()
+        self.take_news()
         return sandbox
 
     def warnings(self) -> list[str]:
@@ -49,7 +49,7 @@ class Checkpoints:
         """Call it when no tool runs. The capture goes on while the model thinks."""
         due = self._used and monotonic() - self._captured_at > self._every_seconds
         if due and not self._capturing:
-            self._take_news()
+            self.take_news()
             self._capturing = asyncio.create_task(self._capture("progress"))
 
     async def settle(self) -> None:
@@ -65,7 +65,7 @@ class Checkpoints:
         if not (self._used or self._computers.live(thread.session.id)):
             return
         await self.settle()
-        self._take_news()
+        self.take_news()
         self._append(await self._capture("turn"))
         if self._files.root != self._turn_root or self._outputs_owed:
             tenant, root = thread.journal.tenant, self._files.root
@@ -87,8 +87,10 @@ class Checkpoints:
             self._captured_at = monotonic()
         return [made] if made else []
 
-    def _take_news(self) -> None:
-        self._append(list(self._computers.take_news(self._thread.session.id)))
+    def take_news(self) -> None:
+        """Not while a call is open: words for the model would come between it and its result."""
+        if not self._thread.state.calls:
+            self._append(list(self._computers.take_news(self._thread.session.id)))
 
     def _append(self, records: list[Record]) -> None:
         if records:

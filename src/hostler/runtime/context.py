@@ -134,4 +134,6 @@ class Context:
         return True
 
     async def run_calls(self) -> bool:
-        return await self._tool_calls.run(self._toolbox)
+        settled = await self._tool_calls.run(self._toolbox)
+        self.checkpoints.take_news()
+        return settled
