@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -19,6 +19,18 @@ UPLOADS = "/mnt/session/uploads"
 PROXY_PORT = 3128
 RESULTS = f"{HOME}/.results"  # output that was too long to show
 LABELS_PER_PROCESS = 2**32
+# Folders in HOME that package managers fill again by themselves. Checkpoints leave them out.
+CACHES = (
+    ".cache/pip",
+    ".cache/uv",
+    ".cache/yarn",
+    ".cache/go-build",
+    ".cache/gem",
+    ".npm/_cacache",
+    ".npm/_logs",
+    ".cargo/registry",
+    "go/pkg/mod",
+)
 
 # A sink that returns a number of seconds gets nothing more for that long, except by a flush.
 Sink = Callable[[bytes], float | None]
@@ -129,6 +141,10 @@ class Sandbox(Protocol):
     @property
     def limits(self) -> Limits: ...
 
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """What new programs get beyond the standard ones. A change makes a new mapping."""
+
     async def pipes(self, count: int) -> Sequence[Pipe]:
         """New pipes, which the caller closes."""
 
@@ -152,7 +168,10 @@ class Sandbox(Protocol):
         """
 
     async def share(self, name: str, chunks: AsyncIterable[bytes]) -> None:
-        """Show a read-only file at that relative path in `UPLOADS`, until the sandbox stops."""
+        """Show a read-only file at that relative path in `UPLOADS`, until the sandbox stops.
+
+        Raises FileError.
+        """
 
     async def unshare(self, name: str) -> None: ...
 

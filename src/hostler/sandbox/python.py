@@ -1,5 +1,6 @@
 """Python as a shell's language."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 
 from hostler.sandbox.shell import Language
@@ -18,4 +19,14 @@ def _boot(commands: str, statuses: str) -> tuple[list[str], bytes]:
     return ["-u", "-c", reader], program
 
 
-PYTHON = Language("python3", _boot)
+def _assign(changes: Mapping[str, str | None]) -> str:
+    environ = "__import__('os').environ"
+    return "".join(
+        f"{environ}.pop({name!a}, None) and None\n"
+        if value is None
+        else f"{environ}[{name!a}] = {value!a}\n"
+        for name, value in changes.items()
+    )
+
+
+PYTHON = Language("python3", _boot, _assign)

@@ -1,8 +1,9 @@
 """A lasting bash, or another interpreter, that always comes back, for any back end."""
 
 import asyncio
+import shlex
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -24,15 +25,27 @@ class Language(Struct, frozen=True):
     """An interpreter that takes requests, aborts and answers as `shell_loop` does.
 
     Given the paths of the pipes for commands and statuses, `boot` returns the program's arguments
-    and what to send it first. `tidy_up` is run after an abort.
+    and what to send it first. `assign` gives the code that sets variables, or unsets those that
+    are None. `tidy_up` is run after an abort.
     """
 
     program: str
     boot: Callable[[str, str], tuple[list[str], bytes]]
+    assign: Callable[[Mapping[str, str | None]], str]
     tidy_up: str = ""
 
 
-BASH = Language("bash", shell_loop.boot, shell_loop.TIDY_UP)
+def _export(changes: Mapping[str, str | None]) -> str:
+    """`|| :` since a variable may be read-only, under `set -e`."""
+    return "".join(
+        f"\\builtin unset -v {shlex.quote(name)} || :;"
+        if value is None
+        else f"\\builtin export {shlex.quote(f'{name}={value}')} || :;"
+        for name, value in changes.items()
+    )
+
+
+BASH = Language("bash", shell_loop.boot, _export, shell_loop.TIDY_UP)
 
 
 class Outcome(Struct):
@@ -112,6 +125,8 @@ class Shell:
 
     async def _ready(self) -> "_Repl":
         await self._settle()
+        if self._repl and self._repl.variables is not self._sandbox.variables:
+            await self._repl.assign(self._sandbox.variables)
         if self._repl and self._repl.ended:
             self._forget(lost=True)
         if self._repl is None:
@@ -140,9 +155,11 @@ class Shell:
 class _Repl:
     """One process that runs a language's loop."""
 
-    def __init__(self, process: Process, pipes: Sequence[Pipe], tidy_up: str) -> None:
+    variables: Mapping[str, str]
+
+    def __init__(self, process: Process, pipes: Sequence[Pipe], language: Language) -> None:
         self.process = process
-        self._tidy_up = tidy_up
+        self._language = language
         self._commands, self._statuses = pipes[:2]
         self.output: Pipe | None = pipes[2]
         self._loop = asyncio.get_running_loop()
@@ -161,7 +178,9 @@ class _Repl:
         try:
             arguments, loop = language.boot(pipes[0].path, pipes[1].path)
             pipes[0].write(loop)
-            repl = cls(await sandbox.spawn([language.program, *arguments]), pipes, language.tidy_up)
+            variables = sandbox.variables
+            repl = cls(await sandbox.spawn([language.program, *arguments]), pipes, language)
+            repl.variables = variables
             await asyncio.wait([repl._answer], timeout=_START_SECONDS)
             if repl.ended and repl.process.exited.result() == _NOT_FOUND:
                 raise SandboxUnavailable(
@@ -190,6 +209,13 @@ class _Repl:
             return await self._answer
         finally:
             self._timer.cancel()
+
+    async def assign(self, variables: Mapping[str, str]) -> None:
+        """Only what differs, so that whatever else its user has exported stays."""
+        old, self.variables = self.variables, variables
+        names = [name for name in {**old, **variables} if old.get(name) != variables.get(name)]
+        if names:
+            await self._aside(self._language.assign({name: variables.get(name) for name in names}))
 
     async def left_unread(self) -> bool:
         """Whether the last command is still in its pipe."""
@@ -225,8 +251,13 @@ class _Repl:
         await self.process.kill(self._label)
         await self.collect(output)
         if not self.ended:
-            self._send(self._tidy_up, "/dev/null")
+            await self._aside(self._language.tidy_up)
+
+    async def _aside(self, command: str) -> None:
+        self._send(command, "/dev/null")
+        try:
             await asyncio.wait([self._answer], timeout=_ANSWER_SECONDS)
+        finally:  # a late answer would pass for the next command's
             await self._kill_if_busy()
 
     async def _kill_if_busy(self) -> None:

@@ -55,6 +55,8 @@ class LocalSandboxes:
         sandbox = self._live.get(session_id)
         if not (sandbox and sandbox.alive) or session_id in self._changing:
             sandbox = await self._change(session_id, partial(self._open, blueprint))
+        if sandbox.blueprint is not blueprint:
+            sandbox.adopt(blueprint)
         sandbox.used_at = self._busy_at = time.monotonic()
         return sandbox
 

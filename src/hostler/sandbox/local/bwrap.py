@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from hostler.sandbox.base import WORKSPACE, SandboxUnavailable
-from hostler.sandbox.local import rootfs
+from hostler.sandbox.base import UPLOADS, WORKSPACE, SandboxUnavailable
+from hostler.sandbox.local import rootfs, uploads
 
 _ISOLATION = """
     --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-net --unshare-cgroup-try
@@ -49,6 +49,7 @@ def shared_arguments(root: str, hidden: Iterable[Path], memory_mb: int) -> list[
 
 def own_arguments(files: str, pipes: str) -> list[str]:
     arguments = ["--ro-bind", pipes, rootfs.PIPES, "--chdir", WORKSPACE]
+    arguments += ["--ro-bind", f"{pipes}/{uploads.FOLDER}", UPLOADS]
     for name, path in rootfs.LASTING.items():
         arguments += ["--bind", f"{files}/{name}", path]
     return arguments

@@ -5,14 +5,8 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 
-from hostler.sandbox.base import HOME, LABELS_PER_PROCESS
-
-PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
-# Every variable costs a little in each exec. LC_CTYPE alone makes text UTF-8, where LANG would
-# have each program load a dozen locale files.
-_ENVIRONMENT = (
-    f"HOME={HOME} USER=agent LC_CTYPE=C.utf8 TERM=dumb PAGER=cat EDITOR=true GIT_TERMINAL_PROMPT=0"
-)
+from hostler.sandbox.base import LABELS_PER_PROCESS
+from hostler.sandbox.local import variables
 
 # dash reaps only between commands, so a trap wakes it from `read`. It leaves a child deaf to
 # SIGINT and in its own process group. The first child, a shell, may stay there: init is immune.
@@ -77,7 +71,7 @@ def script(shell: str, memory_mb: int, processes: int | None) -> str:
         labels=LABELS_PER_PROCESS,
         processes=processes or "",
         memory_kb=memory_mb * 1024,
-        environment=_ENVIRONMENT,
+        environment=shlex.join(map("=".join, variables.standard().items())),
     )
 
 

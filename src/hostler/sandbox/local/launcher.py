@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostler.sandbox.base import Limits
-from hostler.sandbox.local import bwrap, folders, init_script, rootfs
+from hostler.sandbox.local import bwrap, folders, init_script, rootfs, seccomp, uploads, variables
 from hostler.sandbox.local.cgroups import Cgroups
+from hostler.sandbox.local.trust import Trust
 from hostler.settings import Settings
 
 _OPEN_FILES = 65536
@@ -69,6 +70,7 @@ class Launcher:
         self.run = folders.RunFolder(base)
         try:
             rootfs.build(self.run.path / "root", script)
+            self.trust = Trust(self.run.path / "root")
             self._cgroups = self.run.make_cgroups()
             hidden = rootfs.private_paths(settings.data_dir)
             self._user, self._view = None, str(base)
@@ -97,6 +99,8 @@ class Launcher:
         pipes = f"{self.run.name}/{name}"
         folders.prepare_files(f"{self._view}/{files}", owner)
         folders.make_passage(Path(self._view, pipes))
+        rootfs.make_folder(Path(self._view, pipes, uploads.FOLDER))
+        self.trust.link(Path(self._view, pipes), None)
         argv = self._argv + bwrap.own_arguments(f"{self._view}/{files}", f"{self._view}/{pipes}")
         with ExitStack() as theirs, ExitStack() as undo:
             channel, far_end = socket.socketpair()
@@ -105,14 +109,19 @@ class Launcher:
             channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
             channel.setblocking(False)
             theirs.callback(os.close, members := self._cgroup_members(name))
+            filters = [] if (fd := seccomp.open_program()) is None else [fd]
+            for fd in filters:
+                theirs.callback(os.close, fd)
+                argv += ["--add-seccomp-fd", str(fd)]
             with self._as_user():
                 process = subprocess.Popen(
                     [*argv, self._shell, rootfs.INIT],
                     stdin=far_end.fileno(),
                     stdout=members,
                     stderr=far_end.fileno(),
+                    pass_fds=filters,
                     cwd="/",
-                    env={"PATH": init_script.PATH},
+                    env={"PATH": variables.SYSTEM_PATH},
                     start_new_session=True,
                 )
             undo.pop_all()

@@ -6,12 +6,14 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hostler.sandbox.base import HOME, OUTPUTS, WORKSPACE
+from hostler.sandbox.base import HOME, OUTPUTS, UPLOADS, WORKSPACE
+from hostler.sandbox.local import trust
 
 INIT = "/run/init"
 PIPES = "/run/pipes"
 # Folders of a session, by their names on the host.
 LASTING = {"workspace": WORKSPACE, "home": HOME, "outputs": OUTPUTS}
+MOUNT_POINTS = ("/proc", "/dev", "/tmp", "/run", UPLOADS, *LASTING.values())
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives")
 # The parts of the host's /etc that programs in /usr need and that hold no secrets. They are
@@ -27,6 +29,12 @@ _FILES = {
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     "/etc/gitconfig": "[user]\n\tname = Agent\n\temail = agent@sandbox\n",
+    # Since the system's folders are read-only, pip installs under HOME.
+    "/etc/pip.conf": (
+        f"[global]\ncert = {trust.BUNDLE}\nbreak-system-packages = true\n"
+        "disable-pip-version-check = true\n"
+    ),
+    "/etc/npmrc": f"prefix={HOME}/.local\ncafile={trust.BUNDLE}\nupdate-notifier=false\n",
 }
 _NEVER_HIDDEN = {"usr", "local", "bin", "sbin", "lib", "lib64", "libexec", "share", "include"}
 
@@ -36,15 +44,18 @@ def bound_folders() -> list[str]:
 
 
 def build(root: Path, init_script: str) -> None:
-    for path in ("/proc", "/dev", "/tmp", "/var", PIPES, *LASTING.values(), *bound_folders()):
-        _make_folder(root / path[1:])
-    _make_folder(root / "etc")
+    for path in (*MOUNT_POINTS, "/var", PIPES, *bound_folders()):
+        make_folder(root / path[1:])
+    make_folder(root / "etc")
     for path in filter(os.path.islink, _SYSTEM):
         (root / path[1:]).symlink_to(os.path.realpath(path))
     (root / "var/tmp").symlink_to("/tmp")
     (root / "etc/mtab").symlink_to("/proc/self/mounts")
     for path, text in (_FILES | {INIT: init_script}).items():
         _make_file(root / path[1:], text.encode())
+    for path in trust.BUNDLE_PATHS:
+        make_folder((root / path[1:]).parent)
+        (root / path[1:]).symlink_to(f"{PIPES}/{trust.LINK}")
     for pattern in _ETC:
         for path in glob.glob(f"/etc/{pattern}"):
             _copy_public(Path(path), root / path[1:])
@@ -73,7 +84,7 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
 
 def _copy_public(source: Path, target: Path) -> None:
     mode = source.lstat().st_mode
-    _make_folder(target.parent)
+    make_folder(target.parent)
     if stat.S_ISLNK(mode):
         target.symlink_to(source.readlink())
     elif stat.S_ISREG(mode) and mode & stat.S_IROTH:
@@ -83,10 +94,10 @@ def _copy_public(source: Path, target: Path) -> None:
             _copy_public(child, target / child.name)
 
 
-def _make_folder(path: Path) -> None:
+def make_folder(path: Path) -> None:
     """Readable by the sandbox's user, whatever the server's umask."""
     if not path.exists():
-        _make_folder(path.parent)
+        make_folder(path.parent)
         path.mkdir()
         path.chmod(0o755)
 

@@ -4,11 +4,12 @@ import asyncio
 import os
 import socket
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
 
 from hostler.sandbox import files
 from hostler.sandbox.base import (
     LABELS_PER_PROCESS,
+    Blueprint,
     Limits,
     Pipe,
     Process,
@@ -16,7 +17,7 @@ from hostler.sandbox.base import (
     SandboxLost,
     SandboxUnavailable,
 )
-from hostler.sandbox.local import bwrap, rootfs
+from hostler.sandbox.local import bwrap, rootfs, trust, uploads, variables
 from hostler.sandbox.local.init import Init, StartFailed
 from hostler.sandbox.local.launcher import Launch, Launcher
 from hostler.sandbox.local.listing import list_processes
@@ -24,6 +25,9 @@ from hostler.sandbox.local.netns import Netns
 from hostler.sandbox.local.pipe import LocalPipe
 from hostler.sandbox.local.procfs import Procfs
 from hostler.sandbox.shell import BASH, Language, Shell
+
+_PLAIN = Blueprint()
+_NO_VARIABLES: Mapping[str, str] = {}
 
 
 class LocalSandbox:
@@ -33,6 +37,8 @@ class LocalSandbox:
 
     def __init__(self, launch: Launch, *, resumed: bool) -> None:
         self.used_at = time.monotonic()
+        self.blueprint = _PLAIN
+        self.variables = _NO_VARIABLES
         self._launch = launch
         self._resumed = resumed
         self._init = Init(launch.channel, self._on_end)
@@ -47,6 +53,7 @@ class LocalSandbox:
 
     async def start(self, launcher: Launcher) -> None:
         """Wait until it runs, with a shell ready for the first thread that asks."""
+        self._trust = launcher.trust
         try:
             await self._init.ready()
             self.limits = launcher.limits(self._init.in_cgroup)
@@ -62,6 +69,18 @@ class LocalSandbox:
             if isinstance(error, SandboxLost):
                 raise bwrap.explain("its shell ended at once; is bash 4.4 or later?") from None
             raise
+
+    def adopt(self, blueprint: Blueprint) -> None:
+        """Take its variables and authority."""
+        if blueprint != self.blueprint:
+            if blueprint.authority != self.blueprint.authority:
+                try:
+                    self._trust.relink(self._launch.pipes, blueprint.authority)
+                except OSError as error:
+                    raise SandboxUnavailable(f"The sandbox could not be set up: {error}") from None
+            trusting = trust.VARIABLES if blueprint.authority else {}
+            self.variables = variables.merge(trusting, blueprint.variables)
+        self.blueprint = blueprint
 
     @property
     def alive(self) -> bool:
@@ -91,10 +110,12 @@ class LocalSandbox:
         return await self._netns.socket(kind, family)
 
     async def share(self, name: str, chunks: AsyncIterable[bytes]) -> None:
-        raise NotImplementedError
+        if not self.alive:
+            raise SandboxLost
+        await uploads.share(self._launch.pipes, name, chunks)
 
     async def unshare(self, name: str) -> None:
-        raise NotImplementedError
+        await asyncio.to_thread(uploads.unshare, self._launch.pipes, name)
 
     async def stop(self) -> None:
         self._init.end()
@@ -155,7 +176,7 @@ class LocalSandbox:
         stderr: Pipe | None = None,
     ) -> Process:
         streams = [pipe.path if pipe else "/dev/null" for pipe in (stdin, stdout, stderr)]
-        return await self._init.spawn(streams, argv)
+        return await self._init.spawn(streams, [*map("=".join, self.variables.items()), *argv])
 
     def read_file(self, path: str) -> AsyncGenerator[bytes, None]:
         return files.read_file(self, path)

@@ -1,0 +1,50 @@
+"""The environment of a local sandbox's programs.
+
+Every variable costs a little in each exec, so what can be is set in `rootfs`'s files instead.
+"""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+
+from hostler.sandbox.base import HOME, PROXY_PORT
+from hostler.sandbox.local import trust
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+_OWN_PATH = f"{HOME}/.local/bin:{HOME}/.cargo/bin:{HOME}/go/bin:{HOME}/.gem/bin"
+_PROXY = f"http://127.0.0.1:{PROXY_PORT}"
+GEMS = {"GEM_HOME": f"{HOME}/.gem"}
+
+
+def standard() -> dict[str, str]:
+    variables = {
+        "PATH": f"{_OWN_PATH}:{SYSTEM_PATH}",
+        "HOME": HOME,
+        "USER": "agent",
+        "LC_CTYPE": "C.utf8",  # LANG would have each program load a dozen locale files
+        "TERM": "dumb",
+        "PAGER": "cat",
+        "EDITOR": "true",
+        "GIT_TERMINAL_PROMPT": "0",
+        "http_proxy": _PROXY,
+        "https_proxy": _PROXY,
+        "HTTP_PROXY": _PROXY,
+        "HTTPS_PROXY": _PROXY,
+        "NPM_CONFIG_GLOBALCONFIG": "/etc/npmrc",
+    }
+    if shutil.which("gem", path=SYSTEM_PATH):
+        variables |= GEMS
+    return variables | (trust.VARIABLES if os.environ.get("SSL_CERT_FILE") else {})
+
+
+def merge(*sources: Mapping[str, str] | Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Later ones win, except that folders for PATH join the usual ones, which tools need."""
+    merged: dict[str, str] = {}
+    folders: list[str] = []
+    for source in map(dict, sources):
+        folders[:0] = (part for part in source.pop("PATH", "").split(":") if part.startswith("/"))
+        merged |= source
+    if folders:
+        every = [*_OWN_PATH.split(":"), *folders, *SYSTEM_PATH.split(":")]
+        merged["PATH"] = ":".join(dict.fromkeys(every))
+    return merged
