@@ -1,6 +1,7 @@
 """When a running session's files are captured: at each turn's end, and during long ones."""
 
 import asyncio
+from collections.abc import Sequence
 from time import monotonic
 
 from hostler.core.errors import HostlerError
@@ -89,9 +90,11 @@ class Checkpoints:
 
     def take_news(self) -> None:
         """Not while a call is open: words for the model would come between it and its result."""
+        session_id = self._thread.session.id
+        self._append(self._computers.unrecorded_start(session_id, self._files))
         if not self._thread.state.calls:
-            self._append(list(self._computers.take_news(self._thread.session.id)))
+            self._append(self._computers.take_news(session_id))
 
-    def _append(self, records: list[Record]) -> None:
+    def _append(self, records: Sequence[Record]) -> None:
         if records:
             self._thread.append(*records)

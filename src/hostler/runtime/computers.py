@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from hostler.core.errors import HostlerError
 from hostler.core.mounts import Mount
 from hostler.core.records import Checkpointed, CheckpointReason, Notice, Record, Reminder
@@ -57,6 +59,7 @@ class _Computer:
     given: Sequence[Mount] = ()
     incomplete: bool = False
     news: list[Record] = field(default_factory=list)
+    start: Checkpointed | None = None  # the files as they were cloned
     task: asyncio.Task[Any] | None = None
 
 
@@ -99,6 +102,13 @@ class Computers:
         news, computer.news = computer.news, []
         self._drop_if_unused(computer)
         return news
+
+    def unrecorded_start(self, session_id: str, files: FilesState) -> list[Checkpointed]:
+        """What must go in the log before any other checkpoint."""
+        computer = self._all.get(session_id)
+        if computer and computer.start and files.baseline is None:
+            return [replace(computer.start)] if computer.generation == files.generation else []
+        return []
 
     async def capture(
         self, tenant: str, session: Session, files: FilesState, reason: CheckpointReason
@@ -152,8 +162,7 @@ class Computers:
             computer.news += provided.news
             if provided.cloned and files.baseline is None:
                 with contextlib.suppress(SandboxUnavailable, HostlerError):  # the turn's end tells
-                    if start := await self._capture(tenant, session.id, files, "start"):
-                        computer.news.append(start)
+                    computer.start = await self._capture(tenant, session.id, files, "start")
         computer.blueprint = blueprint
         return sandbox
 
@@ -175,6 +184,7 @@ class Computers:
         found = lasting.generation(session_id)
         untouched = found is None and files == FilesState() and computer.sandbox is None
         if found != files.generation and not untouched:
+            computer.start = None
             await self._sandboxes.release(session_id)
             blobs = self._supplies.blobs.of(tenant)
             await lasting.restore(session_id, blobs, files.root, files.generation)

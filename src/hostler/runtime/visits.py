@@ -3,7 +3,7 @@
 from functools import partial
 
 from hostler.core.errors import Invalid
-from hostler.core.records import CheckpointReason, Record
+from hostler.core.records import Checkpointed, CheckpointReason
 from hostler.core.specs import Session
 from hostler.runtime.computers import Computers
 from hostler.runtime.outputs import Outputs
@@ -43,16 +43,20 @@ class Visits:
             made = await self._computers.capture(tenant, session, files, reason)
         except SandboxUnavailable as error:
             raise Invalid(str(error), code="sandbox_unavailable") from None
-        if made is None:
+        records = self._computers.unrecorded_start(session_id, files)
+        if made and not (records and records[0].root == made.root):
+            records.append(made)
+        if not records:
             return files.root
-        if await self._database.write(tenant, partial(self._record, session_id, head.seq, made)):
-            await self._outputs.collect(tenant, session_id, made.root, made.root)
-        return made.root
+        root = records[-1].root
+        if await self._database.write(tenant, partial(self._record, session_id, head.seq, records)):
+            await self._outputs.collect(tenant, session_id, root, root)
+        return root
 
-    def _record(self, session_id: str, seq: int, record: Record, tx: Tx) -> bool:
+    def _record(self, session_id: str, seq: int, records: list[Checkpointed], tx: Tx) -> bool:
         _, head = self._sessions.get(tx, session_id, lock=True)
         if rests := head.seq == seq and head.status in ("idle", "waiting"):
-            self._sessions.append_at_rest(tx, session_id, head, [record])
+            self._sessions.append_at_rest(tx, session_id, head, records)
         return rests
 
     async def _get(self, tenant: str, session_id: str) -> tuple[Session, Head]:
