@@ -11,6 +11,9 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _SPECIAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
+own_ports: set[int] = set()
+
+
 def is_public(address: str) -> bool:
     """Whether a numeric address belongs to the open internet. Anything unreadable does not."""
     try:
@@ -49,3 +52,8 @@ def refusal(host: str) -> str:
         f"{host} is not a public address. The instance's admin can save this model card, "
         "or list the host in HOSTLER_ALLOW_PRIVATE_HOSTS."
     )
+
+
+def reserve_port(port: int) -> None:
+    """Hostler listens there, so only a grant that names this port opens it."""
+    own_ports.add(port)

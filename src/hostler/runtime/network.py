@@ -7,6 +7,7 @@ from hostler.core.specs import Environment
 from hostler.sandbox.base import Sandbox, Sandboxes
 from hostler.settings import Settings
 from hostler.store.database import Database
+from hostler.store.sql import Tx
 
 
 class Networks:
@@ -29,6 +30,9 @@ class Networks:
 
     async def grants(self, tenant: str, environment_id: str | None = None) -> list[str]:
         """The private `host` and `host:port` entries that are open to it."""
+        return self._settings.allow_private_hosts
+
+    def grants_in(self, tx: Tx, environment_id: str | None = None) -> list[str]:
         return self._settings.allow_private_hosts
 
     async def tidy(self) -> None:
