@@ -153,6 +153,15 @@ class PromptSize(Struct):
     received_window: int | None = None
 
 
+class ContextState(Struct):
+    start: int = 0  # the seq from which a model's history is loaded
+    compactions: int = 0
+    shortened: bool = False  # whether the model has lost text that only the log holds
+    prompt: PromptSize | None = None
+    last_usage: Usage = Usage()
+    counted: bool = False  # whether `last_usage` is of `prompt`
+
+
 class ModelStarted(BaseRecord, tag="model_started"):
     """An `aside`, such as a summary, is no step of the conversation."""
 
@@ -272,6 +281,35 @@ class Checkpointed(BaseRecord, tag="checkpointed"):
     added: int  # the bytes that it took to store
 
 
+class Rewound(BaseRecord, tag="rewound"):
+    """The session goes on from the record with the seq `to`, as it was there. 0 is the start."""
+
+    to: int
+    reason: EndReason | None
+    plan: list[PlanStep]
+    context: ContextState
+    root: str | None
+    baseline: str | None
+
+
+class Forked(BaseRecord, tag="forked"):
+    """A fork's first record of its own. Its spend is counted from here."""
+
+    session_id: str
+
+
+class Imported(BaseRecord, tag="imported"):
+    """All before it came from an archive of that session."""
+
+    session_id: str
+
+
+class Erased(BaseRecord, tag="erased"):
+    """A secret was taken out of earlier records. With `restart`, the sandbox is made anew."""
+
+    restart: bool
+
+
 class ErrorRaised(BaseRecord, tag="error"):
     failure: Failure
     will_retry: bool
@@ -307,6 +345,10 @@ Record = (
     | HistoryRepaired
     | Compacted
     | Checkpointed
+    | Rewound
+    | Forked
+    | Imported
+    | Erased
     | ErrorRaised
     | Notice
 )

@@ -3,6 +3,7 @@
 It stays small however long the log grows, so every commit stores it as the snapshot.
 """
 
+from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec import Struct, field
 
 from hostler.core import records as r
 from hostler.core.memory import PlanStep
-from hostler.core.records import MAIN, Phase, PromptSize, Record, Runner, Standing
+from hostler.core.records import MAIN, ContextState, Phase, PromptSize, Record, Runner, Standing
 from hostler.core.usage import Usage
 
 
@@ -48,15 +49,6 @@ class Spent(Struct):
     steps: int = 0
     usage: Usage = Usage()
     since_seconds: float = 0  # the thread's active time back then
-
-
-class ContextState(Struct):
-    start: int = 0  # the seq from which a model's history is loaded
-    compactions: int = 0
-    shortened: bool = False  # whether the model has lost text that only the log holds
-    prompt: PromptSize | None = None
-    last_usage: Usage = Usage()
-    counted: bool = False  # whether `last_usage` is of `prompt`
 
 
 class ThreadState(Struct):
@@ -128,6 +120,10 @@ class ThreadState(Struct):
             case r.Compacted():
                 self.context.start, self.context.shortened = record.keep_from, True
                 self.context.compactions += 1
+            case r.Rewound():
+                self.standing = Standing("idle", record.reason)
+                self.turn, self.phase = None, "done" if record.reason else None
+                self.calls, self.plan, self.context = {}, record.plan, copy(record.context)
 
     def figures(self) -> dict[str, Any]:
         """How full the window is. The provider's count of the last prompt is split by estimate."""
@@ -204,6 +200,24 @@ class SessionState(Struct):
                 self.files.root, self.files.on_disk = record.root, True
                 if record.reason == "start":
                     self.files.baseline = record.root
+            case r.Rewound():
+                self.standing = self.threads[MAIN].standing
+                self.files.root, self.files.baseline = record.root, record.baseline
+                self._leave_sandbox(record.id)
+            case r.Erased(restart=True):
+                self._leave_sandbox(record.id)
+            case r.Imported():
+                self._leave_sandbox("")
+            case r.Forked():
+                self._leave_sandbox("")
+                self.usage, self.active = Usage(), Stopwatch()
+                for thread in self.threads.values():
+                    thread.usage, thread.active, thread.spent = Usage(), Stopwatch(), Spent()
+
+    def _leave_sandbox(self, generation: str) -> None:
+        self.files.generation, self.files.on_disk = generation, False
+        for thread in self.threads.values():
+            thread.jobs = {}
 
     @property
     def deadline(self) -> datetime | None:

@@ -15,7 +15,7 @@ from hostler.core.errors import Invalid, Unavailable
 from hostler.core.ids import micros, new_id, now
 from hostler.core.limits import check_metadata
 from hostler.core.mounts import Mount
-from hostler.core.records import Input, Record, SessionUpdated
+from hostler.core.records import Input, JobEnded, Record, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
 from hostler.runtime import agents, inputs
 from hostler.runtime.computers import Supplies
@@ -78,7 +78,7 @@ class Sessions:
             vault_ids=list(vault_ids),
             resources=list(resources),
         )
-        _check(session)
+        check(session)
         self._supplies.credentials.check_vaults(tx, vault_ids)
         head = heads.create(tx, session)
         self._admit(tx, session, head, first_inputs)
@@ -94,7 +94,8 @@ class Sessions:
         self, tx: Tx, session_id: str, batch: Sequence[Input], *, hold_messages: bool = False
     ) -> tuple[Session, list[Input]]:
         """Returns the inputs that were accepted: repeats of an earlier answer are left out."""
-        session, head = self._get_unarchived(tx, session_id)
+        session, head = self.get_unarchived(tx, session_id)
+        batch = [one for one in batch if not _is_left_behind(one, head)]
         return session, self._admit(tx, session, head, batch, hold_messages)
 
     def update(
@@ -107,11 +108,11 @@ class Sessions:
         agent: AgentSpec | UnsetType = UNSET,
         resources: list[Mount] | UnsetType = UNSET,
     ) -> tuple[Session, Head]:
-        session, head = self._get_unarchived(tx, session_id)
+        session, head = self.get_unarchived(tx, session_id)
         given: dict[str, Any] = {"title": title, "metadata": metadata, "resources": resources}
         if agent is not UNSET:
             if replace(agent, model=session.agent.spec.model) != session.agent.spec:
-                _require_rest(head, "change anything but its model")
+                require_rest(head, "change anything but its model")
             given["agent"] = replace(session.agent, spec=agent)
         changes = {
             name: value
@@ -120,7 +121,7 @@ class Sessions:
         }
         if changes:
             session = replace(session, updated_at=now(), **changes)
-            _check(session)
+            check(session)
             collections.sessions.save(tx, session)
             self._admit(tx, session, head, [SessionUpdated(**changes)])
         return session, head
@@ -129,18 +130,20 @@ class Sessions:
         self, tx: Tx, session_id: str, head: Head, records: Sequence[Record]
     ) -> None:
         """Add to the log without an owner. `head` is locked, and is updated."""
-        _require_rest(head, "do this")
+        require_rest(head, "do this")
         lease = log.Lease(session_id, head.epoch, head.seq)
         for record in records:
             record.seq = head.seq = head.seq + 1
             head.state.apply(record)
-        log.append(tx, lease, records, head.state.encode(), None)
+        head.status = head.state.standing.status
+        log.append(tx, lease, records, head.state.encode(), head.status)
+        tx.after_commit(lambda: self._owner.forget(session_id))
         tx.after_commit(lambda: self._feed.publish(session_id, records))
 
     def archive(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
         session, head = self.get(tx, session_id, lock=True)
         if not session.archived_at:
-            _require_rest(head, "archive it")
+            require_rest(head, "archive it")
             session.archived_at = session.updated_at = now()
             collections.sessions.save(tx, session)
             heads.retire(tx, session_id)
@@ -150,7 +153,7 @@ class Sessions:
         return session, head
 
     def delete(self, tx: Tx, session_id: str) -> None:
-        _require_rest(heads.get(tx, session_id, lock=True), "delete it")
+        require_rest(heads.get(tx, session_id, lock=True), "delete it")
         heads.delete(tx, session_id)
         tx.after_commit(
             lambda: self._retire(session_id, "deleted", self._destroy(tx.tenant, session_id))
@@ -203,7 +206,7 @@ class Sessions:
     async def close(self) -> None:
         await asyncio.gather(*self._chores, return_exceptions=True)
 
-    def _get_unarchived(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
+    def get_unarchived(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
         session, head = self.get(tx, session_id, lock=True)
         if session.archived_at:
             raise Invalid(f"The session {session_id} is archived, so it can only be read.")
@@ -226,7 +229,17 @@ class Sessions:
         task.add_done_callback(self._chores.discard)
 
 
-def _check(session: Session) -> None:
+def _is_left_behind(one: Input, head: Head) -> bool:
+    """Whether it is the end of a job from before a rewind. Both ids sort by time."""
+    state = head.state
+    return (
+        isinstance(one, JobEnded)
+        and one.id < state.files.generation
+        and one.job_id not in state.threads[one.thread].jobs
+    )
+
+
+def check(session: Session) -> None:
     agents.check(session.agent.spec)
     extensions = session.agent.spec.extensions
     if session.environment is None:
@@ -238,7 +251,7 @@ def _check(session: Session) -> None:
         raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")
 
 
-def _require_rest(head: Head, to: str) -> None:
+def require_rest(head: Head, to: str) -> None:
     if head.status in ("running", "retrying"):
         raise Invalid(
             f"The session is running. Interrupt it or wait until it is idle to {to}.",

@@ -11,11 +11,11 @@ from hostler.core.ids import micros, now
 from hostler.core.records import Input, Status
 from hostler.core.specs import Session
 from hostler.core.state import SessionState, decode_state
-from hostler.store import collections
+from hostler.store import collections, log, spans
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
 from hostler.store.tables.base import columns_marked
-from hostler.store.tables.sessions import heads, inbox, leftovers, records, sessions
+from hostler.store.tables.sessions import heads, inbox, leftovers, sessions
 
 
 class Head(Struct):
@@ -78,15 +78,17 @@ _CLEAR_LEFTOVER = Statement(
 )
 _DELETE = [
     Statement(table.delete().where(table.c.session_id == bindparam("session")))
-    for table in (heads, inbox, records, *(each.table for each in columns_marked("owner")))
+    for table in (heads, inbox, *(each.table for each in columns_marked("owner")))
 ]
 
 
-def create(tx: Tx, session: Session) -> Head:
+def create(tx: Tx, session: Session, state: SessionState | None = None, seq: int = 0) -> Head:
+    """A fork or an import starts with the state at `seq`, which is at rest."""
     collections.sessions.add(tx, session)
-    head = Head(SessionState(), 0, 0, "idle", 0, 0, 0, 0)
+    state = state or SessionState()
+    head = Head(state, 0, seq, state.standing.status, state.inputs_taken, 0, 0, 0)
     row = msgspec.structs.asdict(head) | {"state": head.state.encode()}
-    tx.run(_ADD, session_id=session.id, runnable=0, **row)
+    tx.run(_ADD, session_id=session.id, runnable=int(state.expects_something), **row)
     return head
 
 
@@ -95,6 +97,10 @@ def get(tx: Tx, session_id: str, *, lock: bool = False) -> Head:
     if row is None:
         raise collections.sessions.missing(session_id)
     return _head(row)
+
+
+def exists(tx: Tx, session_id: str) -> bool:
+    return tx.first(_GET, session=session_id) is not None
 
 
 def claim(tx: Tx, session_id: str) -> Head | None:
@@ -151,11 +157,21 @@ def runnable(tx: Tx) -> list[Row]:
 
 
 def delete(tx: Tx, session_id: str) -> None:
-    """Its files outside the database stay listed in `with_leftovers` until they are cleared."""
+    """Its files outside the database stay listed in `with_leftovers` until they are cleared.
+
+    Records stay for as long as a fork shares them.
+    """
     collections.sessions.delete(tx, session_id)
-    tx.run(_ADD_LEFTOVER, session_id=session_id)
+    add_leftovers(tx, session_id)
     for statement in _DELETE:
         tx.run(statement, session=session_id)
+    for source, shared_until in spans.remove(tx, session_id).items():
+        if not exists(tx, source):
+            log.trim(tx, source, shared_until)
+
+
+def add_leftovers(tx: Tx, session_id: str) -> None:
+    tx.run(_ADD_LEFTOVER, session_id=session_id)
 
 
 def with_leftovers(tx: Tx) -> list[Row]:

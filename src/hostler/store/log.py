@@ -1,4 +1,4 @@
-"""The append-only log."""
+"""The append-only log. Reading follows a session's spans, so it leaves out rewound turns."""
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -10,12 +10,14 @@ from sqlalchemy import bindparam, func, select, text
 
 from hostler.core.ids import micros
 from hostler.core.records import BaseRecord, Record, Status, is_input, type_name
+from hostler.core.state import SessionState
+from hostler.store import snapshots, spans
 from hostler.store.paging import Period
+from hostler.store.spans import END as END
 from hostler.store.sql import Statement, Tx, insert_into
 from hostler.store.tables.sessions import heads, inbox, records
 
 PAGE_BYTES = 16 * 2**20
-END = 2**62
 
 _decode = msgspec.json.Decoder(Record).decode
 _encode = msgspec.json.encode
@@ -62,10 +64,13 @@ _DEQUEUE = Statement(
     inbox.delete().where(inbox.c.session_id == bindparam("session"), inbox.c.id == bindparam("id"))
 )
 _BY_ID = Statement(
-    select(records.c.body).where(
-        records.c.id == bindparam("id"),
-        # The concatenation keeps SQLite from choosing the session's index over the id's.
-        records.c.session_id + "" == bindparam("session"),
+    select(records.c.session_id, records.c.seq, records.c.body).where(
+        records.c.id == bindparam("id")
+    )
+)
+_TRIM = Statement(
+    records.delete().where(
+        records.c.session_id == bindparam("source"), records.c.seq > bindparam("after")
     )
 )
 
@@ -97,11 +102,24 @@ def append(
         if rest:
             return False
         raise Fenced(lease.session_id)
-    tx.run_each(_INSERT, [_row(lease.session_id, record) for record in batch])
+    insert(tx, lease.session_id, batch, state)
     for record in batch:
         if is_input(record):
             tx.run(_DEQUEUE, session=lease.session_id, id=record.id)
     return True
+
+
+def insert(tx: Tx, source: str, batch: Sequence[Record], state: bytes) -> None:
+    """Without regard to any head."""
+    if batch:
+        tx.run_each(_INSERT, [_row(source, record) for record in batch])
+        snapshots.add_if_due(tx, source, batch[0].seq, batch[-1].seq, state)
+
+
+def trim(tx: Tx, source: str, after: int) -> None:
+    """Delete the later records of a session that is gone."""
+    tx.run(_TRIM, source=source, after=after)
+    snapshots.trim(tx, source, after)
 
 
 def _row(session_id: str, record: Record) -> dict[str, Any]:
@@ -117,9 +135,22 @@ def _row(session_id: str, record: Record) -> dict[str, Any]:
     }
 
 
-def find(tx: Tx, session_id: str, record_id: str) -> Record | None:
-    row = tx.first(_BY_ID, session=session_id, id=record_id)
-    return _decode(row[0]) if row else None
+def find(tx: Tx, session_id: str, record_id: str, *, hidden: bool = False) -> Record | None:
+    stretches = spans.of(tx, session_id, hidden=hidden)
+    for source, seq, body in tx.each(_BY_ID, id=record_id):
+        if any(span.source == source and span.first <= seq <= span.last for span in stretches):
+            return _decode(body)
+    return None
+
+
+def state_at(tx: Tx, session_id: str, seq: int) -> SessionState:
+    """The fold of all records up to that one, from the nearest snapshot."""
+    at, state = snapshots.nearest(tx, spans.of(tx, session_id, hidden=True), seq)
+    while page := read(tx, session_id, after=at, before=seq + 1, limit=1000, hidden=True):
+        for record in page:
+            state.apply(record)
+        at = page[-1].seq
+    return state
 
 
 def read(
@@ -134,29 +165,36 @@ def read(
     thread: str | None = None,
     turn: str | None = None,
     period: Period | None = None,
+    hidden: bool = False,
 ) -> list[Record]:
-    """The records between two positions, both left out.
+    """The records between two positions, both left out. `hidden` adds those of rewound turns.
 
     With a `limit` the page also ends once it is large, so only an empty page marks the end.
     """
     shape = (descending, None if types is None else frozenset(types), bool(thread), bool(turn))
     statement = _range(*shape, period) if period and period != Period() else _usual_range(*shape)
-    rows = tx.each(
-        statement,
-        session=session_id,
-        after=after,
-        before=before,
-        most=limit or END,
-        thread=thread,
-        turn=turn,
-    )
-    if limit is None:
-        return [_decode(body) for (body,) in rows]
-    found, room = [], PAGE_BYTES
-    for (body,) in rows:
-        found.append(_decode(body))
-        if (room := room - len(body)) < 0:
-            break
+    stretches = spans.of(tx, session_id, hidden=hidden)
+    found: list[Record] = []
+    room = PAGE_BYTES
+    for span in reversed(stretches) if descending else stretches:
+        if span.last <= after or span.first >= before:
+            continue
+        rows = tx.each(
+            statement,
+            session=span.source,
+            after=max(after, span.first - 1),
+            before=min(before, span.last + 1),
+            most=limit - len(found) if limit else END,
+            thread=thread,
+            turn=turn,
+        )
+        if limit is None:
+            found += [_decode(body) for (body,) in rows]
+            continue
+        for (body,) in rows:
+            found.append(_decode(body))
+            if (room := room - len(body)) < 0 or len(found) == limit:
+                return found
     return found
 
 

@@ -32,7 +32,7 @@ from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, Ses
 from hostler.runtime import agents
 from hostler.runtime.cards import no_such_model
 from hostler.runtime.feed import Item
-from hostler.store import collections, heads, log
+from hostler.store import collections, heads, log, spans
 
 router = Router()
 _SEQ = re.compile(r"([0-9]{1,15})")
@@ -91,6 +91,7 @@ class SessionQuery(ListQuery, kw_only=True):
 class RecordQuery(ListQuery, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
     order: Literal["asc", "desc"] = "asc"
+    include_hidden: bool = False
 
 
 class StreamQuery(Struct):
@@ -120,18 +121,18 @@ def create(call: Call, body: SessionCreate) -> Json:
         first_inputs=[_input(event) for event in body.events],
         vault_ids=body.vault_ids,
     )
-    return _render(*created)
+    return render(*created)
 
 
 @router.get("/v1/oma/sessions", Permission.READ)
 def list_all(call: Call, query: SessionQuery) -> Json:
     only = heads.SessionFilter(agent_id=query.agent_id, statuses=query.statuses)
-    return page_of_sessions(call, query, only, _render)
+    return page_of_sessions(call, query, only, render)
 
 
 @router.get("/v1/oma/sessions/{id}", Permission.READ)
 def retrieve(call: Call) -> Json:
-    return _render(*call.runtime.sessions.get(call.tx, call.path["id"]))
+    return render(*call.runtime.sessions.get(call.tx, call.path["id"]))
 
 
 @router.post("/v1/oma/sessions/{id}", Permission.WRITE)
@@ -143,7 +144,7 @@ def update(call: Call, body: SessionUpdate) -> Json:
         if call.runtime.cards.connection(call.tx, body.model) is None:
             raise Invalid(no_such_model(body.model), param="model")
         spec = replace(spec, model=replace(spec.model, id=body.model))
-    return _render(*sessions.update(call.tx, session.id, title=body.title, agent=spec))
+    return render(*sessions.update(call.tx, session.id, title=body.title, agent=spec))
 
 
 @router.get("/v1/oma/sessions/{id}/context", Permission.READ)
@@ -153,7 +154,7 @@ def context(call: Call) -> Json:
 
 @router.post("/v1/oma/sessions/{id}/archive", Permission.WRITE)
 def archive(call: Call) -> Json:
-    return _render(*call.runtime.sessions.archive(call.tx, call.path["id"]))
+    return render(*call.runtime.sessions.archive(call.tx, call.path["id"]))
 
 
 @router.delete("/v1/oma/sessions/{id}", Permission.WRITE)
@@ -181,10 +182,14 @@ def list_records(call: Call, query: RecordQuery) -> Json:
         limit=query.limit,
         descending=backwards,
         period=query.period,
+        hidden=query.include_hidden,
     )
+    shown = spans.of(call.tx, session_id)
     more = records and records[-1].seq != (1 if backwards else head.seq)
     return {
-        "data": [_with_phase(record) for record in records],
+        "data": [
+            _with_phase(one) if spans.hold(shown, one.seq) else _hidden(one) for one in records
+        ],
         "next_page": str(records[-1].seq) if more else None,
         "queued": list(heads.queued(call.tx, session_id).values()),
     }
@@ -218,6 +223,10 @@ def _with_phase(record: Record) -> object:
     return msgspec.to_builtins(record) | {"phase": phase} if phase else record
 
 
+def _hidden(record: Record) -> object:
+    return msgspec.to_builtins(_with_phase(record)) | {"hidden": True}
+
+
 def _input(event: InputIn) -> Input:
     fields = msgspec.structs.asdict(event)
     match event:
@@ -231,7 +240,7 @@ def _input(event: InputIn) -> Input:
             return ToolResult(**fields, by="client")
 
 
-def _render(session: Session, head: heads.Head) -> Json:
+def render(session: Session, head: heads.Head) -> Json:
     state, main = head.state, head.state.threads[MAIN]
     return {
         "type": "session",

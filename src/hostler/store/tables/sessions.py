@@ -43,6 +43,28 @@ records = table(
     Index("records_by_id", "id"),
 )
 
+# Only a session that is a fork, or was rewound, has any. `family` is the first ancestor's id.
+spans = table(
+    "spans",
+    ("session_id", "first_seq"),
+    column("session_id"),
+    column("first_seq", BigInteger),
+    column("last_seq", BigInteger),
+    column("source"),
+    column("follows", BigInteger),
+    column("family"),
+    Index("spans_by_family", "family", "source"),
+)
+
+# The state at places along a log. Like records, they are shared with forks.
+snapshots = table(
+    "snapshots",
+    ("session_id", "seq"),
+    column("session_id"),
+    column("seq", BigInteger),
+    column("state", LargeBinary),
+)
+
 inbox = table(
     "inbox",
     ("session_id", "number"),
@@ -52,5 +74,5 @@ inbox = table(
     column("body", LargeBinary),
 )
 
-# Deleted sessions whose sandbox files may still exist.
+# Deleted sessions whose sandbox files may still exist, and imports that are under way.
 leftovers = table("leftovers", ("session_id",), column("session_id"))

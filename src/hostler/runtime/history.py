@@ -1,0 +1,130 @@
+"""Forks and rewinds. Each is one transaction, with a step before it and `settle` after it."""
+
+import contextlib
+from functools import partial
+
+from msgspec.structs import replace
+
+from hostler.core.errors import HostlerError
+from hostler.core.ids import new_id, now
+from hostler.core.records import MAIN, Forked, Record, Reminder, Rewound, StatusChanged
+from hostler.core.specs import Origin, Session
+from hostler.core.state import SessionState
+from hostler.runtime import points
+from hostler.runtime.services import Runtime
+from hostler.runtime.sessions import check, require_rest
+from hostler.store import heads, log, spans
+from hostler.store.heads import Head
+from hostler.store.sql import Tx
+
+JOBS_GONE = (
+    "The sandbox was restarted with your files as they were. Your background jobs ({}) no longer "
+    "run, and no notice of their end will come."
+)
+
+
+async def before_fork(runtime: Runtime, tenant: str, session_id: str) -> None:
+    """Capture what a person or a job has changed since the last turn."""
+    head = await _head(runtime, tenant, session_id)
+    touched = session_id in runtime.visits.opened or head.state.threads[MAIN].jobs
+    if touched and head.status == "idle":
+        await runtime.visits.save(tenant, session_id)
+
+
+def fork(
+    runtime: Runtime, tx: Tx, session_id: str, point: str | None, title: str | None = None
+) -> tuple[Session, Head]:
+    parent, head = runtime.sessions.get(tx, session_id, lock=True)
+    if point is None:
+        seq = points.latest(tx, session_id, head)
+    else:
+        seq = points.named(tx, session_id, head, point)
+    state = _state_at(runtime, tx, session_id, seq)
+    session = replace(
+        parent,
+        id=new_id("sesn_"),
+        created_at=now(),
+        updated_at=now(),
+        archived_at=None,
+        title=parent.title if title is None else title,
+        forked_from=Origin(session_id, seq),
+    )
+    check(session)
+    opening = [Forked(session_id=session_id), *word_of_jobs(state)]
+    head = heads.create(tx, session, state, seq)
+    spans.branch(tx, session.id, parent=session_id, after=seq, follows=seq)
+    runtime.sessions.append_at_rest(tx, session.id, head, opening)
+    runtime.storage.share(tx, session_id, session.id)
+    runtime.credentials.copy_tokens(tx, session_id, session.id)
+    return session, head
+
+
+async def before_rewind(runtime: Runtime, tenant: str, session_id: str) -> None:
+    """Keep the files that are about to be replaced. A full disk must not bar the way back."""
+    if (await _head(runtime, tenant, session_id)).status in ("idle", "waiting"):
+        with contextlib.suppress(HostlerError):
+            await runtime.visits.save(tenant, session_id)
+
+
+def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tuple[Session, Head]:
+    session, head = runtime.sessions.get_unarchived(tx, session_id)
+    require_rest(head, "rewind it")
+    if point is None:
+        seq = points.before_last_turn(tx, session_id)
+    else:
+        seq = points.named(tx, session_id, head, point)
+    then = _state_at(runtime, tx, session_id, seq)
+    main, files = then.threads[MAIN], then.files
+    # Messages held for a waiting turn are hidden with it.
+    held = list(heads.queued(tx, session_id).values())
+    for one in held:
+        one.turn = head.state.threads[one.thread].turn
+    records: list[Record] = [
+        Rewound(
+            to=seq,
+            reason=main.standing.reason,
+            plan=main.plan,
+            context=main.context,
+            root=files.root,
+            baseline=files.baseline,
+        ),
+        *word_of_jobs(then),
+    ]
+    if head.status == "waiting":  # the official streams have no other way to say that it ended
+        records.append(
+            StatusChanged(
+                standing=main.standing,
+                session=main.standing,
+                agent_name=session.agent.spec.name,
+                usage=head.state.usage,
+                active_seconds=round(head.state.active.seconds, 3),
+            )
+        )
+    spans.branch(tx, session_id, parent=session_id, after=head.seq + len(held), follows=seq)
+    runtime.sessions.append_at_rest(tx, session_id, head, [*held, *records])
+    return session, head
+
+
+async def settle(runtime: Runtime, tenant: str, session_id: str) -> None:
+    """Stop a sandbox whose files are out of date, and list the outputs. Harmless to repeat."""
+    files = (await _head(runtime, tenant, session_id)).state.files
+    if runtime.sandboxes.files.generation(session_id) not in (None, files.generation):
+        await runtime.sandboxes.release(session_id)
+    await runtime.outputs.collect(tenant, session_id, files.root, files.root)
+
+
+def word_of_jobs(state: SessionState) -> list[Record]:
+    """An agent that is moved to a new sandbox must not wait for the old one's jobs."""
+    return [
+        Reminder(kind="sandbox", text=JOBS_GONE.format(", ".join(thread.jobs)), thread=thread_id)
+        for thread_id, thread in state.threads.items()
+        if thread.jobs
+    ]
+
+
+def _state_at(runtime: Runtime, tx: Tx, session_id: str, seq: int) -> SessionState:
+    return log.state_at(tx, session_id, seq)
+
+
+async def _head(runtime: Runtime, tenant: str, session_id: str) -> Head:
+    return await runtime.database.read(tenant, partial(heads.get, session_id=session_id))
