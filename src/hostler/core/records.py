@@ -38,7 +38,9 @@ ToolErrorKind = Literal[
     "unknown_outcome",
     "internal",
 ]
-ReminderKind = Literal["cut_off", "empty", "terminate", "plan", "stuck", "checks", "sandbox"]
+ReminderKind = Literal[
+    "cut_off", "empty", "terminate", "plan", "stuck", "checks", "sandbox", "resources"
+]
 CheckpointReason = Literal["start", "progress", "turn", "rest"]
 
 
