@@ -29,13 +29,13 @@ done
 
 
 class Instructions:
-    """Looking costs a process, so it happens after a call that hints at such a file, and after
-    the first calls of any turn that follows other calls. No answer waits for a sandbox to start.
+    """Looking costs a process, so it happens when a folder or repository has arrived, after a
+    call that hints at such a file, and after the first calls of any turn that follows other calls.
     """
 
     def __init__(self) -> None:
         self.due = False
-        self._tools_ran = self._stale = False
+        self._tools_ran = self._stale = self._arrived = False
 
     def add(self, record: r.Record) -> None:
         if isinstance(record, r.ToolCall):
@@ -46,7 +46,11 @@ class Instructions:
         elif isinstance(record, r.ToolResult):
             self.due |= self._tools_ran and bool(_NAMES.search(text_of(record.content)))
         elif isinstance(record, r.TurnStarted):
-            self._stale, self.due = self._tools_ran, False
+            self._stale, self.due = self._tools_ran, self._arrived
+        elif isinstance(record, r.Checkpointed) and record.reason == "start":
+            self.due = self._arrived = True
+        elif isinstance(record, r.TurnEnded) and record.reason == "completed":
+            self._arrived = False  # in a history that is being loaded
 
     async def refresh(self, context: SessionContext, known: dict[str, str]) -> None:
         if context.session.environment:
@@ -56,4 +60,4 @@ class Instructions:
             files = {path: text.strip().removeprefix("\ufeff") for path, _, text in parts}
             if status is not None and files != known:
                 context.append(r.InstructionsRead(files=files))
-        self.due = self._stale = False
+        self.due = self._stale = self._arrived = False

@@ -1,0 +1,1 @@
+"""How the workspaces of two checkpoints differ."""
