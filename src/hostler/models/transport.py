@@ -10,10 +10,6 @@ import socket
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.request import (  # type: ignore[attr-defined]
-    getproxies_environment,
-    proxy_bypass_environment,
-)
 from weakref import WeakSet
 
 import aiohttp
@@ -23,6 +19,7 @@ from yarl import URL
 from hostler.core.conversation import ModelError
 from hostler.models.providers import is_provider_host
 from hostler.net import addresses
+from hostler.net.proxies import NOT_HTTP, Proxies
 
 _NOT_PUBLIC = "not a public address"
 _STALE = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
@@ -131,7 +128,7 @@ class Transport:
     def __init__(self) -> None:
         self._pools: dict[tuple[bool, bool], aiohttp.TCPConnector] = {}
         self._used: WeakSet[asyncio.BaseProtocol] = WeakSet()
-        self._proxies = getproxies_environment()
+        self._proxies = Proxies()
         self._routes: dict[tuple[str, str, int, bool], tuple[float, str | None]] = {}
 
     async def send(
@@ -191,16 +188,14 @@ class Transport:
         return proxy
 
     async def _choose_proxy(self, scheme: str, host: str, port: int, trusted: bool) -> str | None:
-        proxy = self._proxies.get(scheme) or self._proxies.get("all")
-        if not proxy or proxy_bypass_environment(f"{host}:{port}", self._proxies):
+        if not (proxy := self._proxies.choose(scheme, host, port)):
             return None
         public = is_provider_host(host) or await addresses.resolves_publicly(host, port)
         # A name that only the proxy can resolve might be anything, so it needs trust.
         if public is False or (public is None and not trusted):
             return None
-        proxy = proxy if "://" in proxy else f"http://{proxy}"
         if not proxy.startswith(("http://", "https://")):
-            raise ModelError("rejected", "The proxy variables must name an http or https proxy.")
+            raise ModelError("rejected", NOT_HTTP)
         return proxy
 
     async def close(self) -> None:

@@ -1,9 +1,11 @@
-"""Which network addresses a user may aim a model at."""
+"""Which network addresses a user may aim the server at."""
 
 import asyncio
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from hostler.net import hosts
 
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -31,20 +33,24 @@ def is_public(address: str) -> bool:
 
 def is_granted(host: str, port: int, grants: Sequence[str]) -> bool:
     """Whether the operator listed `host` or `host:port`."""
-    host = host.lower().rstrip(".")
-    written = f"[{host}]" if ":" in host else host
-    return any(grant.lower() in (host, written, f"{written}:{port}") for grant in grants)
+    return hosts.matches(hosts.pattern(host)[0] or "?", port, grants)
 
 
-async def resolves_publicly(host: str, port: int) -> bool | None:
-    """Whether every address of `host` is public; None if it does not resolve."""
+async def resolve(host: str, port: int) -> list[str]:
+    """Its addresses, best first. There are none if it does not resolve."""
     try:
         async with asyncio.timeout(5):
             loop = asyncio.get_running_loop()
             found = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
-        return None
-    return all(is_public(str(info[4][0])) for info in found)
+        return []
+    return list(dict.fromkeys(str(info[4][0]) for info in found))
+
+
+async def resolves_publicly(host: str, port: int) -> bool | None:
+    """Whether every address of `host` is public; None if it does not resolve."""
+    found = await resolve(host, port)
+    return all(map(is_public, found)) if found else None
 
 
 def refusal(host: str) -> str:

@@ -12,4 +12,6 @@ def guarded_client(grants: Sequence[str]) -> "aiohttp.ClientSession":
 
     A refusal is an `aiohttp.ClientError` whose text names the host and the way forward.
     """
-    raise NotImplementedError
+    from hostler.net.guard import new_session  # aiohttp is slow to load
+
+    return new_session(grants)
