@@ -46,19 +46,23 @@ def absolute(path: str) -> str:
 
 
 def read_file(sandbox: Sandbox, path: str) -> AsyncGenerator[bytes, None]:
-    return _transfer(run_script(sandbox, _READ, absolute(path)))
+    return transfer(run_script(sandbox, _READ, absolute(path)))
 
 
 async def write_file(sandbox: Sandbox, path: str, chunks: AsyncIterable[bytes], size: int) -> None:
-    async for _ in _transfer(run_script(sandbox, _WRITE, absolute(path), str(size), stdin=chunks)):
+    async for _ in transfer(run_script(sandbox, _WRITE, absolute(path), str(size), stdin=chunks)):
         pass
 
 
-async def _transfer(script: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+async def transfer(script: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
     try:
         async with aclosing(script):
             async for chunk in script:
                 yield chunk
     except ScriptFailed as failure:
-        # Programs put the reason last, after their own name and the path.
-        raise FileError(str(failure).rpartition(": ")[2]) from None
+        raise file_error(failure) from None
+
+
+def file_error(failure: ScriptFailed) -> FileError:
+    """Programs put the reason last, after their own name and the path."""
+    return FileError(str(failure).rpartition(": ")[2])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _LABEL = re.compile(rb"Max file locks +(\d+)")
+_PAGE = 4096
 
 
 class Entry(NamedTuple):
@@ -32,8 +33,8 @@ class Procfs:
     def entries(self) -> Iterator[Entry]:
         for name in filter(str.isdigit, os.listdir(f"/proc/self/fd/{self._fd}")):
             with suppress(OSError):
-                label = _LABEL.search(self._read(f"{name}/limits"))
-                state = self._read(f"{name}/stat").rpartition(b") ")[2][:1]
+                label = _LABEL.search(self.read(f"{name}/limits"))
+                state = self.read(f"{name}/stat").rpartition(b") ")[2][:1]
                 yield Entry(int(name), int(label[1]) if label else None, state == b"Z")
 
     def signal(self, pid: int, number: int) -> None:
@@ -56,9 +57,28 @@ class Procfs:
                     alive.add(pid)
         return alive
 
-    def _read(self, path: str) -> bytes:
-        fd = os.open(path, os.O_RDONLY, dir_fd=self._fd)
+    def descriptors(self, pid: int) -> Iterator[str]:
+        """What a process has open, as the links name it."""
+        with suppress(OSError):
+            for name in os.listdir(f"/proc/self/fd/{self._fd}/{pid}/fd"):
+                with suppress(OSError):
+                    yield os.readlink(f"{pid}/fd/{name}", dir_fd=self._fd)
+
+    def user(self) -> tuple[int, int]:
+        """The host's uid and gid for the sandbox's user."""
+        found = os.stat("1", dir_fd=self._fd)
+        return found.st_uid, found.st_gid
+
+    def open(self, path: str, flags: int) -> int:
+        return os.open(path, flags, dir_fd=self._fd)
+
+    def read(self, path: str, most: int = _PAGE) -> bytes:
+        fd = self.open(path, os.O_RDONLY)
         try:
-            return os.read(fd, 4096)
+            data = os.read(fd, most)
+            # Only tables need more than one call.
+            while most > _PAGE and (more := os.read(fd, most - len(data))):
+                data += more
+            return data
         finally:
             os.close(fd)

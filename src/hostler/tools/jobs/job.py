@@ -44,6 +44,10 @@ class Job:
             self._calls.remove(call)
             call.set_result(None)
 
+    async def stop(self) -> None:
+        self.stopped |= self.running
+        await self.process.kill()  # even if it has ended, since it may have left a daemon
+
     def end_seen_by(self, thread_id: str) -> None:
         self._seen |= thread_id == self._thread_id
 

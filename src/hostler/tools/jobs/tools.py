@@ -100,9 +100,8 @@ async def stop_job(context: ToolContext, arguments: StopArguments) -> str:
         if (page := await folder.read(sandbox, job_id, 0, 0)) is None:
             raise _unknown()
         return f"{job_id} {ended(page.status)}."
-    job.stopped |= job.running
     job.end_seen_by(context.thread_id)
-    await job.process.kill()  # even if it has ended, since it may have left a daemon
+    await job.stop()
     return f"{job_id} {job.state}."
 
 

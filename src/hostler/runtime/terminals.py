@@ -1,0 +1,93 @@
+"""Programs that people run in a session's sandbox, and the tickets that browsers open them with."""
+
+import asyncio
+import contextlib
+import secrets
+from collections import Counter
+from collections.abc import AsyncIterator
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+from hostler.core.errors import HostlerError, Invalid, Overloaded, Unauthenticated
+from hostler.runtime.visits import Visits
+from hostler.sandbox.base import SandboxUnavailable
+from hostler.settings import Settings
+
+if TYPE_CHECKING:
+    from hostler.sandbox.console import Console
+
+TICKET_SECONDS = 30
+MOST_TICKETS = 10_000
+MOST_PER_SESSION = 16
+
+
+class _Ticket(NamedTuple):
+    key: str
+    session_id: str
+    expires: float
+
+
+class Terminals:
+    def __init__(self, settings: Settings, visits: Visits) -> None:
+        self._visits = visits
+        self._mark_seconds = settings.sandbox_idle_seconds / 4
+        self._tickets: dict[str, _Ticket] = {}
+        self._open: Counter[tuple[str, str]] = Counter()
+
+    def issue(self, key: str, session_id: str) -> str:
+        """A ticket stands for its key, so it is worth nothing once that is revoked."""
+        if len(self._tickets) >= MOST_TICKETS:
+            raise Overloaded("Too many tickets are waiting to be used.")
+        ticket = f"tkt_{secrets.token_urlsafe(24)}"
+        self._tickets[ticket] = _Ticket(key, session_id, monotonic() + TICKET_SECONDS)
+        asyncio.get_running_loop().call_later(TICKET_SECONDS, self._tickets.pop, ticket, None)
+        return ticket
+
+    def redeem(self, ticket: str, session_id: str) -> str:
+        """The key that it stands for, once."""
+        found = self._tickets.pop(ticket, None)
+        if found is None or found.session_id != session_id or found.expires < monotonic():
+            raise Unauthenticated(
+                "This ticket is used, expired or another session's. Get a new one."
+            )
+        return found.key
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self, tenant: str, session_id: str, command: str | None, size: tuple[int, int] | None
+    ) -> AsyncIterator["Console"]:
+        """Without `size` it runs on pipes. Leaving hangs up and saves the session's files.
+
+        Leaving with Unauthenticated also ends what it started in the background.
+        """
+        from hostler.sandbox.console import Console
+
+        if self._open[tenant, session_id] >= MOST_PER_SESSION:
+            raise Overloaded(f"{MOST_PER_SESSION} terminals are open in this session. Close one.")
+        with contextlib.ExitStack() as stack:
+            self._open[tenant, session_id] += 1
+            stack.callback(self._forget, tenant, session_id)
+            try:
+                sandbox = await self._visits.open(tenant, session_id)
+                console = await Console.start(sandbox, command, size)
+            except SandboxUnavailable as error:
+                raise Invalid(str(error), code="sandbox_unavailable") from None
+            stack.callback(asyncio.create_task(self._keep_alive(tenant, session_id)).cancel)
+            revoked = False
+            try:
+                yield console
+            except Unauthenticated:
+                revoked = True
+                raise
+            finally:
+                await console.close(force=revoked)
+                await self._visits.save(tenant, session_id)
+
+    async def _keep_alive(self, tenant: str, session_id: str) -> None:
+        while True:
+            await asyncio.sleep(self._mark_seconds)
+            with contextlib.suppress(HostlerError):
+                await self._visits.open(tenant, session_id)
+
+    def _forget(self, tenant: str, session_id: str) -> None:
+        self._open -= Counter([(tenant, session_id)])
