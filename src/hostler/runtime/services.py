@@ -22,10 +22,12 @@ from hostler.runtime.jobs import Jobs
 from hostler.runtime.network import Networks
 from hostler.runtime.outputs import Outputs
 from hostler.runtime.owner import Owner
+from hostler.runtime.previews import Previews
 from hostler.runtime.queue import LocalQueue, Queue
 from hostler.runtime.resources import Resources
 from hostler.runtime.sessions import Sessions
 from hostler.runtime.storage import Storage
+from hostler.runtime.terminals import Terminals
 from hostler.runtime.visits import Visits
 from hostler.sandbox.base import Sandboxes
 from hostler.settings import Settings
@@ -60,6 +62,8 @@ class Runtime:
     outputs: Outputs
     computers: Computers
     visits: Visits
+    terminals: Terminals
+    previews: Previews
 
 
 @contextlib.asynccontextmanager
@@ -110,6 +114,7 @@ async def open_runtime(
     )
     queue = LocalQueue(database, owner)
     sessions = Sessions(database, feed, queue, owner, supplies)
+    visits = Visits(database, sessions, computers, outputs)
     runtime = Runtime(
         database,
         box,
@@ -129,7 +134,9 @@ async def open_runtime(
         storage,
         outputs,
         computers,
-        Visits(database, sessions, computers, outputs),
+        visits,
+        Terminals(settings, visits),
+        Previews(settings, database, sessions, computers, visits),
     )
 
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))

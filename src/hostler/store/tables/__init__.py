@@ -4,9 +4,18 @@ Columns are plain text, integers and bytes, so one statement serves SQLite and P
 Times are microseconds since 1970; a `body` is JSON.
 """
 
-from hostler.store.tables import accounts, checkpoints, files, network, sessions, vaults
+from hostler.store.tables import accounts, checkpoints, files, network, previews, sessions, vaults
 from hostler.store.tables.base import metadata
 
-__all__ = ["accounts", "checkpoints", "files", "metadata", "network", "sessions", "vaults"]
+__all__ = [
+    "accounts",
+    "checkpoints",
+    "files",
+    "metadata",
+    "network",
+    "previews",
+    "sessions",
+    "vaults",
+]
 
 REVISION = "0001"
