@@ -22,12 +22,14 @@ class Visits:
         self._sessions = sessions
         self._computers = computers
         self._outputs = outputs
+        self.opened: set[str] = set()  # sessions whose files a person may have changed unseen
 
     async def open(self, tenant: str, session_id: str) -> Sandbox:
         """Its sandbox, brought back if need be. Each call counts as a use."""
         session, head = await self._get(tenant, session_id)
         if session.archived_at:
             raise Invalid(f"The session {session_id} is archived, so its sandbox does not run.")
+        self.opened.add(session_id)
         try:
             return await self._computers.open(tenant, session, head.state.files)
         except SandboxUnavailable as error:
@@ -43,6 +45,8 @@ class Visits:
             made = await self._computers.capture(tenant, session, files, reason)
         except SandboxUnavailable as error:
             raise Invalid(str(error), code="sandbox_unavailable") from None
+        if not self._computers.live(session_id):
+            self.opened.discard(session_id)
         records = self._computers.unrecorded_start(session_id, files)
         if made and not (records and records[0].root == made.root):
             records.append(made)
