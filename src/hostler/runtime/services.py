@@ -13,6 +13,7 @@ from hostler.harness import load_harness
 from hostler.runtime.accounts import Accounts
 from hostler.runtime.builds import Builds
 from hostler.runtime.cards import Cards
+from hostler.runtime.changes import Changes
 from hostler.runtime.computers import Computers, Supplies
 from hostler.runtime.context import Parts
 from hostler.runtime.credentials import Credentials
@@ -64,6 +65,7 @@ class Runtime:
     visits: Visits
     terminals: Terminals
     previews: Previews
+    changes: Changes
 
 
 @contextlib.asynccontextmanager
@@ -137,6 +139,7 @@ async def open_runtime(
         visits,
         Terminals(settings, visits),
         Previews(settings, database, sessions, computers, visits),
+        Changes(database, sessions, visits, blobs),
     )
 
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))
