@@ -16,6 +16,7 @@ from hostler.core.records import (
 )
 from hostler.core.specs import Session, Toolset
 from hostler.harness.attachments import has_images, with_safe_images
+from hostler.harness.briefing import sandbox_note
 from hostler.harness.finishing import finish, remind
 from hostler.harness.instructions import Instructions
 from hostler.harness.progress import UNEXPLAINED, Progress
@@ -26,10 +27,6 @@ MOST_OVERFLOWS = 5
 RECENT_RECORDS = 1000
 STEP_RECORDS = {ToolCall, ToolResult, ModelEnded}
 SYSTEM_CLIPPED = "System messages take over a third of the window, so their middle is left out."
-SANDBOX_NOTE = (
-    "Your tools work in an isolated Linux sandbox with no network. The working directory is "
-    "/workspace, and files there last for the whole session."
-)
 
 
 class BuiltinHarness:
@@ -139,5 +136,5 @@ class BuiltinHarness:
 def _system_prompt(session: Session) -> str:
     spec = session.agent.spec
     if session.environment and any(isinstance(tool, Toolset) for tool in spec.tools):
-        return f"{spec.system or ''}\n\n{SANDBOX_NOTE}".strip()
+        return f"{spec.system or ''}\n\n{sandbox_note(session.environment)}".strip()
     return spec.system or ""

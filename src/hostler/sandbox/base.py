@@ -79,6 +79,7 @@ class ProcessInfo(Struct):
     started_at: float
     ports: list[int]  # that it listens on
     protected: bool
+    label: int = 0  # of the Process that it descends from
 
 
 class Pipe(Protocol):
@@ -107,6 +108,12 @@ class Pipe(Protocol):
 
     def close(self) -> None:
         """A reader inside sees the end of the stream. What is still queued is lost."""
+
+
+class Tty(Pipe, Protocol):
+    """A pseudo-terminal, which is a Pipe both ways. Closing it hangs up."""
+
+    def resize(self, columns: int, rows: int) -> None: ...
 
 
 class Process(Protocol):
@@ -147,6 +154,9 @@ class Sandbox(Protocol):
 
     async def pipes(self, count: int) -> Sequence[Pipe]:
         """New pipes, which the caller closes."""
+
+    async def terminal(self) -> Tty:
+        """A new one, which the caller closes."""
 
     async def spawn(
         self,

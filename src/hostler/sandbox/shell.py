@@ -78,6 +78,10 @@ class Shell:
         self._aborting: asyncio.Task[None] | None = None
 
     @property
+    def label(self) -> int | None:
+        return self._repl.process.label if self._repl and not self._repl.ended else None
+
+    @property
     def idle_label(self) -> int | None:
         """The label of its process, if that only waits for a command."""
         return self._repl.process.label if self._repl and not self._lock.locked() else None

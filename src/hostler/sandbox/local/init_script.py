@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hostler.sandbox.base import LABELS_PER_PROCESS
 from hostler.sandbox.local import variables
+from hostler.settings import Settings
 
 # dash reaps only between commands, so a trap wakes it from `read`. It leaves a child deaf to
 # SIGINT and in its own process group. The first child, a shell, may stay there: init is immune.
@@ -66,12 +67,12 @@ def choose_shell() -> str:
     return "bash"
 
 
-def script(shell: str, memory_mb: int, processes: int | None) -> str:
+def script(shell: str, settings: Settings, processes: int | None) -> str:
     return (_DASH if shell == "dash" else _BASH) + _SCRIPT.format(
         labels=LABELS_PER_PROCESS,
         processes=processes or "",
-        memory_kb=memory_mb * 1024,
-        environment=shlex.join(map("=".join, variables.standard().items())),
+        memory_kb=settings.sandbox_memory_mb * 1024,
+        environment=shlex.join(map("=".join, variables.standard(settings).items())),
     )
 
 

@@ -66,7 +66,7 @@ class Launcher:
         kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
         self._processes = settings.sandbox_processes if kernel >= [5, 14] else None
         self._shell = init_script.choose_shell()
-        script = init_script.script(self._shell, settings.sandbox_memory_mb, self._processes)
+        script = init_script.script(self._shell, settings, self._processes)
         self.run = folders.RunFolder(base)
         try:
             rootfs.build(self.run.path / "root", script)

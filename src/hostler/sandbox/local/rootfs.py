@@ -27,7 +27,8 @@ _FILES = {
     "/etc/passwd": f"agent:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
     "/etc/group": "agent:x:1000:\nnogroup:x:65534:\n",
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
-    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    "/etc/resolv.conf": "nameserver 127.0.0.1\noptions timeout:10 attempts:1\n",
     "/etc/gitconfig": "[user]\n\tname = Agent\n\temail = agent@sandbox\n",
     # Since the system's folders are read-only, pip installs under HOME.
     "/etc/pip.conf": (

@@ -16,6 +16,7 @@ from hostler.sandbox.base import (
     ProcessInfo,
     SandboxLost,
     SandboxUnavailable,
+    Tty,
 )
 from hostler.sandbox.local import bwrap, rootfs, trust, uploads, variables
 from hostler.sandbox.local.init import Init, StartFailed
@@ -101,7 +102,17 @@ class LocalSandbox:
         return warnings
 
     async def processes(self) -> list[ProcessInfo]:
-        return await asyncio.to_thread(list_processes, self.procfs)
+        shells = [shell for key, shell in self._shells.items() if key[1] == BASH.program]
+        labels = [shell.label for shell in (*shells, self._spare_shell) if shell]
+        return await asyncio.to_thread(list_processes, self.procfs, labels)
+
+    async def terminal(self) -> Tty:
+        from hostler.sandbox.local.pty import LocalTty
+
+        if not self.alive:
+            raise SandboxLost
+        self._pipes.add(tty := LocalTty(self.procfs, self._pipes.discard))
+        return tty
 
     def signal(self, pid: int, number: int) -> None:
         self.procfs.signal(pid, number)

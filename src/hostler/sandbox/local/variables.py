@@ -7,8 +7,10 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 
+from hostler.net.hosts import no_proxy
 from hostler.sandbox.base import HOME, PROXY_PORT
 from hostler.sandbox.local import trust
+from hostler.settings import Settings
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _OWN_PATH = f"{HOME}/.local/bin:{HOME}/.cargo/bin:{HOME}/go/bin:{HOME}/.gem/bin"
@@ -16,7 +18,7 @@ _PROXY = f"http://127.0.0.1:{PROXY_PORT}"
 GEMS = {"GEM_HOME": f"{HOME}/.gem"}
 
 
-def standard() -> dict[str, str]:
+def standard(settings: Settings) -> dict[str, str]:
     variables = {
         "PATH": f"{_OWN_PATH}:{SYSTEM_PATH}",
         "HOME": HOME,
@@ -32,6 +34,8 @@ def standard() -> dict[str, str]:
         "HTTPS_PROXY": _PROXY,
         "NPM_CONFIG_GLOBALCONFIG": "/etc/npmrc",
     }
+    if direct := no_proxy(settings.allow_private_hosts):
+        variables |= {"no_proxy": direct, "NO_PROXY": direct}
     if shutil.which("gem", path=SYSTEM_PATH):
         variables |= GEMS
     return variables | (trust.VARIABLES if os.environ.get("SSL_CERT_FILE") else {})

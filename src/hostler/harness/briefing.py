@@ -1,0 +1,36 @@
+"""What the model is told of its sandbox. It is as fixed as a session's environment."""
+
+from hostler.core.specs import Environment, Network
+
+_MOST_NAMED = 30
+
+
+def sandbox_note(environment: Environment) -> str:
+    parts = [
+        "Your tools work in an isolated Linux sandbox, without root. The working directory is "
+        "/workspace. Files there and in your home folder last for the whole session. Put files "
+        "for the user in /mnt/session/outputs.",
+        _network(environment.network),
+    ]
+    if packages := environment.packages:
+        listed = (f"{_some(packages[manager])} ({manager})" for manager in sorted(packages))
+        parts.append(f"Already installed: {'; '.join(listed)}.")
+    return " ".join(parts)
+
+
+def _network(network: Network) -> str:
+    installing = "pip, npm and the like install into your home folder; apt does not work."
+    if network.allowed_hosts is None:
+        return f"Public hosts can be reached, through a proxy that is set up. {installing}"
+    reachable = [_some(network.allowed_hosts)] if network.allowed_hosts else []
+    if network.allow_package_managers:
+        reachable.append("package registries")
+    if not reachable:
+        return "It has no access to the internet."
+    limit = f"Of the internet, only {' and '.join(reachable)} can be reached, through a proxy."
+    return f"{limit} {installing}" if network.allow_package_managers else limit
+
+
+def _some(names: list[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + rest
