@@ -14,15 +14,16 @@ class Text(Strict, tag="text"):
 
 
 class Image(Strict, tag="image"):
-    """Either base64 `data` with its `media_type`, or a `url` that the provider fetches."""
+    """One of base64 `data` with its `media_type`, a `url` that the provider fetches, or a file."""
 
     media_type: str | None = None
     data: str | None = None
     url: str | None = None
+    file_id: str | None = None
 
 
 class Document(Strict, tag="document"):
-    """One of base64 `data`, plain `text`, or a `url` that the provider fetches."""
+    """One of base64 `data`, plain `text`, a `url` that the provider fetches, or a file."""
 
     media_type: str | None = None
     data: str | None = None
@@ -30,6 +31,7 @@ class Document(Strict, tag="document"):
     url: str | None = None
     title: str | None = None
     context: str | None = None
+    file_id: str | None = None
 
 
 class SearchResult(Strict, tag="search_result"):
@@ -46,7 +48,8 @@ def is_whole(block: Content) -> bool:
     """Whether an image or document has exactly one source, and a type for its data."""
     if not isinstance(block, Image | Document):
         return True
-    sources = (block.data, block.url, block.text if isinstance(block, Document) else None)
+    text = block.text if isinstance(block, Document) else None
+    sources = (block.data, block.url, block.file_id, text)
     return sum(s is not None for s in sources) == 1 and (
         block.data is None or bool(block.media_type)
     )

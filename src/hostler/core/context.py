@@ -67,5 +67,8 @@ class SessionContext(Protocol):
     async def write_file(self, path: str, data: bytes) -> bool:
         """Whether the file could be written in the sandbox."""
 
+    async def read_attachment(self, file_id: str) -> tuple[str, bytes]:
+        """The name and bytes of a stored file in a message. Raises NotFound or TooLarge."""
+
     async def run_calls(self) -> bool:
         """Settle the open tool calls. False means that some still wait for the client."""

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
+from hostler.core.content import Strict
 from hostler.core.ids import now
 
 
@@ -27,3 +28,19 @@ class RepositoryMount(BaseMount, tag="repository"):
 
 
 Mount = FileMount | RepositoryMount
+
+
+class WantedFile(Strict, tag="file"):
+    file_id: str
+    path: str | None = None
+
+
+class WantedRepository(Strict, tag="repository"):
+    url: str
+    token: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    path: str | None = None
+
+
+Wanted = WantedFile | WantedRepository  # what a caller asks for, before it is checked

@@ -15,10 +15,11 @@ from hostler.core.records import (
     ToolResult,
 )
 from hostler.core.specs import Session, Toolset
-from hostler.harness.attachments import has_images, with_safe_images
+from hostler.harness.attachments import has_attachments, with_attachments
 from hostler.harness.briefing import sandbox_note
 from hostler.harness.finishing import finish, remind
 from hostler.harness.instructions import Instructions
+from hostler.harness.mounts import Mounts
 from hostler.harness.progress import UNEXPLAINED, Progress
 from hostler.harness.transcript import Transcript
 from hostler.harness.window import Window
@@ -34,6 +35,7 @@ class BuiltinHarness:
         self._transcript = Transcript()
         self._progress = Progress()
         self._instructions = Instructions()
+        self._mounts = Mounts()
         self._window = Window(self._transcript, self._progress)
         self._unfolded: deque[Record] = deque()
         self._repairs: list[str] = []  # tried since the model last answered
@@ -60,19 +62,23 @@ class BuiltinHarness:
         unfolded += await context.read()
         while unfolded:
             record = unfolded[0]  # it stays queued until folded, in case of an interrupt
-            if has_images(record):
+            if has_attachments(record):
                 await context.sync()  # so that the copy has its seq
-                record = await with_safe_images(record)
+                is_new = not any(type(later) is ModelEnded for later in unfolded)
+                record = await with_attachments(context, record, report=is_new)
             self._transcript.add(record)
             # Of a long history that is being loaded, old steps matter to the transcript alone.
             if len(unfolded) < RECENT_RECORDS or type(record) not in STEP_RECORDS:
                 self._progress.add(record)
                 self._instructions.add(record)
+                self._mounts.add(record)
             unfolded.popleft()
 
     async def _step(self, context: SessionContext) -> None:
         """Ask the model, or first append something that the next round will read."""
         transcript, window = self._transcript, self._window
+        if await self._mounts.announce(context):
+            return
         if self._instructions.due:
             await self._instructions.refresh(context, transcript.memory.instructions)
             return

@@ -1,13 +1,34 @@
 """Lists what agents leave in their outputs folder as files."""
 
-from hostler.core.records import Record
+import contextlib
+import os
+from functools import partial
+
+from hostler.core.errors import HostlerError, NotFound
+from hostler.core.files import File
+from hostler.core.ids import new_id
+from hostler.core.records import Notice, Record
+from hostler.runtime import artifacts
+from hostler.runtime.files import media_type_of
+from hostler.sandbox.base import OUTPUTS
+from hostler.sandbox.checkpoints import trees
+from hostler.sandbox.checkpoints.trees import Entry
+from hostler.store import files, heads
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
+from hostler.store.sql import Tx
+
+MAX_OUTPUTS = 1000
+TOO_MANY = (
+    f"{OUTPUTS} holds over {MAX_OUTPUTS:,} files, and only that many are listed as outputs. "
+    "Ask the agent to put them in an archive."
+)
 
 
 class Outputs:
     def __init__(self, database: Database, blobs: BlobStore) -> None:
         self._database = database
+        self._blobs = blobs
 
     async def collect(
         self, tenant: str, session_id: str, root: str | None, since: str | None
@@ -16,4 +37,66 @@ class Outputs:
 
         Returns warnings about what changed after the checkpoint `since`.
         """
+        try:
+            wanted, more = await self._in_folder(tenant, root)
+            listed = await self._database.read(tenant, partial(_listed, session_id))
+            if changed := listed.keys() != wanted.keys():
+                await self._database.write(tenant, partial(_relist, session_id, wanted))
+            warnings: list[Record] = []
+            if more and changed:
+                warnings.append(Notice(code="too_many_outputs", message=TOO_MANY))
+            if root != since:
+                warnings += await artifacts.unbuilt(self._blobs.of(tenant), since, root)
+        except HostlerError as error:
+            return [Notice(code="outputs_failed", message=f"The outputs were not listed. {error}")]
+        return warnings
+
+    async def check_answer(self, tenant: str, root: str | None, answer: str) -> list[Record]:
+        """Warnings about outputs that a turn's last message names, and that are not there."""
+        with contextlib.suppress(HostlerError):  # `collect` has said so
+            return await artifacts.unkept(self._blobs.of(tenant), root, answer)
         return []
+
+    async def _in_folder(
+        self, tenant: str, root: str | None
+    ) -> tuple[dict[tuple[str, str], Entry], bool]:
+        """Regular files by name and digest, and whether some are left out."""
+        found = [
+            entry
+            async for entry in trees.walk(self._blobs.of(tenant), root, "outputs")
+            if entry.kind == "file"
+        ]
+        # A folder of dependencies must not crowd out the report beside it.
+        found.sort(key=lambda entry: (entry.path.count("/"), entry.path))
+        kept = {(_name(entry), entry.digest): entry for entry in found[:MAX_OUTPUTS]}
+        return kept, len(found) > MAX_OUTPUTS
+
+
+def _name(entry: Entry) -> str:
+    return os.fsencode(entry.path.removeprefix("outputs/")).decode(errors="backslashreplace")
+
+
+def _listed(session_id: str, tx: Tx) -> dict[tuple[str, str], File]:
+    return {(file.name, file.digest): file for file in files.of_session(tx, session_id, "output")}
+
+
+def _relist(session_id: str, wanted: dict[tuple[str, str], Entry], tx: Tx) -> None:
+    try:
+        heads.get(tx, session_id, lock=True)
+    except NotFound:
+        return  # it was deleted in the meantime
+    listed = _listed(session_id, tx)
+    for gone in listed.keys() - wanted.keys():
+        files.rows.delete(tx, listed[gone].id)
+    for (name, digest), entry in wanted.items():
+        if (name, digest) not in listed:
+            file = File(
+                id=new_id("file_"),
+                name=name,
+                media_type=media_type_of(name),
+                size=entry.size,
+                digest=digest,
+                role="output",
+                session_id=session_id,
+            )
+            files.rows.add(tx, file)

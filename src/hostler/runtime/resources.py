@@ -1,15 +1,37 @@
-"""Puts a session's files and repositories in its sandbox."""
+"""A session's files and repositories: choosing them, and putting them in its sandbox."""
 
 from collections.abc import Sequence
+from contextlib import aclosing
+from functools import partial
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from hostler.core.mounts import Mount
-from hostler.core.records import Record
-from hostler.core.specs import Session
+from msgspec.structs import replace
+
+from hostler.core.errors import Invalid, NotFound
+from hostler.core.ids import new_id, now
+from hostler.core.mounts import (
+    FileMount,
+    Mount,
+    RepositoryMount,
+    Wanted,
+    WantedFile,
+    WantedRepository,
+)
+from hostler.core.records import ErrorRaised, Failure, Record, Reminder
+from hostler.core.specs import Environment, Session
+from hostler.net.addresses import is_granted
+from hostler.runtime import files, mounts
 from hostler.runtime.credentials import Credentials
-from hostler.sandbox.base import Sandbox
+from hostler.runtime.network import Networks
+from hostler.runtime.repositories import CloneFailed, clone_once
+from hostler.sandbox.base import UPLOADS, FileError, Sandbox, SandboxUnavailable
+from hostler.store import files as stored
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
+from hostler.store.sql import Tx
+
+LONGEST_COMPLAINT = 1000
 
 
 class Provided(NamedTuple):
@@ -19,11 +41,150 @@ class Provided(NamedTuple):
 
 
 class Resources:
-    def __init__(self, database: Database, blobs: BlobStore, credentials: Credentials) -> None:
+    """What changes a session's resources returns all of them, for the caller to save in it."""
+
+    def __init__(
+        self,
+        database: Database,
+        blobs: BlobStore,
+        credentials: Credentials,
+        networks: Networks | None = None,
+    ) -> None:
         self._database = database
+        self._blobs = blobs
+        self._credentials = credentials
+        self._networks = networks
+
+    def attach(
+        self,
+        tx: Tx,
+        session_id: str,
+        environment: Environment | None,
+        wanted: Sequence[Wanted],
+        present: Sequence[Mount] = (),
+    ) -> list[Mount]:
+        if not wanted:
+            return list(present)
+        if environment is None:
+            raise Invalid("Resources need a session with a sandbox.", param="resources")
+        mounts.check_count(len(present) + len(wanted))
+        added = [
+            _file(tx, session_id, one)
+            if isinstance(one, WantedFile)
+            else self._repository(tx, session_id, one)
+            for one in wanted
+        ]
+        mounts.check([*present, *added])
+        for mount in added:
+            if isinstance(mount, RepositoryMount):
+                self._check_scheme(tx, environment, mount.url)
+        return [*present, *added]
+
+    def set_token(self, tx: Tx, session: Session, mount_id: str, token: str) -> list[Mount]:
+        mount = find(session, mount_id)
+        if not isinstance(mount, RepositoryMount):
+            raise Invalid("Only a repository has a token.", param="authorization_token")
+        self._credentials.set_token(tx, session.id, mount_id, mounts.checked_token(token))
+        return [
+            replace(one, updated_at=now()) if one is mount else one for one in session.resources
+        ]
+
+    def detach(self, tx: Tx, session: Session, mount_id: str) -> list[Mount]:
+        """A repository loses its token. Its clone stays, since it may hold the agent's work."""
+        mount = find(session, mount_id)
+        if isinstance(mount, FileMount):
+            stored.rows.delete(tx, mount.file_id)
+        else:
+            self._credentials.set_token(tx, session.id, mount_id, None)
+        return [one for one in session.resources if one is not mount]
 
     async def provide(
         self, sandbox: Sandbox, tenant: str, session: Session, before: Sequence[Mount]
     ) -> Provided:
         """`before` is what this same sandbox was given last."""
-        return Provided([])
+        news: list[Record] = []
+        had, has = ({mount.id for mount in each} for each in (before, session.resources))
+        for mount in before:
+            if isinstance(mount, FileMount) and mount.id not in has:
+                await sandbox.unshare(mount.path.removeprefix(f"{UPLOADS}/"))
+        cloned, complete = False, True
+        # In this order, a repository comes before one that is to be inside it.
+        for mount in sorted(session.resources, key=lambda mount: mount.path):
+            if isinstance(mount, RepositoryMount):
+                try:
+                    cloned |= await clone_once(sandbox, mount)
+                except CloneFailed as failure:
+                    news += await self._clone_news(tenant, session, mount, failure)
+                    complete = False
+            elif mount.id not in had:
+                news += await self._share(sandbox, tenant, mount)
+        return Provided(news, cloned, complete)
+
+    def _repository(self, tx: Tx, session_id: str, wanted: WantedRepository) -> Mount:
+        url, embedded = mounts.split_login(wanted.url)
+        mount = RepositoryMount(
+            id=new_id("sesrsc_"),
+            path=mounts.repository_path(wanted.path, url),
+            url=url,
+            branch=wanted.branch,
+            commit=wanted.commit,
+        )
+        if token := wanted.token or embedded:
+            self._credentials.set_token(tx, session_id, mount.id, mounts.checked_token(token))
+        return mount
+
+    def _check_scheme(self, tx: Tx, environment: Environment, url: str) -> None:
+        parts = urlsplit(url)
+        if parts.scheme == "http":
+            grants = self._networks.grants_in(tx, environment.id) if self._networks else []
+            if not is_granted(parts.hostname or "", parts.port or 80, grants):
+                raise Invalid(
+                    f"Use https:// for {parts.netloc}. Plain HTTP is only for a private host "
+                    "that the operator has granted.",
+                    param="resources",
+                )
+
+    async def _share(self, sandbox: Sandbox, tenant: str, mount: FileMount) -> list[Record]:
+        try:
+            file = await self._database.read(tenant, partial(files.get, file_id=mount.file_id))
+            async with aclosing(self._blobs.of(tenant).read(file.digest)) as chunks:
+                await sandbox.share(mount.path.removeprefix(f"{UPLOADS}/"), chunks)
+        except NotFound:
+            return _told(Failure("resource", f"The file for {mount.path} no longer exists."))
+        except FileError as error:
+            raise SandboxUnavailable(f"{mount.path} could not be mounted: {error}") from None
+        return []
+
+    async def _clone_news(
+        self, tenant: str, session: Session, mount: RepositoryMount, failure: CloneFailed
+    ) -> list[Record]:
+        why = str(failure)
+        for injection in await self._credentials.injections(tenant, session):
+            why = why.replace(injection.secret, "***")  # a host may quote what it refused
+        message = (
+            f"The repository {mount.url} could not be cloned to {mount.path}, and is tried again "
+            f"in the next turn. {why[:LONGEST_COMPLAINT]}"
+        )
+        details = {"cause": f"repository_{failure.cause}", "repository_url": mount.url}
+        return _told(Failure("resource", message, details))
+
+
+def find(session: Session, mount_id: str) -> Mount:
+    for mount in session.resources:
+        if mount.id == mount_id:
+            return mount
+    raise NotFound(f"The session has no resource with the id {mount_id[:100]!r}.")
+
+
+def _file(tx: Tx, session_id: str, wanted: WantedFile) -> Mount:
+    copy = files.copy_for(tx, session_id, files.readable(tx, wanted.file_id), "mounted")
+    path = mounts.file_path(wanted.path or wanted.file_id)
+    return FileMount(id=new_id("sesrsc_"), path=path, file_id=copy.id)
+
+
+def _told(failure: Failure) -> list[Record]:
+    """To the client and to the model. The turn goes on."""
+    return [
+        ErrorRaised(failure=failure, will_retry=True),
+        Reminder(kind="sandbox", text=failure.message),
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from hostler.api.decoding import Body, refuse
+from hostler.api.decoding import Body
 from hostler.api.pages import Json
 from hostler.core.content import Content, Document, Image, SearchResult, Text
 
@@ -74,11 +74,11 @@ def _parse(block: ResultBlock) -> Content:
 
 
 def _source(source: Base64Source | TextSource | UrlSource | FileSource) -> dict[str, str]:
-    refuse(isinstance(source, FileSource), "source.file_id", "uploaded files")
+    if isinstance(source, FileSource):
+        return {"file_id": source.file_id}
     if isinstance(source, Base64Source | TextSource):
         field = "data" if isinstance(source, Base64Source) else "text"
         return {"media_type": source.media_type, field: source.data}
-    assert isinstance(source, UrlSource)
     return {"url": source.url}
 
 
@@ -111,6 +111,8 @@ def _render(block: Image | Document | SearchResult) -> Json:
 
 
 def _render_source(block: Image | Document) -> Json:
+    if block.file_id is not None:
+        return {"type": "file", "file_id": block.file_id}
     if block.url is not None:
         return {"type": "url", "url": block.url}
     if isinstance(block, Document) and block.text is not None:

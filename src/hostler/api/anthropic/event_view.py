@@ -108,18 +108,31 @@ def _event(session_id: str, record: r.Record) -> Json | None:
                 "result": "allow" if record.allow else "deny",
                 "deny_message": record.message,
             }
-        case r.ErrorRaised(failure=failure):
-            error = {
-                "type": _ERROR_TYPES.get(failure.kind, "unknown_error"),
-                "message": failure.message,
-                "retry_status": {"type": "retrying" if record.will_retry else "exhausted"},
-            }
-            return {"type": "session.error", "error": error}
+        case r.ErrorRaised():
+            return {"type": "session.error", "error": _error(record)}
         case r.SessionUpdated():
             agent = record.agent and render_config(record.agent)
             changes = given(title=record.title, metadata=record.metadata, agent=agent)
-            return {"type": "session.updated", **changes}
+            # This event has no field for resources.
+            return {"type": "session.updated", **changes} if changes else None
     return None
+
+
+def _error(record: r.ErrorRaised) -> Json:
+    failure, details = record.failure, record.failure.details or {}
+    error: Json = {
+        "type": _ERROR_TYPES.get(failure.kind, "unknown_error"),
+        "message": failure.message,
+        "retry_status": {"type": "retrying" if record.will_retry else "exhausted"},
+    }
+    if failure.kind == "resource" and details:
+        error["type"] = f"{details['cause']}_error"
+        if "repository_url" in details:
+            error["repository_url"] = details["repository_url"]
+        else:
+            error["event_id"] = ids.event_id(details["record_id"])
+            error["content_index"] = int(details["content_index"])
+    return error
 
 
 def _tool_use(call: r.ToolCall) -> Json:

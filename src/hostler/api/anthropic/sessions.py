@@ -8,13 +8,14 @@ from hostler.api.anthropic.agent_config import ConfigFields, ToolFields, render_
 from hostler.api.anthropic.event_view import render_usage
 from hostler.api.anthropic.fields import MetadataPatch, patched
 from hostler.api.anthropic.inputs import OutcomeEvent, UserMessageEvent, parse_events
+from hostler.api.anthropic.mounts import ResourceParam, parse_resource, render_resource
 from hostler.api.call import Call
 from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json, ListQuery, Version, page_of_sessions
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Invalid, NotFound
-from hostler.core.ids import now
+from hostler.core.ids import new_id, now
 from hostler.core.records import Status
 from hostler.core.specs import Session, SessionAgent
 from hostler.core.state import Stopwatch
@@ -57,7 +58,7 @@ class SessionCreate(Body):
     initial_events: Annotated[list[UserMessageEvent | OutcomeEvent], Meta(max_length=50)] = []
     async_tools: AsyncTools | None = None
     budget: Any = None
-    resources: list[Any] | None = None
+    resources: list[ResourceParam] | None = None
     vault_ids: list[str] | None = None
 
 
@@ -81,15 +82,19 @@ class SessionQuery(ListQuery, kw_only=True):
 def create(call: Call, body: SessionCreate) -> Json:
     refuse(body.async_tools and body.async_tools.type == "enabled", "async_tools", "async tools")
     refuse(body.budget, "budget", "session budgets")
-    refuse(body.resources, "resources", "session resources")
+    agent, session_id = _agent(call, body.agent), new_id("sesn_")
+    environment = collections.environments.get(call.tx, body.environment_id)
+    wanted = [parse_resource(param) for param in body.resources or ()]
     created = call.runtime.sessions.create(
         call.tx,
-        _agent(call, body.agent),
-        collections.environments.get(call.tx, body.environment_id),
+        agent,
+        environment,
+        session_id=session_id,
         title=body.title,
         metadata=body.metadata,
         first_inputs=parse_events("", body.initial_events),
         vault_ids=body.vault_ids or (),
+        resources=call.runtime.resources.attach(call.tx, session_id, environment, wanted),
     )
     return _render(*created)
 
@@ -196,6 +201,6 @@ def _render(session: Session, head: Head) -> Json:
         "budget": None,
         "deployment_id": None,
         "outcome_evaluations": [],
-        "resources": [],
+        "resources": [render_resource(mount) for mount in session.resources],
         "vault_ids": session.vault_ids,
     }

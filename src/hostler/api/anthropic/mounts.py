@@ -1,0 +1,66 @@
+"""Session resources, from the wire to the core's and back."""
+
+from typing import assert_never
+
+from hostler.api.decoding import Body
+from hostler.api.pages import Json
+from hostler.core.errors import Unsupported
+from hostler.core.mounts import FileMount, Mount, Wanted, WantedFile, WantedRepository
+
+
+class FileResource(Body, tag="file"):
+    file_id: str
+    mount_path: str | None = None
+
+
+class Branch(Body, tag="branch"):
+    name: str
+
+
+class Commit(Body, tag="commit"):
+    sha: str
+
+
+class RepositoryResource(Body, tag="github_repository"):
+    url: str
+    authorization_token: str | None = None
+    checkout: Branch | Commit | None = None
+    mount_path: str | None = None
+
+
+class MemoryStoreResource(Body, tag="memory_store", forbid_unknown_fields=False):
+    pass
+
+
+ResourceParam = FileResource | RepositoryResource | MemoryStoreResource
+
+
+def parse_resource(param: ResourceParam) -> Wanted:
+    match param:
+        case FileResource():
+            return WantedFile(param.file_id, param.mount_path)
+        case RepositoryResource(checkout=checkout):
+            return WantedRepository(
+                url=param.url,
+                token=param.authorization_token,
+                branch=checkout.name if isinstance(checkout, Branch) else None,
+                commit=checkout.sha if isinstance(checkout, Commit) else None,
+                path=param.mount_path,
+            )
+        case MemoryStoreResource():
+            raise Unsupported("This server does not support memory stores.", param="resources")
+        case _:
+            assert_never(param)
+
+
+def render_resource(mount: Mount) -> Json:
+    common = {
+        "id": mount.id,
+        "mount_path": mount.path,
+        "created_at": mount.created_at,
+        "updated_at": mount.updated_at,
+    }
+    if isinstance(mount, FileMount):
+        return {"type": "file", "file_id": mount.file_id, **common}
+    checkout = Branch(mount.branch) if mount.branch else mount.commit and Commit(mount.commit)
+    return {"type": "github_repository", "url": mount.url, "checkout": checkout, **common}

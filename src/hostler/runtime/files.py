@@ -1,0 +1,130 @@
+"""What users can do with files. Their bytes are in the blob store, under `File.digest`."""
+
+import re
+from datetime import timedelta
+from functools import partial
+
+from msgspec.structs import replace
+
+from hostler.core.errors import Invalid, NotFound, TooLarge
+from hostler.core.files import File, Role
+from hostler.core.ids import new_id, now
+from hostler.store import files
+from hostler.store.blobs import Blob, BlobStore
+from hostler.store.database import Database
+from hostler.store.sql import Tx
+
+MAX_UPLOAD_BYTES = 500 * 2**20
+MAX_ATTACHMENT_BYTES = 24 * 2**20  # 32 MB once it is base64
+MAX_NAME = 255
+LIFETIME_SECONDS = range(3600, 90 * 86400 + 1)
+
+_BINARY = "application/octet-stream"
+_MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+-]{0,126}/[a-z0-9][\w.+-]{0,126}", re.ASCII)
+
+
+def add_upload(
+    tx: Tx, blob: Blob, name: str, media_type: str = "", expires_in_seconds: int | None = None
+) -> File:
+    """Of `name`, only the part after its last slash is kept."""
+    if blob.size > MAX_UPLOAD_BYTES:
+        raise TooLarge(f"A file has at most {MAX_UPLOAD_BYTES >> 20} MB.")
+    name = re.split(r"[/\\]", name)[-1]
+    if len(name) > MAX_NAME or re.search(r"[\x00-\x1f\x7f]", name):
+        raise Invalid(
+            f"A file's name has at most {MAX_NAME} characters, and no control characters.",
+            param="file",
+        )
+    if media_type == _BINARY or not _MEDIA_TYPE.fullmatch(media_type):
+        media_type = media_type_of(name)
+    file = File(
+        id=new_id("file_"),
+        name=name if name.strip(".") else _unnamed(media_type),
+        media_type=media_type,
+        size=blob.size,
+        digest=blob.digest,
+    )
+    if expires_in_seconds is not None:
+        if expires_in_seconds not in LIFETIME_SECONDS:
+            raise Invalid(
+                f"A file expires after {LIFETIME_SECONDS[0]} to {LIFETIME_SECONDS[-1]} seconds.",
+                param="expires_in_seconds",
+            )
+        file.expires_at = file.created_at + timedelta(seconds=expires_in_seconds)
+    return files.rows.add(tx, file)
+
+
+def media_type_of(name: str) -> str:
+    import mimetypes
+
+    media_type, compression = mimetypes.guess_type(f"./{name}")
+    return "application/gzip" if compression == "gzip" else media_type or _BINARY
+
+
+def _unnamed(media_type: str) -> str:
+    import mimetypes
+
+    return "unnamed" + ((media_type != _BINARY and mimetypes.guess_extension(media_type)) or "")
+
+
+def get(tx: Tx, file_id: str) -> File:
+    if "\0" in file_id or (file := files.rows.get(tx, file_id)).archived_at:
+        raise files.rows.missing(file_id)
+    return file
+
+
+def readable(tx: Tx, file_id: str) -> File:
+    """A file whose bytes can still be had. Raises NotFound."""
+    file = get(tx, file_id)
+    if file.expires_at and file.expires_at <= now():
+        raise NotFound(f"The file {file.id} has expired. Upload it again.", code="file_expired")
+    return file
+
+
+def delete(tx: Tx, file_id: str) -> None:
+    file = get(tx, file_id)
+    if file.role == "upload":
+        files.rows.delete(tx, file_id)
+    elif file.role == "output":
+        files.rows.archive(tx, file_id)  # or the next turn would list it again
+    else:
+        raise Invalid(f"The session {file.session_id} uses this file. Delete its resource instead.")
+
+
+def copy_for(tx: Tx, session_id: str, file: File, role: Role) -> File:
+    """It lasts as long as the session, whatever becomes of the original."""
+    copy = replace(file, id=new_id("file_"), role=role, session_id=session_id, expires_at=None)
+    copy.source_id = file.source_id if file.role == role else file.id
+    copy.created_at = copy.updated_at = now()
+    return files.rows.add(tx, copy)
+
+
+def held_by(tx: Tx, session_id: str) -> list[File]:
+    """The copies that a fork or an export of the session needs too."""
+    return files.of_session(tx, session_id, "mounted") + files.of_session(
+        tx, session_id, "attached"
+    )
+
+
+async def read_attachment(
+    database: Database, blobs: BlobStore, tenant: str, session_id: str, file_id: str
+) -> tuple[str, bytes]:
+    """The name and bytes of a file in a message. Raises NotFound or TooLarge.
+
+    The session keeps it from the first reading on, so its history reads the same every time.
+    """
+    kept = await database.read(tenant, partial(_kept, session_id, file_id))
+    file = kept or await database.write(tenant, partial(_keep, session_id, file_id))
+    return file.name, b"".join([chunk async for chunk in blobs.of(tenant).read(file.digest)])
+
+
+def _kept(session_id: str, file_id: str, tx: Tx) -> File | None:
+    attached = files.of_session(tx, session_id, "attached")
+    return next((file for file in attached if file.source_id == file_id), None)
+
+
+def _keep(session_id: str, file_id: str, tx: Tx) -> File:
+    file = readable(tx, file_id)
+    if file.size > MAX_ATTACHMENT_BYTES:
+        raise TooLarge(f"It is over {MAX_ATTACHMENT_BYTES >> 20} MB. Mount it as a resource.")
+    return copy_for(tx, session_id, file, "attached")
