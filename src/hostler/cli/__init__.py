@@ -12,6 +12,7 @@ from hostler.core.errors import HostlerError
 COMMANDS = {
     "run": "run:run",
     "attach": "run:attach",
+    "changes": "changes:changes",
     "tour": "tour:tour",
     "serve": "serve:serve",
     "sessions": "sessions:app",

@@ -66,6 +66,8 @@ def run_checks(data_dir: Path | None, server: str | None) -> Iterator[Finding]:
         yield (database := _database(settings, client))
         usable = database.ok
     yield asyncio.run(_sandbox(settings, folder_finding.ok))
+    if not shutil.which("git"):
+        yield Finding("Git", False, "Not found, and change summaries need it. Install git.")
     yield from _models(client) if usable else asyncio.run(_environment_models(settings))
 
 

@@ -1,24 +1,32 @@
 """hostler run, and hostler attach"""
 
 import contextlib
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hostler.cli import lookup, own_agent
 from hostler.cli.client import Client, connect
+from hostler.cli.files import resources_for
 from hostler.cli.keyboard import keyboard, piped_text
 from hostler.cli.options import DataDirOption, JsonOption, ServerOption
-from hostler.cli.text import Json, found_locally, note
+from hostler.cli.text import Json, found_locally, note, short_id
 from hostler.cli.watch.follower import Follower, message, title_of
+from hostler.cli.watch.results import Results
 from hostler.cli.watch.visit import Output, print_result, visit, way_back
+from hostler.cli.workspace.folder import Folder, existing
 from hostler.core.errors import HostlerError, Invalid, Unavailable
+from hostler.settings import load_settings
 
 EventsOption = Annotated[
     bool, typer.Option("--events", help="Print each record as a line of JSON, then the result.")
 ]
 WaitOption = Annotated[
     bool, typer.Option("--wait", help="In a script, also wait for the agent's background jobs.")
+]
+ApplyOption = Annotated[
+    bool, typer.Option("--apply", help="Make the agent's changes in the --workspace folder.")
 ]
 
 
@@ -32,6 +40,19 @@ def run(
     ] = None,
     agent: Annotated[str | None, typer.Option(help="A saved agent's name or id.")] = None,
     environment: Annotated[str | None, typer.Option(help="An environment's name or id.")] = None,
+    workspace: Annotated[
+        Path | None, typer.Option("--workspace", "-w", metavar="DIR", help="Work on a copy of it.")
+    ] = None,
+    apply: ApplyOption = False,
+    vault: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Let the agent use its credentials.")
+    ] = None,
+    file: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Give the agent this file to read.")
+    ] = None,
+    repo: Annotated[
+        list[str] | None, typer.Option(metavar="URL[#BRANCH]", help="Clone it first.")
+    ] = None,
     ask: own_agent.AskOption = False,
     allow: own_agent.AllowOption = None,
     check: own_agent.CheckOption = None,
@@ -54,8 +75,15 @@ def run(
     """Give an agent a task, or talk with one."""
     going_on = resume or session is not None
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
-    if going_on and (agent or environment or ask or limits):
-        raise typer.BadParameter("A session keeps its agent, environment, checks and limits.")
+    if going_on and (agent or environment or vault or file or repo or ask or limits):
+        raise typer.BadParameter(
+            "A session keeps its agent, environment, inputs, checks and limits."
+        )
+    if workspace and repo:
+        raise typer.BadParameter("Give --workspace or --repo, not both.")
+    if apply and (detach or not (workspace or going_on)):
+        raise typer.BadParameter("--apply needs --workspace, and cannot go with --detach.")
+    place = workspace and existing(workspace)
     if agent and (ask or limits):
         raise typer.BadParameter("A saved agent has its own approvals, checks and limits.")
     words = " ".join(word for word in task or () if word != "-").strip()
@@ -69,6 +97,7 @@ def run(
     client = connect(data_dir, server, runs_turns=True)
     if going_on:
         found = lookup.find_session(client, session)
+        folder = _folder_of(client, found, data_dir, place, apply)
         if model or (text and found["status"] == "idle"):  # an open turn has its keys
             lookup.require_model(client, model or found["agent"]["spec"]["model"]["id"])
         if model:
@@ -86,12 +115,20 @@ def run(
             tools = [*own_agent.EXTRA_TOOLS, *(["ask_human"] if attended else [])]
             spec = own_agent.own_agent(model, ask=ask or bool(allow), tools=tools, settings=limits)
             body = {"agent": spec}
-        found = _create(client, text, body, environment)
+        if file or repo:
+            body["resources"] = resources_for(client, file or [], repo or [])
+        found = _create(client, text, body, environment, vault or [])
+        folder = Folder(client, found["id"], place, _notes(data_dir)) if place else None
         if max_cost and model:
             _warn_if_unpriced(client, model)
+    if folder and not going_on:
+        _upload(folder)
     follower = Follower(client, found, replay=going_on and not text)
     try:
-        status = _detach(follower, output, text) if detach else visit(follower, output, text)
+        if detach:
+            status = _detach(follower, output, text)
+        else:
+            status = visit(follower, output, text, results=Results(folder, apply))
     except HostlerError as error:
         if text and not (going_on or follower.has_sent or isinstance(error, Unavailable)):
             client.delete(follower.path)  # the task was refused
@@ -105,6 +142,7 @@ def attach(
     session: Annotated[
         str | None, typer.Argument(help="An id or its start. Default: the latest run's.")
     ] = None,
+    apply: ApplyOption = False,
     wait: WaitOption = False,
     as_json: JsonOption = False,
     events: EventsOption = False,
@@ -116,14 +154,46 @@ def attach(
     found = lookup.find_session(client, session)
     output = Output(keyboard(piped=False), as_json, events, wait)
     follower = Follower(client, found, replay=True)
-    raise typer.Exit(visit(follower, output))
+    results = Results(_folder_of(client, found, data_dir, None, apply), apply)
+    raise typer.Exit(visit(follower, output, results=results))
 
 
-def _create(client: Client, text: str, body: Json, environment: str | None) -> Json:
+def _folder_of(
+    client: Client, session: Json, data_dir: Path | None, named: Path | None, apply: bool
+) -> Folder | None:
+    """The folder that a session began with, which is not copied again."""
+    folder = Folder.of(client, session["id"], _notes(data_dir))
+    if (named or apply) and not (folder and named in (None, folder.path)):
+        raise Invalid(
+            f"The session {short_id(session['id'])} did not begin with a copy of "
+            f"{named or 'a folder on this machine'}. Name another with --session, or start a new one."
+        )
+    return folder
+
+
+def _upload(folder: Folder) -> None:
+    try:
+        folder.upload()
+    except (HostlerError, KeyboardInterrupt):
+        with contextlib.suppress(HostlerError):
+            folder.client.delete(f"{lookup.SESSIONS}/{folder.session_id}")
+        raise
+
+
+def _notes(data_dir: Path | None) -> Path:
+    return load_settings(data_dir=data_dir).data_dir
+
+
+def _create(
+    client: Client, text: str, body: Json, environment: str | None, vaults: list[str]
+) -> Json:
     body = body | {"title": title_of(text) or None, "metadata": lookup.STARTED_BY_RUN}
     if environment:
         saved = lookup.pick(client.each(lookup.ENVIRONMENTS), environment, "environment")
         body["environment_id"] = saved["id"]
+    if vaults:
+        known = list(client.each("/v1/vaults"))
+        body["vault_ids"] = [lookup.pick(known, v, "vault", "display_name")["id"] for v in vaults]
     return client.post(lookup.SESSIONS, body)
 
 

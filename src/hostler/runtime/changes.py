@@ -7,13 +7,13 @@ import posixpath
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from hostler.core.errors import Conflict, Invalid, NotFound, TooLarge
-from hostler.core.records import Checkpointed, TurnEnded, TurnStarted
-from hostler.core.state import FilesState, SessionState
+from hostler.core.records import TurnEnded, TurnStarted
+from hostler.core.state import FilesState
 from hostler.runtime.sessions import Sessions
 from hostler.runtime.visits import Visits
 from hostler.sandbox.base import WORKSPACE, SandboxUnavailable
@@ -44,7 +44,7 @@ class Scope(Struct, kw_only=True):
     """By default, all that changed from the baseline until now."""
 
     turn: str | None = None
-    since: int | None = None  # the seq of a record
+    since: Annotated[int, Meta(ge=0)] | None = None  # the seq of a record
     path: str = ""
     ignored: bool = False
     version: str | None = None  # of an earlier summary, to get that one again
@@ -204,10 +204,7 @@ def _rests(head: Head) -> bool:
 
 
 def _files_at(tx: Tx, session_id: str, seq: int) -> FilesState:
-    state = SessionState()
-    for record in log.read(tx, session_id, before=seq + 1, types=(Checkpointed,)):
-        state.apply(record)
-    return state.files
+    return log.state_at(tx, session_id, seq).files
 
 
 def _inside(path: str) -> str:

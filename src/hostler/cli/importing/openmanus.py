@@ -25,11 +25,11 @@ _REASONS = {
     "max_input_tokens": "only that of [llm] becomes the agent's budget",
     "agent.max_tools_per_step": "Hostler runs every call of a step",
     "sandbox.use_sandbox": "Hostler always uses a sandbox",
-    "sandbox.image": "the local sandbox uses the host's programs, not an image",
+    "sandbox.image": "set it as an environment's `_oma.image`, and run with --environment",
     "sandbox.work_dir": "it is always /workspace",
     "sandbox.cpu_limit": "the local sandbox limits memory and processes, not CPU",
     "sandbox.timeout": "each call sets its own, and longer work runs as a job",
-    "sandbox.network_enabled": "sandboxes have no network",
+    "sandbox.network_enabled": "public hosts are reachable unless an environment's `networking` limits them",
     "sandbox.docker_socket_enabled": "a sandbox never gets the host's Docker socket",
     "browser": "Hostler has no browser tool",
     "search": "Hostler has no web search tool",
@@ -44,7 +44,7 @@ _REASONS = {
 _ALREADY_SO = {
     "sandbox.use_sandbox": True,
     "sandbox.work_dir": "/workspace",
-    "sandbox.network_enabled": False,
+    "sandbox.network_enabled": True,
     "sandbox.docker_socket_enabled": False,
 }
 

@@ -123,6 +123,10 @@ RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
     "session_updated": _session_updated,
     "error": _error,
     "notice": lambda record: aside(record["message"], "yellow", "!"),
+    "rewound": lambda _: aside("The session was rewound, with its files.", mark="↶"),
+    "forked": lambda record: aside(f"Forked from {record['session_id']}."),
+    "imported": lambda record: aside(f"Imported from {record['session_id']}."),
+    "erased": lambda _: aside("A secret was erased from this session."),
     "turn_ended": _turn_ended,
 }
 

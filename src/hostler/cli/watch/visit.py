@@ -8,8 +8,9 @@ from typing import TextIO
 
 from hostler.cli import lookup
 from hostler.cli.client import Client
-from hostler.cli.text import clean, note, one_line, short_id
+from hostler.cli.text import Json, clean, note, one_line, short_id
 from hostler.cli.watch.follower import Follower
+from hostler.cli.watch.results import Results
 from hostler.core.errors import NotFound
 
 
@@ -25,7 +26,14 @@ class Output:
         return self.keyboard is not None and not (self.as_json or self.events)
 
 
-def visit(follower: Follower, output: Output, text: str = "", *, can_return: bool = True) -> int:
+def visit(
+    follower: Follower,
+    output: Output,
+    text: str = "",
+    *,
+    results: Results | None = None,
+    can_return: bool = True,
+) -> int:
     """Send `text`, once Ctrl-C can stop it, or else converse. Returns the exit status."""
     stay = not (text or follower.session["archived_at"])
     if output.keyboard and output.interactive:
@@ -38,11 +46,14 @@ def visit(follower: Follower, output: Output, text: str = "", *, can_return: boo
         Plain(follower, events=output.events, wait=output.wait).run(text)
 
     finished = follower.outcome not in ("running", "waiting")
-    if output.as_json or output.events:
-        print_result(follower)
-    elif finished and follower.answer and not (output.interactive and sys.stdout.isatty()):
+    as_json, on_screen = output.as_json or output.events, output.interactive and sys.stdout.isatty()
+    if finished and follower.answer and not (as_json or on_screen):
         answer = clean(follower.answer) if sys.stdout.isatty() else follower.answer
-        print(answer.removesuffix("\n"))
+        print(answer.removesuffix("\n"), flush=True)
+    keyboard = output.keyboard if output.interactive and finished else None
+    facts = results.report(follower, keyboard, quiet=as_json) if results else None
+    if as_json:
+        print_result(follower, facts)
     if not finished and can_return:
         state = "waits for an answer" if follower.resting else "is still running"
         note(f"The session {state}. {way_back(follower.client, follower.session['id'])}")
@@ -54,7 +65,7 @@ def visit(follower: Follower, output: Output, text: str = "", *, can_return: boo
         note(way_back(follower.client, follower.session["id"]))
     if follower.outcome == "failed" and can_return and not follower.session["archived_at"]:
         note(_way_on(follower.client, follower.session["id"]))
-    return follower.exit_status
+    return follower.exit_status or int(bool(results and results.failed))
 
 
 def way_back(client: Client, session_id: str, *, wait: bool = False) -> str:
@@ -70,7 +81,7 @@ def _way_on(client: Client, session_id: str) -> str:
     return f"The session keeps its history and files. Once the cause is fixed:\n  {command}"
 
 
-def print_result(follower: Follower) -> None:
+def print_result(follower: Follower, more: Json | None = None) -> None:
     result = {
         "type": "result",
         "session_id": follower.session["id"],
@@ -81,4 +92,4 @@ def print_result(follower: Follower) -> None:
         "jobs": [{"id": id, "command": command} for id, command in follower.jobs.items()],
         "usage": follower.usage,
     }
-    print(json.dumps(result))
+    print(json.dumps(result | (more or {})))

@@ -205,7 +205,9 @@ def _roll_back(top: Path, undo: list[tuple[str, Callable[..., object]]], stage: 
                 action(name, dir_fd=folder)
     except OSError as error:
         (stage / "keep").touch()
-        message = f"The changes are partly applied ({error}). The files they replaced are in {stage}."
+        message = (
+            f"The changes are partly applied ({error}). The files they replaced are in {stage}."
+        )
         raise Invalid(message) from None
 
 

@@ -73,7 +73,9 @@ class Folder:
         while page["next_page"]:
             page = self.client.get(path, diffs=False, limit=1000, page=page["next_page"], **scope)
             changes += page["data"]
-        written = apply(self.path, changes, lambda: self.client.download(f"{path}/archive", **scope))
+        written = apply(
+            self.path, changes, lambda: self.client.download(f"{path}/archive", **scope)
+        )
         self._note({str(self.path): first["seq"]})
         if written:
             note(f"Applied {plural(len(changes), 'change')} to {self.path}.")
