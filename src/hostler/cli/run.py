@@ -166,7 +166,7 @@ def _folder_of(
     if (named or apply) and not (folder and named in (None, folder.path)):
         raise Invalid(
             f"The session {short_id(session['id'])} did not begin with a copy of "
-            f"{named or 'a folder on this machine'}. Name another with --session, or start a new one."
+            f"{named or 'a folder on this machine'}. Use --session, or start a new one."
         )
     return folder
 

@@ -29,7 +29,7 @@ _REASONS = {
     "sandbox.work_dir": "it is always /workspace",
     "sandbox.cpu_limit": "the local sandbox limits memory and processes, not CPU",
     "sandbox.timeout": "each call sets its own, and longer work runs as a job",
-    "sandbox.network_enabled": "public hosts are reachable unless an environment's `networking` limits them",
+    "sandbox.network_enabled": "public hosts are open unless an environment's `networking` is set",
     "sandbox.docker_socket_enabled": "a sandbox never gets the host's Docker socket",
     "browser": "Hostler has no browser tool",
     "search": "Hostler has no web search tool",
