@@ -61,7 +61,7 @@ def page_of(
     call: Call, collection: Collection[R], query: ListQuery, render: Callable[[R], Json]
 ) -> Json:
     rows, more = collection.page(call.tx, query.window())
-    return _page(query, [render(row) for row in rows], more)
+    return page(query, [render(row) for row in rows], more)
 
 
 def page_of_sessions(
@@ -74,10 +74,10 @@ def page_of_sessions(
     if None in only.statuses:
         window = replace(window, include_archived=True)
     rows, more = heads.page(call.tx, window, only)
-    return _page(query, [render(*row) for row in rows], more)
+    return page(query, [render(*row) for row in rows], more)
 
 
-def _page(query: ListQuery, data: Sequence[Json], more: bool) -> Json:
+def page(query: ListQuery, data: Sequence[Json], more: bool) -> Json:
     has_next, has_previous = more, query.page is not None
     if query.page and query.page.startswith("before"):
         data, has_next, has_previous = data[::-1], True, more

@@ -1,35 +1,152 @@
 """The secrets that each session may use."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
-from hostler.core.injections import Injection
+from hostler.core.errors import Invalid
+from hostler.core.injections import GitLogin, Injection, Swap
+from hostler.core.masking import Mask
+from hostler.core.mounts import RepositoryMount
 from hostler.core.specs import Session
+from hostler.core.vaults import Variable, placeholder, purpose, server_of
+from hostler.runtime.cache import Cache
 from hostler.runtime.network import Networks
+from hostler.runtime.oauth import Refresher
+from hostler.runtime.vault_rules import check_secret
+from hostler.runtime.vaults import Opened, Vaults
+from hostler.store import vaults as stored
 from hostler.store.database import Database
 from hostler.store.secrets import SecretBox
 from hostler.store.sql import Tx
+
+MAX_VAULTS = 20
+
+
+class _Holder(NamedTuple):
+    """All that a session's secrets depend on. `repositories` are mounts' ids and URLs."""
+
+    tenant: str
+    session_id: str
+    vault_ids: tuple[str, ...]
+    repositories: tuple[tuple[str, str], ...]
+
+
+class _Held(NamedTuple):
+    injections: Sequence[Injection]
+    variables: dict[str, str]
+    servers: dict[str, Opened]
+    secrets: Sequence[str]
+
+
+_NOTHING = _Held((), {}, {}, ())
 
 
 class Credentials:
     def __init__(self, database: Database, box: SecretBox, networks: Networks) -> None:
         self._database = database
+        self._box = box
+        self._cache = Cache(self._load)
+        self._masks: WeakValueDictionary[str, Mask] = WeakValueDictionary()
+        self.vaults = Vaults(box, self._cache.clear, lambda: None)
+        self.refresher = Refresher(database, self.vaults, networks)
 
     async def injections(self, tenant: str, session: Session) -> Sequence[Injection]:
         """Current, and cheap enough to ask for each request."""
-        return ()
+        return (await self._held(tenant, session)).injections
 
     async def variables(self, tenant: str, session: Session) -> dict[str, str]:
         """The placeholders, by their variables' names."""
-        return {}
+        return dict((await self._held(tenant, session)).variables)
+
+    async def bearer(
+        self, tenant: str, session: Session, url: str, *, rejected: str | None = None
+    ) -> str | None:
+        """The token for the MCP server at `url`, refreshed first if it is about to expire.
+
+        After a 401, pass the token as `rejected`. None then means that there is no other to try.
+        """
+        if (opened := (await self._held(tenant, session)).servers.get(server_of(url))) is None:
+            return None
+        token = await self.refresher.current(tenant, *opened, rejected)
+        if token and token != opened[1].value:
+            await self._held(tenant, session)  # so that its mask knows the new tokens
+        return None if token == rejected else token
+
+    async def mask(self, tenant: str, session: Session) -> Mask | None:
+        """While it is kept, it learns each secret before the session can use that."""
+        if _holder(tenant, session) is None:
+            return None
+        mask = self._masks.setdefault(session.id, Mask())
+        mask.learn((await self._held(tenant, session)).secrets)
+        return mask
+
+    def mask_in(self, tx: Tx, session: Session) -> Mask | None:
+        """For what a transaction is about to store."""
+        holder = _holder(tx.tenant, session)
+        return Mask(self._read(tx, holder).secrets) if holder else None
 
     def check_vaults(self, tx: Tx, vault_ids: Sequence[str]) -> None:
         """That a new session may use them."""
+        if len(vault_ids) > MAX_VAULTS:
+            raise Invalid(f"A session has at most {MAX_VAULTS} vaults.", param="vault_ids")
+        for vault_id in vault_ids:
+            if stored.vaults.get(tx, vault_id).archived_at:
+                raise Invalid(
+                    f"The vault {vault_id} is archived, so it takes no new sessions.",
+                    param="vault_ids",
+                )
 
     def set_token(self, tx: Tx, session_id: str, mount_id: str, token: str | None) -> None:
         """A repository's token. None removes it."""
+        if token:
+            check_secret(token, "authorization_token")
+        sealed = self._box.seal(token.encode(), tx.tenant) if token else None
+        stored.set_token(tx, session_id, mount_id, sealed)
+        tx.after_commit(self._cache.clear)
 
     def copy_tokens(self, tx: Tx, from_session: str, to_session: str) -> None:
-        pass
+        for mount_id, sealed in stored.tokens(tx, from_session).items():
+            stored.set_token(tx, to_session, mount_id, sealed)
 
     async def close(self) -> None:
-        pass
+        await self.refresher.close()
+
+    async def _held(self, tenant: str, session: Session) -> _Held:
+        holder = _holder(tenant, session)
+        return await self._cache.get(holder) if holder else _NOTHING
+
+    async def _load(self, holder: _Holder) -> _Held:
+        held = await self._database.read(holder.tenant, lambda tx: self._read(tx, holder))
+        if (mask := self._masks.get(holder.session_id)) is not None:
+            mask.learn(held.secrets)
+        return held
+
+    def _read(self, tx: Tx, holder: _Holder) -> _Held:
+        sealed = stored.tokens(tx, holder.session_id) if holder.repositories else {}
+        tokens = {mount: self._box.open(one, tx.tenant).decode() for mount, one in sealed.items()}
+        injections: list[Injection] = [
+            GitLogin(mount, url, tokens.get(mount, "")) for mount, url in holder.repositories
+        ]
+        variables: dict[str, str] = {}
+        servers: dict[str, Opened] = {}
+        known = list(tokens.values())
+        for vault_id in holder.vault_ids:  # the first vault with a name or a server has its way
+            for credential, secrets in self.vaults.opened(tx, vault_id):
+                known += secrets.all
+                if not isinstance(auth := credential.auth, Variable):
+                    servers.setdefault(purpose(auth), (credential, secrets))
+                elif auth.name not in variables:
+                    variables[auth.name] = stand_in = placeholder(vault_id, auth.name)
+                    where = (auth.hosts, auth.in_headers, auth.in_body)
+                    injections.append(Swap(credential.id, stand_in, secrets.value, *where))
+        return _Held(tuple(injections), variables, servers, known)
+
+
+def _holder(tenant: str, session: Session) -> _Holder | None:
+    if not (session.vault_ids or session.resources):
+        return None
+    mounts = tuple((m.id, m.url) for m in session.resources if isinstance(m, RepositoryMount))
+    if not (session.vault_ids or mounts):
+        return None
+    return _Holder(tenant, session.id, tuple(session.vault_ids), mounts)

@@ -6,6 +6,7 @@ from hostler.core.content import Content, Text, is_whole
 from hostler.core.errors import Invalid, Overloaded
 from hostler.core.ids import now
 from hostler.core.limits import MAX_BODY_BYTES, MAX_QUEUED_INPUTS
+from hostler.core.masking import Mask
 from hostler.core.patterns import check_pattern
 from hostler.core.records import (
     MAIN,
@@ -35,7 +36,13 @@ class Blocked(Invalid):
 
 
 def admit(
-    tx: Tx, session_id: str, head: heads.Head, inputs: Sequence[Input], *, hold_messages: bool
+    tx: Tx,
+    session_id: str,
+    head: heads.Head,
+    inputs: Sequence[Input],
+    *,
+    hold_messages: bool,
+    mask: Mask | None = None,
 ) -> list[Input]:
     """Put a batch in the inbox, all or nothing, and return it without the harmless repeats.
 
@@ -51,7 +58,7 @@ def admit(
             _foresee(state, one)
 
     accepted: list[Input] = []
-    for one in inputs:
+    for one in map(mask.record, inputs) if mask else inputs:
         content = one.content if isinstance(one, UserMessage | SystemMessage | ToolResult) else ()
         if not all(map(is_whole, content)):
             raise Invalid("An image or document needs exactly one source.", param="content")

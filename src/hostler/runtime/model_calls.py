@@ -176,9 +176,7 @@ class _Previews:
                 self._unwatched.add(index)
                 return
             self.ids[index] = new_id()
-        thread.journal.preview(
-            Delta(self.ids[index], kind, text, first, thread.id, thread.state.turn)
-        )
+        thread.preview(Delta(self.ids[index], kind, text, first, thread.id, thread.state.turn))
 
 
 def _records(

@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import get_args
 
+from msgspec.structs import replace
+
 from hostler.core import records as r
 from hostler.core.ids import now
+from hostler.core.masking import Mask, MaskedStream
 from hostler.core.records import (
     BaseRecord,
+    Delta,
     Input,
     Record,
     Standing,
@@ -25,7 +29,7 @@ from hostler.store import log
 MESSAGES = (r.UserMessage, r.SystemMessage, r.JobEnded)
 # Bookkeeping, which no harness needs. Loading a session does not read it.
 _UNREAD = {r.ModelStarted, r.CallStarted, StatusChanged, r.Approval, r.Notice, r.ErrorRaised}
-_READ = frozenset(get_args(Record)) - _UNREAD - {r.Checkpointed}
+_READ = frozenset(get_args(Record)) - _UNREAD
 
 
 class Thread:
@@ -34,6 +38,8 @@ class Thread:
         self.session = session
         self.journal = journal
         self.state = journal.state.threads[thread_id]
+        self.mask: Mask | None = None
+        self._streams: dict[str, tuple[Delta, MaskedStream]] = {}
         self._stored_until = journal.lease.seq
         self._unread: list[Record] = []
         self._calls: dict[str, ToolCall] = {}
@@ -41,8 +47,28 @@ class Thread:
     def append(self, *records: Record) -> None:
         for record in records:
             record.thread, record.turn = self.id, record.turn or self.state.turn
+        if self.mask:
+            self._end_streams(records)
+            records = tuple(map(self.mask.record, records))
         self.journal.append(*records)
         self._note(records)
+
+    def preview(self, delta: Delta) -> None:
+        """Text that may be the start of a secret is held back until more of it has come."""
+        if delta.first and self.mask:
+            self._streams[delta.record_id] = (delta, MaskedStream(self.mask))
+        if stream := self._streams.get(delta.record_id):
+            delta.text = stream[1].add(delta.text)
+            if not (delta.text or delta.first):
+                return
+        self.journal.preview(delta)
+
+    def _end_streams(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if isinstance(record, r.ModelEnded):
+                self._streams.clear()
+            elif (stream := self._streams.pop(record.id, None)) and (rest := stream[1].finish()):
+                self.journal.preview(replace(stream[0], text=rest, first=False))
 
     async def rest(self, closing: Closing) -> bool:
         last = await self.journal.rest(self.id, closing)

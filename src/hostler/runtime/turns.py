@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import UNSET
 
 from hostler.core.context import TurnFailed
-from hostler.core.errors import HostlerError
+from hostler.core.errors import HostlerError, Unavailable
 from hostler.core.ids import new_id, now
 from hostler.core.records import (
     Approval,
@@ -30,7 +30,7 @@ from hostler.core.state import SessionState
 from hostler.core.usage import Usage
 from hostler.harness.base import Harness
 from hostler.runtime.context import Context, Parts
-from hostler.runtime.journal import Closing
+from hostler.runtime.journal import RETRY_SECONDS, Closing
 from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import failed
 
@@ -41,12 +41,19 @@ def _nothing(_: SessionState) -> Sequence[Record]:
     return ()
 
 
+def _turn_started(woken: bool = False) -> TurnStarted:
+    """The record has its turn's id, so a turn can be found by the index of ids."""
+    turn = new_id()
+    return TurnStarted(id=turn, turn=turn, woken=woken)
+
+
 class Turns:
     def __init__(self, thread: Thread, parts: Parts) -> None:
         self.active = False
         self._thread = thread
         self._context = Context(thread, parts)
         self._checkpoints = self._context.checkpoints
+        self._credentials = parts.credentials
         self._load_harness = parts.load_harness
         self._watcher = parts.jobs.id
         self._harness: Harness | None = None
@@ -108,7 +115,7 @@ class Turns:
             if not (messages := thread.queued(MESSAGES)):
                 return _nothing
             woken = all(isinstance(one, JobEnded) for one in messages)
-            thread.append(TurnStarted(turn=new_id(), woken=woken))
+            thread.append(_turn_started(woken))
             self._checkpoints.start_turn()
         elif state.blocked:
             return self._waiting if answered or state.standing.status != "waiting" else _nothing
@@ -120,6 +127,7 @@ class Turns:
         assert task
         self._offered, failure = self._thread.queued(MESSAGES), None
         try:
+            await self._learn_secrets()
             if self._harness is None:
                 name = self._thread.session.agent.spec.extensions.harness
                 self._harness = self._load_harness(name)()
@@ -144,13 +152,22 @@ class Turns:
         await self._checkpoints.end_turn()
         return lambda state: self._ending(state, outcome)
 
+    async def _learn_secrets(self) -> None:
+        thread = self._thread
+        while thread.session.vault_ids or thread.session.resources:
+            try:
+                thread.mask = await self._credentials.mask(thread.journal.tenant, thread.session)
+                return
+            except Unavailable:
+                await asyncio.sleep(RETRY_SECONDS)
+
     async def _interrupt(self) -> None:
         """Messages sent before the interrupt belong to the turn it ends; later ones start anew."""
         thread = self._thread
         queued = thread.queued((*MESSAGES, Interrupt))
         cut = next(n for n, one in enumerate(queued) if isinstance(one, Interrupt))
         if thread.state.turn is None and cut:
-            thread.append(TurnStarted(turn=new_id()))
+            thread.append(_turn_started())
             thread.set_status("running")
         self._close_open_work("The user interrupted the turn")
         thread.take(queued[: cut + 1])
