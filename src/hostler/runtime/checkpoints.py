@@ -9,7 +9,7 @@ from hostler.core.records import CheckpointReason, Notice, Record
 from hostler.runtime.computers import Computers
 from hostler.runtime.outputs import Outputs
 from hostler.runtime.thread import Thread
-from hostler.sandbox.base import Sandbox, SandboxUnavailable
+from hostler.sandbox.base import OUTPUTS, Sandbox, SandboxUnavailable
 
 
 class Checkpoints:
@@ -18,6 +18,7 @@ class Checkpoints:
     def __init__(
         self, thread: Thread, computers: Computers, outputs: Outputs, every_seconds: float
     ) -> None:
+        self.answer = ""  # what the agent said last, unless it went on to call a tool
         self._thread = thread
         self._computers = computers
         self._outputs = outputs
@@ -63,8 +64,15 @@ class Checkpoints:
     async def end_turn(self) -> None:
         """Once a session says that it is idle, its files are safe and its outputs are listed."""
         thread = self._thread
-        if not (self._used or self._computers.live(thread.session.id)):
-            return
+        if self._used or self._computers.live(thread.session.id):
+            await self._save_turn()
+        answer, self.answer = self.answer, ""
+        if OUTPUTS in answer and thread.session.environment:
+            tenant, root = thread.journal.tenant, self._files.root
+            self._append(await self._outputs.check_answer(tenant, root, answer))
+
+    async def _save_turn(self) -> None:
+        thread = self._thread
         await self.settle()
         self.take_news()
         self._append(await self._capture("turn"))
@@ -91,7 +99,9 @@ class Checkpoints:
     def take_news(self) -> None:
         """Not while a call is open: words for the model would come between it and its result."""
         session_id = self._thread.session.id
-        self._append(self._computers.unrecorded_start(session_id, self._files))
+        for start in self._computers.unrecorded_start(session_id, self._files):
+            self._thread.append(start)
+            self._turn_root = start.root  # what was cloned is not the turn's work
         if not self._thread.state.calls:
             self._append(self._computers.take_news(session_id))
 

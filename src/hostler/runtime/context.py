@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 from hostler.core.cards import ModelFacts
+from hostler.core.content import Text
 from hostler.core.conversation import Conversation, Reply, ToolDefinition
-from hostler.core.records import PromptSize, Record
+from hostler.core.records import AgentMessage, PromptSize, Record
 from hostler.core.specs import Session
 from hostler.core.state import ThreadState
 from hostler.harness.base import Harness
+from hostler.runtime import files
 from hostler.runtime.cards import Cards
 from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.computers import Computers
@@ -51,6 +53,7 @@ class Parts:
 class Context:
     def __init__(self, thread: Thread, parts: Parts) -> None:
         self._thread = thread
+        self._parts = parts
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)
         self.checkpoints = Checkpoints(
             thread, parts.computers, parts.outputs, parts.checkpoint_seconds
@@ -88,6 +91,9 @@ class Context:
 
     def append(self, *records: Record) -> None:
         self._thread.append(*records)
+        for record in records:
+            if type(record) is AgentMessage:
+                self.checkpoints.answer = record.text
 
     def take_messages(self) -> None:
         if self._thread.journal.inputs:
@@ -109,10 +115,13 @@ class Context:
             )
         self.checkpoints.start_if_due()
         try:
-            return await self._model_calls.ask(conversation, toolbox, size)
+            reply = await self._model_calls.ask(conversation, toolbox, size)
         finally:
             if head_start:
                 head_start.cancel()
+        said = () if self.state.calls else reply.parts
+        self.checkpoints.answer = "\n".join([part.text for part in said if type(part) is Text])
+        return reply
 
     async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
         return await self._model_calls.ask_aside(conversation, max_tokens)
@@ -132,6 +141,12 @@ class Context:
         except (SandboxUnavailable, FileError):
             return False
         return True
+
+    async def read_attachment(self, file_id: str) -> tuple[str, bytes]:
+        parts, tenant = self._parts, self._thread.journal.tenant
+        return await files.read_attachment(
+            parts.database, parts.blobs, tenant, self.session.id, file_id
+        )
 
     async def run_calls(self) -> bool:
         settled = await self._tool_calls.run(self._toolbox)

@@ -112,10 +112,13 @@ class Resources:
         for mount in sorted(session.resources, key=lambda mount: mount.path):
             if isinstance(mount, RepositoryMount):
                 try:
-                    cloned |= await clone_once(sandbox, mount)
+                    fresh = await clone_once(sandbox, mount)
                 except CloneFailed as failure:
                     news += await self._clone_news(tenant, session, mount, failure)
-                    complete = False
+                    fresh = complete = False
+                if fresh and mount.id in had:
+                    news.append(Reminder(kind="sandbox", text=f"{mount.path} is now cloned."))
+                cloned |= fresh
             elif mount.id not in had:
                 news += await self._share(sandbox, tenant, mount)
         return Provided(news, cloned, complete)
@@ -162,8 +165,8 @@ class Resources:
         for injection in await self._credentials.injections(tenant, session):
             why = why.replace(injection.secret, "***")  # a host may quote what it refused
         message = (
-            f"The repository {mount.url} could not be cloned to {mount.path}, and is tried again "
-            f"in the next turn. {why[:LONGEST_COMPLAINT]}"
+            f"The repository {mount.url} could not be cloned to {mount.path}. "
+            f"{why[:LONGEST_COMPLAINT].rstrip('.')}. The next turn makes another attempt."
         )
         details = {"cause": f"repository_{failure.cause}", "repository_url": mount.url}
         return _told(Failure("resource", message, details))
