@@ -32,7 +32,7 @@ from hostler.runtime.terminals import Terminals
 from hostler.runtime.visits import Visits
 from hostler.sandbox.base import Sandboxes
 from hostler.settings import Settings
-from hostler.store import idempotency, lookups
+from hostler.store import files, idempotency, lookups
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 from hostler.store.secrets import SecretBox
@@ -92,7 +92,7 @@ async def open_runtime(
     networks = Networks(settings, database, sandboxes)
     credentials = Credentials(database, box, networks)
     builds = Builds(settings, database, blobs, sandboxes, networks)
-    resources = Resources(database, blobs, credentials)
+    resources = Resources(database, blobs, credentials, networks)
     storage, outputs = Storage(settings, database, blobs), Outputs(database, blobs)
     supplies = Supplies(
         database, blobs, sandboxes, builds, networks, credentials, resources, storage
@@ -163,6 +163,7 @@ async def _tidy(runtime: Runtime, owner: Owner) -> None:
         owner.forget_stale()
         for chore in (
             lambda: runtime.database.write(FIRST_TENANT, idempotency.expire),
+            lambda: runtime.database.write(FIRST_TENANT, files.expire),
             runtime.networks.tidy,
             runtime.builds.tidy,
             runtime.storage.tidy,
