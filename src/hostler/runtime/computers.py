@@ -116,6 +116,10 @@ class Computers:
         """None if nothing changed, or if the files on disk are not the session's current ones."""
         return await self._alone(session, self._capture(tenant, session.id, files, reason))
 
+    async def shelve(self, tenant: str, session: Session, files: FilesState) -> bool:
+        """Empty its folders, if they are unused and all in `files.root`. They return on demand."""
+        return await self._alone(session, self._shelve(tenant, session.id, files))
+
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
@@ -137,6 +141,14 @@ class Computers:
             tenant, lambda tx: supplies.storage.keep(tx, session_id, record)
         )
         return record
+
+    async def _shelve(self, tenant: str, session_id: str, files: FilesState) -> bool:
+        lasting, blobs = self._sandboxes.files, self._supplies.blobs.of(tenant)
+        if self.live(session_id) or lasting.generation(session_id) != files.generation:
+            return False
+        if saved := (await lasting.snapshot(session_id, blobs, files.root)).root == files.root:
+            await lasting.restore(session_id, blobs, None, "shelved")
+        return saved
 
     async def _set_up(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
         supplies, computer = self._supplies, self._all[session.id]
