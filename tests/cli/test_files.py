@@ -1,0 +1,37 @@
+"""hostler files"""
+
+from tests.support.model import Reply, bash
+
+
+async def test_uploads_are_listed_and_deleted(cli):
+    name = 'a "b"; é.csv'
+    (cli.folder / name).write_bytes(b"1,2\r\n")
+    first, piped = await cli.json("files", "upload", name, "-", "--expires-in", 3600, stdin="abc")
+    assert (first["filename"], first["mime_type"], first["size_bytes"]) == (name, "text/csv", 5)
+    assert (piped["filename"], piped["size_bytes"], bool(piped["expires_at"])) == (
+        "unnamed",
+        3,
+        True,
+    )
+    assert name in (await cli("files")).out
+
+    await cli("files", "delete", name, "--yes")
+    assert first["id"] not in (await cli("files", "--json")).out
+    assert "Cannot read none" in (await cli("files", "upload", "none", status=1)).err
+
+
+async def test_outputs_are_saved_inside_the_chosen_folder_only(cli, model, tmp_path):
+    work = "cd /mnt/session/outputs; mkdir sub; echo 1 >a.txt; echo 2 >sub/b.txt"
+    await cli("run", "-m", "claude-test", model.play(bash(work), Reply("Done.")).prompt)
+    to, elsewhere = tmp_path / "to", tmp_path / "elsewhere"
+    for folder in (to, elsewhere):
+        folder.mkdir()
+    (to / "sub").symlink_to(elsewhere)
+    assert "is a symlink" in (await cli("files", "download", "--to", to, "--force", status=1)).err
+    assert [*elsewhere.iterdir(), *to.glob("*.txt")] == []
+
+    (to / "sub").unlink()
+    await cli("files", "download", "--to", to)
+    assert [(to / name).read_text() for name in ("a.txt", "sub/b.txt")] == ["1\n", "2\n"]
+    assert "exists already" in (await cli("files", "download", "a.txt", "-o", to, status=1)).err
+    assert (await cli("files", "download", "sub/b.txt", "-o", "-")).out == "2\n"
