@@ -1,5 +1,6 @@
 """GET /v1/oma/sessions/{id}/changes, and its patch and archive."""
 
+import hashlib
 import os
 import random
 import shlex
@@ -140,7 +141,8 @@ async def test_pages_are_bounded_and_hold_still_while_files_change(workspace):
     assert (len(pages), [row["path"] for row in rows]) == (2, [f"f{n}" for n in range(10, 40)])
     assert all(row["diff_truncated"] and 60_000 < len(row["diff"]) <= 2**16 for row in rows)
     assert (huge["lines_added"], huge["binary"], huge["diff"]) == (None, False, None)
-    assert list(await workspace.counts()) == ["huge"]
+    (huge,) = (await workspace.get(hashes=True))["data"]
+    assert huge["new"]["sha256"] == hashlib.sha256(b"y\n" * 20 * 2**20).hexdigest()
 
 
 async def test_bad_requests_say_what_is_wrong(workspace):
@@ -197,7 +199,8 @@ async def test_counts_agree_with_git_and_both_ways_of_applying_work(workspace, t
             expected += "{}\t{}\t{}{}\0".format(*counts, source, row["path"])
         assert git(judge, "diff", "--cached", "--numstat", "-z") == expected
 
-        step, archive = await workspace.get(since=seq), await workspace.get("/archive", since=seq)
+        step = await workspace.get(since=seq, hashes=True)
+        archive = await workspace.get("/archive", since=seq)
         apply(ours, step["data"], lambda: iter([archive]))  # noqa: B023
         assert read(ours) == typed(files)
         seq = step["seq"]

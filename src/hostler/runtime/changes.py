@@ -112,6 +112,13 @@ class Changes:
             del self._pages[next(iter(self._pages))]
         return page
 
+    async def hashes(self, tenant: str, changes: "list[Change]") -> dict[str, str]:
+        from hostler.sandbox.changes import formats
+
+        blobs = self._blobs.of(tenant)
+        async with self._working():
+            return await blobs.in_thread(formats.hashes, blobs.index, changes)
+
     def patch(self, summary: Summary) -> AsyncGenerator[bytes, None]:
         from hostler.sandbox.changes import formats
 
@@ -175,7 +182,8 @@ class Changes:
             own = [kept for kept in self._kept.values() if kept.session_id == session_id]
             earlier = max((kept.changes for kept in own[-2:]), key=len, default=[])
             blobs = self._blobs.of(tenant)
-            changes = await counts.count(blobs, await selection.select(blobs, span), earlier)
+            pairs = await blobs.in_thread(selection.select, blobs.index, span)
+            changes = await counts.count(blobs, pairs, earlier)
         return Summary(tenant, session_id, version, changes, counts.totals(changes))
 
     def _keep(self, summary: Summary) -> None:

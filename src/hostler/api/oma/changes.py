@@ -23,6 +23,7 @@ _PAGE = re.compile(r"([0-9a-f]{32})_([0-9]{1,9})")
 
 class ChangesQuery(Scope, kw_only=True):
     diffs: bool = True
+    hashes: bool = False
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
     page: str | None = None
 
@@ -35,7 +36,9 @@ async def summarise(call: Call, query: ChangesQuery) -> None:
             raise Invalid("`page` takes the `next_page` of an earlier answer.", param="page")
         query.version, start = cursor[1], int(cursor[2])
     summary, seq = await changes.summary(call.caller.tenant, call.path["id"], query)
-    rows = [_render(change) for change in summary.changes[start : start + query.limit]]
+    page = summary.changes[start : start + query.limit]
+    hashes = await changes.hashes(summary.tenant, page) if query.hashes else {}
+    rows = [_render(change, hashes) for change in page]
     if query.diffs:
         diffs = await changes.diffs(summary, start, query.limit)
         rows = [
@@ -73,7 +76,7 @@ async def upload(call: Call) -> Json:
     return {"type": "workspace_uploaded", "session_id": call.path["id"]}
 
 
-def _render(change: "Change") -> Json:
+def _render(change: "Change", hashes: dict[str, str]) -> Json:
     added, deleted = change.lines or (None, None)
     return {
         "path": change.path,
@@ -82,14 +85,14 @@ def _render(change: "Change") -> Json:
         "symlink": any(entry and entry.kind == "symlink" for entry in change.pair),
         "lines_added": added,
         "lines_deleted": deleted,
-        "old": change.old and _side(change.old),
-        "new": change.new and _side(change.new),
+        "old": change.old and _side(change.old, hashes),
+        "new": change.new and _side(change.new, hashes),
     }
 
 
-def _side(entry: "Entry") -> Json:
+def _side(entry: "Entry", hashes: dict[str, str]) -> Json:
     path = entry.path.partition("/")[2]
     if entry.kind == "symlink":
         return {"path": path, "type": "symlink", "target": entry.target}
-    file = {"mode": f"{entry.mode:03o}", "size": entry.size, "sha256": entry.digest}
+    file = {"mode": f"{entry.mode:03o}", "size": entry.size, "sha256": hashes.get(entry.digest)}
     return {"path": path, "type": "file", **file}

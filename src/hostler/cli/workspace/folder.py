@@ -68,10 +68,11 @@ class Folder:
         if first["seq"] is None:
             raise Invalid("The session is still working, so its changes were not applied.")
         path = f"{SESSIONS}/{self.session_id}/changes"
-        page = self.client.get(path, diffs=False, limit=1000, **scope)
+        query = {"diffs": False, "hashes": True, "limit": 1000} | scope
+        page = self.client.get(path, **query)
         changes = page["data"]
         while page["next_page"]:
-            page = self.client.get(path, diffs=False, limit=1000, page=page["next_page"], **scope)
+            page = self.client.get(path, page=page["next_page"], **query)
             changes += page["data"]
         written = apply(
             self.path, changes, lambda: self.client.download(f"{path}/archive", **scope)

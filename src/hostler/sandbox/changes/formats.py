@@ -1,15 +1,17 @@
 """Changes as diffs to read, as a patch, and as an archive."""
 
+import hashlib
 import secrets
 import tarfile
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 
 from hostler.core.errors import TooLarge
 from hostler.sandbox.changes import git
 from hostler.sandbox.changes.counts import Change, size_of
-from hostler.sandbox.changes.selection import name_of
+from hostler.sandbox.changes.selection import content_of, name_of
 from hostler.store.blobs import Blobs
+from hostler.store.packs.index import Index
 
 LONGEST_DIFF = 2**16
 PAGE_BYTES = 2**20  # of diffs
@@ -73,22 +75,35 @@ def patch(blobs: Blobs, changes: Sequence[Change]) -> AsyncGenerator[bytes, None
     return git.compare(blobs, [pairs], "--patch", "--binary")
 
 
-async def archive(blobs: Blobs, changes: Sequence[Change]) -> AsyncGenerator[bytes, None]:
+def archive(blobs: Blobs, changes: Sequence[Change]) -> AsyncGenerator[bytes, None]:
     """A tar of the changed files as they have become."""
-    batch = bytearray()
+    return git.in_chunks(blobs, _tar(blobs.index, changes))
+
+
+def _tar(index: Index, changes: Sequence[Change]) -> Iterator[bytes]:
     for entry in filter(None, (change.new for change in changes)):
         member = tarfile.TarInfo(name_of(entry))
         member.mode, member.mtime = entry.mode & 0o777, entry.mtime_ns // 10**9
         if entry.kind == "symlink":
             member.type, member.linkname = tarfile.SYMTYPE, entry.target
-            batch += member.tobuf()
-            continue
-        member.size = entry.size
-        batch += member.tobuf()
-        async for chunk in blobs.read(entry.digest):
-            batch += chunk
-            if len(batch) > git.CHUNK_BYTES:
-                yield bytes(batch)
-                batch.clear()
-        batch += bytes(-entry.size % tarfile.BLOCKSIZE)
-    yield bytes(batch) + bytes(2 * tarfile.BLOCKSIZE)
+            yield member.tobuf()
+        else:
+            member.size = entry.size
+            yield member.tobuf()
+            yield from content_of(index, entry)
+            yield bytes(-entry.size % tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def hashes(index: Index, changes: Sequence[Change]) -> dict[str, str]:
+    """The SHA-256 of each file, by its digest, which for a small one is the same. It blocks."""
+    found = {}
+    for entry in (entry for change in changes for entry in change.pair):
+        if entry and entry.kind == "file" and entry.digest not in found:
+            found[entry.digest] = entry.digest
+            if entry.size > SMALL_FILE:
+                total = hashlib.sha256()
+                for chunk in content_of(index, entry):
+                    total.update(chunk)
+                found[entry.digest] = total.hexdigest()
+    return found

@@ -10,13 +10,14 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
 from hostler.core.errors import HostlerError, Misconfigured
-from hostler.sandbox.changes.selection import Pair, name_of
+from hostler.sandbox.changes.selection import Pair, content_of, name_of
 from hostler.sandbox.checkpoints.trees import Entry
 from hostler.store.blobs import Blobs
+from hostler.store.packs.index import Index
 
 CHUNK_BYTES = 2**16
 # Git refuses to store `.git` and its like, so in here such names carry a mark.
@@ -66,24 +67,33 @@ async def compare(
         await asyncio.shield(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
 
+def in_chunks(blobs: Blobs, parts: Iterator[bytes]) -> AsyncGenerator[bytes, None]:
+    """Many small parts of a blocking stream, as fewer large ones."""
+
+    def joined() -> Iterator[bytes]:
+        batch = bytearray()
+        for part in parts:
+            batch += part
+            if len(batch) >= CHUNK_BYTES:
+                yield bytes(batch)
+                batch.clear()
+        yield bytes(batch)
+
+    return blobs.stream(joined(), len)
+
+
 async def _import(blobs: Blobs, folder: Path, groups: Sequence[Sequence[Pair]]) -> None:
     words = ("fast-import", "--quiet", "--depth=0", "--big-file-threshold=1m")
     with (folder / "ids").open("wb") as ids:
         async with _git(folder, words, asyncio.subprocess.PIPE, ids.fileno()) as git:
             assert git.stdin
-            batch = bytearray()
-            async for part in _commits(blobs, groups):
-                batch += part
-                if len(batch) > CHUNK_BYTES:
-                    git.stdin.write(bytes(batch))
-                    batch.clear()
-                    await git.stdin.drain()
-                    await asyncio.sleep(0)
-            git.stdin.write(bytes(batch))
+            async for chunk in in_chunks(blobs, _commits(blobs.index, groups)):
+                git.stdin.write(chunk)
+                await git.stdin.drain()
             git.stdin.close()
 
 
-async def _commits(blobs: Blobs, groups: Sequence[Sequence[Pair]]) -> AsyncIterator[bytes]:
+def _commits(index: Index, groups: Sequence[Sequence[Pair]]) -> Iterator[bytes]:
     for group in groups:
         for side in (0, 1):
             yield b"commit refs/heads/c\nmark :1\ncommitter h <h> 0 +0000\ndata 0\ndeleteall\n"
@@ -93,8 +103,7 @@ async def _commits(blobs: Blobs, groups: Sequence[Sequence[Pair]]) -> AsyncItera
                     yield b"%b%d\n%b" % (head, len(target := os.fsencode(entry.target)), target)
                 else:
                     yield b"%b%d\n" % (head, entry.size)
-                    async for chunk in blobs.read(entry.digest):
-                        yield chunk
+                    yield from content_of(index, entry)
                 yield b"\n"
         yield b"\nget-mark :1\n"
 
