@@ -11,6 +11,7 @@ from hostler.sandbox.changes import git
 from hostler.sandbox.changes.counts import Change, size_of
 from hostler.sandbox.changes.selection import content_of, name_of
 from hostler.store.blobs import Blobs
+from hostler.store.packs import pieces
 from hostler.store.packs.index import Index
 
 LONGEST_DIFF = 2**16
@@ -101,7 +102,7 @@ def hashes(index: Index, changes: Sequence[Change]) -> dict[str, str]:
     for entry in (entry for change in changes for entry in change.pair):
         if entry and entry.kind == "file" and entry.digest not in found:
             found[entry.digest] = entry.digest
-            if entry.size > SMALL_FILE:
+            if entry.size > pieces.LARGEST:
                 total = hashlib.sha256()
                 for chunk in content_of(index, entry):
                     total.update(chunk)
