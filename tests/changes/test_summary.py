@@ -105,8 +105,8 @@ async def test_what_is_ignored_is_left_out_unless_asked_for_or_in_the_baseline(w
         "app/{node_modules/x/i.js,__pycache__/m.pyc}"
     )
     assert list(await workspace.counts()) == ["app/.gitignore", "app/own.log", "build/kept"]
-    assert list(await workspace.counts(path="/workspace/build")) == ["build/kept"]
-    assert list(await workspace.counts(path="app/own.log")) == ["app/own.log"]
+    assert list(await workspace.counts(under="/workspace/build")) == ["build/kept"]
+    assert list(await workspace.counts(under="app/own.log")) == ["app/own.log"]
     everything = await workspace.get(ignored=True)
     assert everything["totals"]["files"] == 10
     assert everything["data"][0]["diff"].startswith("diff --git a/.git/HEAD b/.git/HEAD\n")
@@ -150,7 +150,7 @@ async def test_bad_requests_say_what_is_wrong(workspace):
         ({"turn": "turn_0"}, 404, "no turn"),
         ({"since": 10**6}, 400, "log ends"),
         ({"since": 0, "turn": "turn_0"}, 400, "not both"),
-        ({"path": "../etc"}, 400, "/workspace"),
+        ({"under": "../etc"}, 400, "/workspace"),
         ({"page": "2"}, 400, "next_page"),
         ({"version": "0" * 32}, 409, "changed since"),
     ]:

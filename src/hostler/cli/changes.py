@@ -47,7 +47,7 @@ def changes(
         folder.apply(*folder.pending(diffs=False, limit=1))
         return
     address = f"{lookup.SESSIONS}/{session_id}/changes"
-    scope = {"turn": turn, "path": path, "ignored": ignored}
+    scope = {"turn": turn, "under": path, "ignored": ignored}
     if patch:
         chunks = client.download(f"{address}/patch", **scope)
         if sys.stdout.isatty():

@@ -45,7 +45,7 @@ class Scope(Struct, kw_only=True):
 
     turn: str | None = None
     since: Annotated[int, Meta(ge=0)] | None = None  # the seq of a record
-    path: str = ""
+    under: str = ""
     ignored: bool = False
     version: str | None = None  # of an earlier summary, to get that one again
 
@@ -89,7 +89,7 @@ class Changes:
             start, end, seq = await self._database.read(tenant, locate)
             root = end.root if scope.turn and seq else root  # it may just have ended
         old = start.root if start and start.baseline == end.baseline else end.baseline
-        span = Span(end.baseline, old, root, _inside(scope.path), scope.ignored)
+        span = Span(end.baseline, old, root, _inside(scope.under), scope.ignored)
         version = hashlib.sha256(repr((tenant, session_id, span)).encode()).hexdigest()[:32]
         if scope.version not in (None, version):
             raise Conflict("The files have changed since. Start again from the first page.")
@@ -202,7 +202,7 @@ class Changes:
                 yield
         except TimeoutError:
             message = (
-                f"The changes took over {SECONDS} s to count. Ask for one folder, with `path`."
+                f"The changes took over {SECONDS} s to count. Ask for one folder, with `under`."
             )
             raise TooLarge(message) from None
 
@@ -218,5 +218,5 @@ def _files_at(tx: Tx, session_id: str, seq: int) -> FilesState:
 def _inside(path: str) -> str:
     whole = posixpath.normpath(posixpath.join(WORKSPACE, path))
     if not f"{whole}/".startswith(f"{WORKSPACE}/"):
-        raise Invalid(f"Changes are counted in {WORKSPACE} alone.", param="path")
+        raise Invalid(f"Changes are counted in {WORKSPACE} alone.", param="under")
     return whole[len(WORKSPACE) + 1 :]

@@ -71,7 +71,7 @@ def patch(blobs: Blobs, changes: Sequence[Change]) -> AsyncGenerator[bytes, None
     if sum(map(size_of, pairs)) > PATCH_INPUT:
         raise TooLarge(
             f"The changed files are over {PATCH_INPUT >> 20} MB, which is too much for a patch. "
-            "Ask for one folder with `path`, or for the archive."
+            "Ask for one folder with `under`, or for the archive."
         )
     return git.compare(blobs, [pairs], "--patch", "--binary")
 
