@@ -21,7 +21,7 @@ async def test_uploads_are_listed_and_deleted(cli):
 
 
 async def test_outputs_are_saved_inside_the_chosen_folder_only(cli, model, tmp_path):
-    work = "cd /mnt/session/outputs; mkdir sub; echo 1 >a.txt; echo 2 >sub/b.txt"
+    work = "cd /mnt/session/outputs; mkdir sub .git; touch .git/config; echo 1 >a.txt; echo 2 >sub/b.txt"
     await cli("run", model.play(bash(work), Reply("Done.")).prompt)
     to, elsewhere = tmp_path / "to", tmp_path / "elsewhere"
     for folder in (to, elsewhere):
@@ -33,5 +33,6 @@ async def test_outputs_are_saved_inside_the_chosen_folder_only(cli, model, tmp_p
     (to / "sub").unlink()
     await cli("files", "download", "--to", to)
     assert [(to / name).read_text() for name in ("a.txt", "sub/b.txt")] == ["1\n", "2\n"]
+    assert not (to / ".git").exists()
     assert "exists already" in (await cli("files", "download", "a.txt", "-o", to, status=1)).err
     assert (await cli("files", "download", "sub/b.txt", "-o", "-")).out == "2\n"

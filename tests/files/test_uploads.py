@@ -6,13 +6,21 @@ import secrets
 import sqlite3
 import sys
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import anthropic
 import pytest
+from anthropic.types import FileExpiredError, FileNotDownloadableError
 from PIL import Image
+from sqlalchemy import select
 
-from tests.files.talk import errors
+from hostler.runtime.files import add_upload
+from hostler.store import files
+from hostler.store.blobs import Blob
+from hostler.store.database import Database
+from hostler.store.sql import Statement
+from tests.files.talk import errors, shell
 from tests.support.chat import custom_tool, message, of_type
 from tests.support.model import Call, Reply, images_in
 from tests.support.server import KEY, clean_environment
@@ -45,7 +53,7 @@ async def test_an_upload_is_described_listed_and_deleted(client):
     assert (file.downloadable, file.expires_at) == (False, None)
     assert await client.files.retrieve_metadata(file.id) == file
     assert (await client.files.list(limit=1)).data == [file]
-    with pytest.raises(anthropic.FileNotDownloadableError):
+    with pytest.raises(FileNotDownloadableError):
         await client.files.download(file.id)
 
     assert (await client.beta.files.delete(file.id)).id == file.id
@@ -119,10 +127,24 @@ async def test_an_expired_file_is_described_but_cannot_be_used(server, client, c
         )
 
     assert (await client.files.retrieve_metadata(file.id)).expires_at == file.created_at
-    with pytest.raises(anthropic.FileExpiredError):
+    with pytest.raises(FileExpiredError):
         await client.files.download(file.id)
-    with pytest.raises(anthropic.FileExpiredError):
+    with pytest.raises(FileExpiredError):
         await chat_with({"type": "file", "file_id": file.id})
+
+
+async def test_expiry_lets_go_of_a_blob(tmp_path, monkeypatch):
+    database = Database(f"sqlite:///{tmp_path}/test.db")
+    for digest, lifetime in {"brief": 3600, "long": 86400, "lasting": None}.items():
+        add = partial(add_upload, blob=Blob(digest, 1), name="a", expires_in_seconds=lifetime)
+        await database.write("tenant", add)
+    monkeypatch.setattr(files, "now", lambda: datetime.now(UTC) + timedelta(hours=2))
+    await database.write("another", files.expire)
+
+    digests = Statement(select(files.rows.table.c.digest))
+    found = await database.read("tenant", lambda tx: tx.all(digests))
+    await database.close()
+    assert set(found) == {(None,), ("long",), ("lasting",)}
 
 
 async def test_the_model_gets_attached_files_and_events_echo_their_ids(client, chat, model):
@@ -178,3 +200,15 @@ async def test_attachments_fail_softly_once_and_outlive_their_uploads(own_server
         assert "the word is quince" in seen
         assert "book.xlsx is not a PDF" in seen
         assert len(errors(await chat.history())) == 2
+
+
+async def test_on_postgresql(own_server, chat_with, postgresql_url):
+    server = await own_server(HOSTLER_DATABASE_URL=postgresql_url)
+    async with server.anthropic() as client:
+        file = await client.files.upload(file=("a.txt", b"through"), expires_in_seconds=3600)
+        chat = await chat_with({"type": "file", "file_id": file.id}, client=client)
+        await shell(chat, "cat /mnt/session/uploads/* >/mnt/session/outputs/b.txt")
+
+        (output,) = (await client.beta.files.list(scope_id=chat.id)).data
+        assert await (await client.files.download(output.id)).read() == b"through"
+        assert len((await client.files.list(ids=[file.id, output.id])).data) == 2

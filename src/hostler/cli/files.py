@@ -94,7 +94,10 @@ def download(
         raise Invalid("Name the file to print.")
     elif not (rows := outputs_of(client, find_session(client, session)["id"])):
         raise Invalid("The session has no outputs. Agents leave them in /mnt/session/outputs.")
-    targets = [to if str(to) == "-" else _place(to, row["filename"], force) for row in rows]
+    if file is None and any(map(_is_gits, rows)):
+        rows = [row for row in rows if not _is_gits(row)]
+        note("Files in .git folders are left out, since git would run what they say.")
+    targets = [to if str(to) == "-" else _place(to, row, force) for row in rows]
     for row, target in zip(rows, targets, strict=True):
         chunks = client.download(f"{FILES}/{quote(row['id'], safe='')}/content")
         try:
@@ -142,13 +145,15 @@ def upload_file(client: Client, path: Path, expires_in: int | None = None) -> Js
 
 def resources_for(client: Client, paths: Sequence[Path], repositories: Sequence[str]) -> list[Json]:
     """For a new session. A repository is URL or URL#BRANCH, and its token is HOSTLER_GIT_TOKEN."""
+    token = os.environ.get("HOSTLER_GIT_TOKEN")
+    if token and len({url.partition("//")[2].partition("/")[0] for url in repositories}) > 1:
+        raise Invalid("HOSTLER_GIT_TOKEN would go to several hosts. Name repositories on one.")
     resources: list[Json] = []
     for path in paths:
         # The session takes its own copy, so the upload need not last.
         file = upload_file(client, path, expires_in=3600)
         resources.append({"type": "file", "file_id": file["id"], "path": file["filename"]})
     for url, _, branch in (each.partition("#") for each in repositories):
-        token = os.environ.get("HOSTLER_GIT_TOKEN")
         resources.append(
             {"type": "repository", "url": url, "branch": branch or None, "token": token}
         )
@@ -169,14 +174,17 @@ def _find(client: Client, wanted: str, session: str | None) -> Json:
     return pick(client.each(FILES, scope_id=_scope(client, session)), wanted, "file", "filename")
 
 
-def _place(folder: Path, name: str, force: bool) -> Path:
+def _is_gits(row: Json) -> bool:
+    return ".git" in row["filename"].lower().split("/")
+
+
+def _place(folder: Path, row: Json, force: bool) -> Path:
     """An agent chose the name, so it may lead through no symlink and into no git folder."""
+    name = row["filename"]
     target, parts = folder, name.split("/")
-    if "\0" in name or {"", ".", ".."} & set(parts):
-        raise Invalid(f"{name!r} is not a path inside {folder}.")
+    if "\0" in name or {"", ".", ".."} & set(parts) or _is_gits(row):
+        raise Invalid(f"{name!r} is not safe to save in {folder}. Print it with `--to -`.")
     for part in parts:
-        if part.lower() == ".git" and os.path.lexists(target / part):
-            raise Invalid(f"{name!r} would change the git folder in {target}. Use --to.")
         if os.path.islink(target := target / part):
             raise Invalid(f"{target} is a symlink, so {name!r} is not saved there. Use --to.")
     if os.path.lexists(target) and not force:

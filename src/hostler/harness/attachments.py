@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hostler.core.content import Content, Document, Image, Text
 from hostler.core.context import SessionContext
 from hostler.core.errors import NotFound, TooLarge
+from hostler.core.limits import MAX_BODY_BYTES
 from hostler.core.records import ErrorRaised, Failure, Record, ToolResult, UserMessage
 from hostler.tools.images import BadImage, looks_like_image, prepare_image
 
@@ -26,12 +27,15 @@ def has_attachments(record: Record) -> bool:
 async def with_attachments(context: SessionContext, record: Record, report: bool) -> Record:
     """A copy for the model. The log keeps what was sent, and if `report`, what was left out."""
     assert isinstance(record, UserMessage | ToolResult)
-    content, errors = list(record.content), []
+    content, errors, room = list(record.content), [], MAX_BODY_BYTES
     for index, block in enumerate(content):
         if not (isinstance(block, Image | Document) and _needs_work(block)):
             continue
         try:
-            content[index] = await _load(context, block)
+            if room < 0:
+                raise TooLarge(f"Those before it take over {MAX_BODY_BYTES >> 20} MB")
+            content[index] = loaded = await _load(context, block)
+            room -= len(loaded.data or getattr(loaded, "text", ""))
         except (NotFound, TooLarge, BadImage, _Unreadable) as error:
             noun = "An image" if isinstance(block, Image) else "A document"
             message = f"{noun} was left out. {str(error).removesuffix('.')}."
@@ -52,7 +56,7 @@ def _needs_work(block: Content) -> bool:
     return isinstance(block, Document) and block.file_id is not None
 
 
-async def _load(context: SessionContext, block: Image | Document) -> Content:
+async def _load(context: SessionContext, block: Image | Document) -> Image | Document:
     if block.file_id is None:
         try:
             data = base64.b64decode(block.data or "")

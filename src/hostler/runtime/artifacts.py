@@ -18,7 +18,7 @@ MOST_NAMED = 10
 MOST_WORDS = 12  # in a file's name
 
 _FOLDERS = {"workspace": WORKSPACE, "outputs": OUTPUTS}
-_INSTALLED = re.compile(r"/(?:\.[^/]+|node_modules|site-packages|texmf[^/]*)/")
+_INSTALLED = re.compile(r"/(?:\.[^/]+|node_modules|site-packages|texmf[^/]*)$")
 _MENTION = re.compile(rf"{OUTPUTS}/(?=([^\n`]{{1,400}}))")
 _END_OF_PATH = re.compile(r"""[\s`'"*<>()\[\]|,;:#!?…，。）」’”]|[._]+(?![\w-])|$""")
 _STANDS_FOR_MANY = re.compile(r"\*+[\w.]|<\w|[{}$]|\.\.\.")
@@ -28,11 +28,9 @@ async def unbuilt(blobs: Blobs, old: str | None, new: str | None) -> list[Record
     """About LaTeX sources that changed between two checkpoints, with no PDF as fresh."""
     changed: dict[str, list[Entry]] = {".tex": [], ".pdf": []}
     for folder in _FOLDERS:
-        async for _, entry in trees.differences(blobs, old, new, folder):
+        async for _, entry in trees.differences(blobs, old, new, folder, _is_installed):
             if entry and entry.size and entry.kind == "file":
-                alike = changed.get(entry.path[-4:].lower())
-                if alike is not None and not _INSTALLED.search(entry.path):
-                    alike.append(entry)
+                changed.get(entry.path[-4:].lower(), []).append(entry)
     sources, pdfs = changed[".tex"][:MOST_CHECKED], changed[".pdf"]
     stale = [tex for tex in sources if not await _is_built(blobs, new, tex, sources, pdfs)]
     if not stale:
@@ -40,6 +38,10 @@ async def unbuilt(blobs: Blobs, old: str | None, new: str | None) -> list[Record
     paths = _few([_shown(entry.path) for entry in stale])
     message = f"{paths} changed in this turn, but no PDF is as fresh. The build may have failed."
     return [Notice(code="missing_artifact", message=message)]
+
+
+async def _is_installed(folder: str) -> bool:
+    return bool(_INSTALLED.search(folder))
 
 
 async def _is_built(

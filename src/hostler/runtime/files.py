@@ -1,21 +1,24 @@
 """What users can do with files. Their bytes are in the blob store, under `File.digest`."""
 
 import re
+from contextlib import aclosing
 from datetime import timedelta
 from functools import partial
+from hashlib import sha256
 
 from msgspec.structs import replace
 
 from hostler.core.errors import Invalid, NotFound, TooLarge
 from hostler.core.files import File, Role
 from hostler.core.ids import new_id, now
+from hostler.core.limits import MAX_BODY_BYTES
 from hostler.store import files
 from hostler.store.blobs import Blob, BlobStore
 from hostler.store.database import Database
 from hostler.store.sql import Tx
 
 MAX_UPLOAD_BYTES = 500 * 2**20
-MAX_ATTACHMENT_BYTES = 24 * 2**20  # 32 MB once it is base64
+MAX_ATTACHMENT_BYTES = MAX_BODY_BYTES * 3 // 4  # as much as a request can hold in base64
 MAX_NAME = 255
 LIFETIME_SECONDS = range(3600, 90 * 86400 + 1)
 
@@ -93,17 +96,23 @@ def delete(tx: Tx, file_id: str) -> None:
 
 def copy_for(tx: Tx, session_id: str, file: File, role: Role) -> File:
     """It lasts as long as the session, whatever becomes of the original."""
-    copy = replace(file, id=new_id("file_"), role=role, session_id=session_id, expires_at=None)
-    copy.source_id = file.source_id if file.role == role else file.id
+    source_id = (file.role == role and file.source_id) or file.id
+    copy = replace(
+        file,
+        id=_attached_id(session_id, source_id) if role == "attached" else new_id("file_"),
+        role=role,
+        session_id=session_id,
+        source_id=source_id,
+        expires_at=None,
+    )
     copy.created_at = copy.updated_at = now()
     return files.rows.add(tx, copy)
 
 
 def held_by(tx: Tx, session_id: str) -> list[File]:
     """The copies that a fork or an export of the session needs too."""
-    return files.of_session(tx, session_id, "mounted") + files.of_session(
-        tx, session_id, "attached"
-    )
+    mounted = files.of_session(tx, session_id, "mounted")
+    return mounted + files.of_session(tx, session_id, "attached")
 
 
 async def read_attachment(
@@ -113,18 +122,21 @@ async def read_attachment(
 
     The session keeps it from the first reading on, so its history reads the same every time.
     """
-    kept = await database.read(tenant, partial(_kept, session_id, file_id))
-    file = kept or await database.write(tenant, partial(_keep, session_id, file_id))
-    return file.name, b"".join([chunk async for chunk in blobs.of(tenant).read(file.digest)])
+    try:
+        file = await database.read(tenant, partial(get, file_id=_attached_id(session_id, file_id)))
+    except NotFound:
+        file = await database.write(
+            tenant, lambda tx: copy_for(tx, session_id, readable(tx, file_id), "attached")
+        )
+    data = bytearray()
+    async with aclosing(blobs.of(tenant).read(file.digest)) as chunks:
+        async for chunk in chunks:
+            data += chunk
+            if len(data) > MAX_ATTACHMENT_BYTES:
+                raise TooLarge(f"It is over {MAX_ATTACHMENT_BYTES >> 20} MB. Mount it instead.")
+    return file.name, bytes(data)
 
 
-def _kept(session_id: str, file_id: str, tx: Tx) -> File | None:
-    attached = files.of_session(tx, session_id, "attached")
-    return next((file for file in attached if file.source_id == file_id), None)
-
-
-def _keep(session_id: str, file_id: str, tx: Tx) -> File:
-    file = readable(tx, file_id)
-    if file.size > MAX_ATTACHMENT_BYTES:
-        raise TooLarge(f"It is over {MAX_ATTACHMENT_BYTES >> 20} MB. Mount it as a resource.")
-    return copy_for(tx, session_id, file, "attached")
+def _attached_id(session_id: str, file_id: str) -> str:
+    """A message names the original, and this finds the copy from that."""
+    return "file_" + sha256(f"{session_id} {file_id}".encode()).hexdigest()[:24]

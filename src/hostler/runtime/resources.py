@@ -44,11 +44,7 @@ class Resources:
     """What changes a session's resources returns all of them, for the caller to save in it."""
 
     def __init__(
-        self,
-        database: Database,
-        blobs: BlobStore,
-        credentials: Credentials,
-        networks: Networks | None = None,
+        self, database: Database, blobs: BlobStore, credentials: Credentials, networks: Networks
     ) -> None:
         self._database = database
         self._blobs = blobs
@@ -139,7 +135,7 @@ class Resources:
     def _check_scheme(self, tx: Tx, environment: Environment, url: str) -> None:
         parts = urlsplit(url)
         if parts.scheme == "http":
-            grants = self._networks.grants_in(tx, environment.id) if self._networks else []
+            grants = self._networks.grants_in(tx, environment.id)
             if not is_granted(parts.hostname or "", parts.port or 80, grants):
                 raise Invalid(
                     f"Use https:// for {parts.netloc}. Plain HTTP is only for a private host "
