@@ -7,10 +7,12 @@ import os
 import resource
 import socket
 from collections.abc import AsyncIterator
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from hostler.api.websocket import MAX_MESSAGE_BYTES
 from hostler.core.errors import Misconfigured
 from hostler.runtime.accounts import new_key
 from hostler.runtime.services import Runtime, open_runtime
@@ -67,7 +69,10 @@ class HttpServer:
         config = uvicorn.Config(
             app,
             http="httptools",
-            ws="none",
+            ws=_websocket_protocol,  # type: ignore[arg-type]
+            ws_max_size=MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            ws_ping_timeout=None,  # back-pressure holds a pong up for as long as it lasts
             lifespan="off",
             interface="asgi3",
             log_config=None,
@@ -90,6 +95,13 @@ class HttpServer:
         for _, ticking in servers:
             ticking.cancel()
         await asyncio.gather(*(server.shutdown() for server, _ in servers))
+
+
+def _websocket_protocol(**arguments: Any) -> asyncio.Protocol:
+    """Loaded by the first WebSocket, so that no start pays for it."""
+    from uvicorn.protocols.websockets.wsproto_impl import WSProtocol
+
+    return WSProtocol(**arguments)
 
 
 async def finish_loading(runtime: Runtime) -> None:

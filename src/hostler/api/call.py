@@ -1,10 +1,11 @@
 """One authenticated request, as its handler sees it."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import parse_qs, quote
 
 import msgspec
 from starlette.types import Receive, Scope, Send
@@ -20,6 +21,7 @@ from hostler.store.sql import Tx
 T = TypeVar("T")
 
 MAX_IDEMPOTENCY_KEY = 255
+_HOST = re.compile(r"([\w.-]+|\[[0-9a-f:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?", re.ASCII)
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
     (b"cache-control", b"no-cache, no-transform"),
@@ -29,6 +31,7 @@ _STREAM_HEADERS = [
 
 class Call:
     caller: Caller
+    key: str | None
     tx: Tx  # set while a function runs in this call's transaction
 
     def __init__(
@@ -42,22 +45,41 @@ class Call:
         self.request_id = new_id("req_")
         self.answered = False
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
-        self._send = send
+        self.send = send
         self._id_header = id_header
 
     def header(self, name: bytes) -> str | None:
         value = self._headers.get(name)
         return value.decode("latin-1") if value else None
 
+    def origin(self) -> str | None:
+        """Where a browser reaches this server. None if only a background engine runs."""
+        if public_url := self.runtime.settings.public_url:
+            return public_url.rstrip("/")
+        if "origin" in self.scope:  # the operator's socket has no address of its own
+            return self.scope["origin"]  # type: ignore[no-any-return]
+        if not _HOST.fullmatch(host := self.header(b"host") or ""):
+            raise Invalid("The Host header does not name this server.")
+        return f"{'https' if self.header(b'x-forwarded-proto') == 'https' else 'http'}://{host}"
+
     async def authenticate(self) -> None:
         scheme, _, token = (self.header(b"authorization") or "").partition(" ")
         key = self.header(b"x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
-        self._revocations = self.runtime.accounts.revocations
+        if self.scope["type"] == "websocket":  # to which a browser cannot add a header
+            for ticket in parse_qs(self.scope["query_string"].decode()).get("ticket", [])[:1]:
+                key = self.runtime.terminals.redeem(ticket, self.path.get("id", ""))
+        self.key, self._revocations = key, self.runtime.accounts.revocations
         self.caller = await self.runtime.accounts.authenticate(key)
+
+    async def check_key(self) -> None:
+        """Raises Unauthenticated if it has been revoked since."""
+        if self._revocations != (revocations := self.runtime.accounts.revocations):
+            await self.runtime.accounts.authenticate(self.key)
+            self._revocations = revocations
 
     async def _key_still_works(self) -> bool:
         try:
-            await self.authenticate()
+            await self.check_key()
         except Unauthenticated:
             return False
         return True
@@ -109,7 +131,7 @@ class Call:
     ) -> None:
         length = (b"content-length", b"%d" % len(body))
         await self._start(status, [(b"content-type", content_type), length, *headers])
-        await self._send({"type": "http.response.body", "body": body})
+        await self.send({"type": "http.response.body", "body": body})
 
     async def download(
         self,
@@ -133,7 +155,7 @@ class Call:
             await self._chunk(first)
             while not leaving.done() and (chunk := await anext(chunks, None)) is not None:
                 await self._chunk(chunk)
-            await self._send({"type": "http.response.body"})
+            await self.send({"type": "http.response.body"})
         finally:
             leaving.cancel()
             await chunks.aclose()
@@ -149,27 +171,26 @@ class Call:
     ) -> None:
         """Send server-sent events until the subscription ends or the client leaves."""
         await self._start(status, list(_STREAM_HEADERS))
-        accounts = self.runtime.accounts
         leaving = asyncio.create_task(self._end_on_disconnect(subscription))
         try:
             await self._chunk(opening or b": connected\n\n")
             while (items := await subscription.next()) is not None and not leaving.done():
-                if self._revocations != accounts.revocations and not await self._key_still_works():
+                if not await self._key_still_works():
                     break
                 if frames := render(items) if items else b": ping\n\n":
                     await self._chunk(frames)
                 del items, frames  # an idle stream holds nothing
-            await self._send({"type": "http.response.body", "body": closing()})
+            await self.send({"type": "http.response.body", "body": closing()})
         finally:
             leaving.cancel()
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         self.answered = True
         headers.append((self._id_header, self.request_id.encode()))
-        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        await self.send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def _chunk(self, frames: bytes) -> None:
-        await self._send({"type": "http.response.body", "body": frames, "more_body": True})
+        await self.send({"type": "http.response.body", "body": frames, "more_body": True})
 
     async def _end_on_disconnect(self, subscription: Subscription) -> None:
         await self._disconnected()

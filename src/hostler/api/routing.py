@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from hostler.api.call import Call
 from hostler.api.decoding import decode_body, decode_query
+from hostler.api.websocket import refusing
 from hostler.core import errors
 from hostler.core.access import Permission
 from hostler.core.errors import Forbidden, HostlerError, Invalid
@@ -19,6 +20,8 @@ from hostler.runtime.services import Runtime
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 logger = logging.getLogger(__name__)
+
+WEBSOCKET = "WebSocket"  # stands where a method would
 
 
 class MethodNotAllowed(HostlerError):
@@ -81,6 +84,10 @@ class Router:
     def delete(self, path: str, permission: Permission) -> Callable[[Handler], Handler]:
         return self._add("DELETE", path, permission, 200)
 
+    def websocket(self, path: str, permission: Permission) -> Callable[[Handler], Handler]:
+        """An error is answered in HTTP until the handler accepts and sets `call.answered`."""
+        return self._add(WEBSOCKET, path, permission, 101)
+
     def _add(
         self, method: str, path: str, permission: Permission, status: int, streams: bool = False
     ) -> Callable[[Handler], Handler]:
@@ -112,6 +119,8 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         runtime = scope.get("runtime", self._runtime)  # an engine has a view for each caller
+        if scope["type"] == "websocket":
+            scope["method"], send = WEBSOCKET, refusing(send)
         call = Call(runtime, scope, receive, send, self._dialect.request_id_header)
         try:
             await self._handle(call)

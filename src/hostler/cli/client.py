@@ -1,5 +1,6 @@
 """A client of the HTTP API. It uses the standard library's, which loads fastest."""
 
+import base64
 import contextlib
 import http.client
 import json
@@ -51,8 +52,9 @@ class Client:
     hints: Hints
     place: str
     background = False  # whether a background engine answers
+    _socket: socket.socket  # of the latest request
 
-    def get(self, path: str, **query: Any) -> Json:
+    def get(self, path: str, /, **query: Any) -> Json:
         return self._json("GET", with_query(path, **query))
 
     def post(self, path: str, body: Json | None = None) -> Json:
@@ -61,13 +63,14 @@ class Client:
     def delete(self, path: str) -> Json:
         return self._json("DELETE", path)
 
-    def download(self, path: str, **query: Any) -> Iterator[bytes]:
+    def download(self, path: str, /, **query: Any) -> Iterator[bytes]:
         """An answer of any size. The request is made at once, and a refusal is raised here."""
         return self._chunks(self._send("GET", with_query(path, **query), None, {}))
 
     def upload(
         self,
         path: str,
+        /,
         chunks: Iterable[bytes],
         size: int | None = None,
         content_type: str = "application/octet-stream",
@@ -79,7 +82,19 @@ class Client:
             headers["content-length"] = str(size)
         return self._answer("POST", with_query(path, **query), _Upload(chunks), headers)
 
-    def each(self, path: str, **query: Any) -> Iterator[Json]:
+    def websocket(self, path: str, /, **query: Any) -> tuple[socket.socket, bytes]:
+        """A non-blocking socket after its handshake, and what has been read from it since."""
+        headers = {"connection": "upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+        headers["sec-websocket-key"] = base64.b64encode(os.urandom(16)).decode()
+        with self._send("GET", with_query(path, **query), None, headers) as response:
+            if response.status != 101:
+                raise Unavailable(f"{self.place} did not open a WebSocket. Is a proxy in the way?")
+            self._socket.setblocking(False)
+            with contextlib.suppress(OSError):  # with TLS, that there is nothing yet
+                return self._socket, response.fp.read1() or b""
+        return self._socket, b""
+
+    def each(self, path: str, /, **query: Any) -> Iterator[Json]:
         """Every row of a list, fetched a page at a time."""
         page = None
         while True:
@@ -131,8 +146,8 @@ class Client:
         failed_at = None
         while True:
             try:
-                response = self._exchange(method, path, body, headers | {"connection": "close"})
-                if response.status == 200:
+                response = self._exchange(method, path, body, {"connection": "close"} | headers)
+                if response.status in (200, 101):
                     return response
                 problem = self._refusal(response)
                 if response.status not in (502, 503, 504):
@@ -145,6 +160,19 @@ class Client:
                 raise problem
             self._recover(problem, waited)
             sleep(min(0.004 + waited / 100, 0.25))
+
+    def _ask(
+        self,
+        connection: http.client.HTTPConnection,
+        method: str,
+        path: str,
+        body: Payload,
+        headers: dict[str, str],
+    ) -> http.client.HTTPResponse:
+        self._socket = connection.sock
+        with contextlib.suppress(ConnectionError):  # a server that refuses a body has said why
+            connection.request(method, path, body, headers)
+        return connection.getresponse()
 
     def _refusal(self, response: http.client.HTTPResponse) -> HostlerError:
         try:
@@ -187,7 +215,7 @@ class RemoteClient(Client):
         connection = kind(*self._address, timeout=SILENCE_SECONDS)
         connection.connect()
         headers = headers | {"x-api-key": self._key}
-        response = _ask(connection, method, self._url.path + path, body, headers)
+        response = self._ask(connection, method, self._url.path + path, body, headers)
         self._reached = True
         return response
 
@@ -209,7 +237,7 @@ class LocalClient(Client):
         self._greeted = False
         self.owner: Json = {}
 
-    def each(self, path: str, **query: Any) -> Iterator[Json]:
+    def each(self, path: str, /, **query: Any) -> Iterator[Json]:
         return iter(()) if is_unused(self._settings) else super().each(path, **query)
 
     def _exchange(
@@ -235,7 +263,7 @@ class LocalClient(Client):
         connection.sock.settimeout(SILENCE_SECONDS)
         with socket_path(self._data_dir, OPERATOR_SOCKET) as address:
             connection.sock.connect(address)
-        return _ask(connection, method, path, body, headers)
+        return self._ask(connection, method, path, body, headers)
 
     def _recover(self, problem: HostlerError, waited: float) -> None:
         self._greeted = False
@@ -245,19 +273,7 @@ class LocalClient(Client):
             self._launcher.ensure_owner()
 
 
-def _ask(
-    connection: http.client.HTTPConnection,
-    method: str,
-    path: str,
-    body: Payload,
-    headers: dict[str, str],
-) -> http.client.HTTPResponse:
-    with contextlib.suppress(ConnectionError):  # a server that refuses a body has said why
-        connection.request(method, path, body, headers)
-    return connection.getresponse()
-
-
-def with_query(path: str, **query: Any) -> str:
+def with_query(path: str, /, **query: Any) -> str:
     given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given, doseq=True, errors='surrogateescape')}"
 

@@ -37,7 +37,7 @@ class SavedFiles:
     async def read(self, path: str) -> AsyncGenerator[bytes, None]:
         if (entry := await self._resolve(path)).kind == "folder":
             raise FileError("Is a directory")
-        async with aclosing(self._content(entry)) as chunks:
+        async with aclosing(self._blobs.read(entry.digest)) as chunks:
             async for chunk in chunks:
                 yield chunk
 
@@ -57,17 +57,13 @@ class SavedFiles:
         name = posixpath.basename(folder.path)
         yield _tar_header(name, folder)
         async for entry in trees.walk(self._blobs, self._root, folder.path):
-            if entry.path != folder.path:
-                yield _tar_header(name + entry.path.removeprefix(folder.path), entry)
+            yield _tar_header(name + entry.path.removeprefix(folder.path), entry)
             if entry.kind == "file":
-                async with aclosing(self._content(entry)) as chunks:
+                async with aclosing(self._blobs.read(entry.digest)) as chunks:
                     async for chunk in chunks:
                         yield chunk
                 yield bytes(-entry.size % tarfile.BLOCKSIZE)
         yield bytes(2 * tarfile.BLOCKSIZE)
-
-    def _content(self, entry: Entry) -> AsyncGenerator[bytes, None]:
-        return self._blobs.read(entry.digest)
 
     async def _resolve(self, path: str) -> Entry:
         """Follow symlinks as the sandbox would have, as long as they stay in the checkpoint."""

@@ -21,6 +21,10 @@ MOST_TICKETS = 10_000
 MOST_PER_SESSION = 16
 
 
+class NotSaved(HostlerError):
+    """The program has ended, and its files are in the sandbox but in no checkpoint."""
+
+
 class _Ticket(NamedTuple):
     key: str
     session_id: str
@@ -81,7 +85,10 @@ class Terminals:
                 raise
             finally:
                 await console.close(force=revoked)
-                await self._visits.save(tenant, session_id)
+                try:
+                    await self._visits.save(tenant, session_id)
+                except HostlerError as error:
+                    raise NotSaved(f"The files were not saved. {error.message}") from None
 
     async def _keep_alive(self, tenant: str, session_id: str) -> None:
         while True:

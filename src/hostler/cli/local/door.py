@@ -12,6 +12,7 @@ from hostler.api.anthropic import DIALECT
 from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.routing import Endpoint, Router
+from hostler.api.websocket import refusing
 from hostler.cli.local.address import HELLO, KEYS_HEADER, RELAYED_HEADER, RETIRE
 from hostler.cli.local.keyring import Keyring
 from hostler.cli.local.model_keys import ModelKeys
@@ -26,6 +27,7 @@ _STREAM = re.compile(r"/v1/oma/sessions/(\w+)/events/stream")
 class Hello(Body):
     model_keys: ModelKeys = {}
     serving: bool = False  # from `hostler serve`, which relays from now on
+    origin: str | None = None  # where that listens
 
 
 class Door:
@@ -33,6 +35,7 @@ class Door:
 
     def __init__(self, runtime: Runtime, app: ASGIApp, operator_key: str, keys: ModelKeys) -> None:
         self.runtime = runtime
+        self.origin: str | None = None  # of the server's port
         self._keys = keys
         self._app = app
         self._credential = (b"x-api-key", operator_key.encode())
@@ -50,6 +53,8 @@ class Door:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["headers"] = [*scope["headers"], self._credential]
+        if not _is_relayed(scope):
+            scope["origin"] = self.origin
         await self._own.get(scope["path"], self._app)(scope, receive, send)
 
     async def greet(self, hello: Hello) -> Json:
@@ -92,6 +97,7 @@ class EngineDoor(Door):
 
     async def greet(self, hello: Hello) -> Json:
         if hello.serving:
+            self.origin = hello.origin
             self._keyring.server = self._keyring.view(hello.model_keys)
             if not self._resumed:
                 self._resumed = True
@@ -117,6 +123,7 @@ class EngineDoor(Door):
 
     async def _count(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if self.closed.is_set():  # the caller tries again, and finds the next owner
+            send = refusing(send) if scope["type"] == "websocket" else send
             await Call(self.runtime, scope, receive, send, b"request-id").answer(503, b"")
             return
         self._requests += 1

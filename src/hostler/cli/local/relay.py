@@ -14,12 +14,14 @@ from aiohttp import (
     ClientTimeout,
     DummyCookieJar,
     UnixConnector,
+    WSServerHandshakeError,
 )
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from yarl import URL
 
+from hostler.api.websocket import MAX_MESSAGE_BYTES, bridge
 from hostler.cli.local.address import (
     HELLO,
     OPERATOR_SOCKET,
@@ -67,7 +69,10 @@ class Relay:
         self._open.set()
 
     async def follow(
-        self, keys: ModelKeys, on_ready: Callable[[bool, list[tuple[str, str]]], object]
+        self,
+        keys: ModelKeys,
+        origin: str,
+        on_ready: Callable[[bool, list[tuple[str, str]]], object],
     ) -> bool:
         """Relay until the engine is gone. False if none answered.
 
@@ -82,7 +87,7 @@ class Relay:
                 self._engine[name] = await stack.enter_async_context(_session(path))
             stack.callback(self._open.clear)  # before the sessions close
             post = self._engine[OPERATOR_SOCKET].post
-            hello = {"model_keys": keys, "serving": True}
+            hello = {"model_keys": keys, "serving": True, "origin": origin}
             await (await post(_ORIGIN + HELLO, json=hello, raise_for_status=True)).read()
             models = await self._engine[OPERATOR_SOCKET].get(f"{_ORIGIN}/v1/models")
             found = []
@@ -121,15 +126,30 @@ class Relay:
             if name in (b"x-api-key", b"authorization")
         )
         target = scope["raw_path"] + b"?" + scope["query_string"]
-        headers = [pair for pair in scope["headers"] if pair[0] not in _OWN_HEADERS]
+        url = URL(f"{_ORIGIN}/{target.decode('latin-1').removeprefix('/')}", encoded=True)
+        headers = [
+            (name.decode(), value.decode(errors="replace"))
+            for name, value in scope["headers"]
+            if name not in _OWN_HEADERS and not name.startswith(b"sec-websocket-")
+        ]
+        engine = self._engine[OPERATOR_SOCKET if is_admin else RELAY_SOCKET]
+        if scope["type"] == "websocket":
+            try:
+                far = await engine.ws_connect(
+                    url,
+                    headers=headers,
+                    protocols=scope["subprotocols"],
+                    max_msg_size=MAX_MESSAGE_BYTES,
+                )
+            except WSServerHandshakeError as refusal:
+                await Response(None, refusal.status)(scope, receive, send)
+            else:
+                await bridge(far, receive, send)
+            return
         has_body = any(n in (b"content-length", b"transfer-encoding") for n, _ in scope["headers"])
         body: AsyncIterator[bytes] | None = Request(scope, receive).stream() if has_body else None
-        async with self._engine[OPERATOR_SOCKET if is_admin else RELAY_SOCKET].request(
-            scope["method"],
-            URL(f"{_ORIGIN}/{target.decode('latin-1').removeprefix('/')}", encoded=True),
-            headers=[(name.decode(), value.decode(errors="replace")) for name, value in headers],
-            data=body,
-            allow_redirects=False,
+        async with engine.request(
+            scope["method"], url, headers=headers, data=body, allow_redirects=False
         ) as answer:
             response = StreamingResponse(self._chunks(answer), answer.status)
             response.raw_headers = [

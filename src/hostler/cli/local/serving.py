@@ -42,6 +42,8 @@ async def serve(settings: Settings) -> None:
         first_start = not key_file.exists()
         key = settings.api_key or claim.private_text(key_file.name, new_key)
         welcome = Welcome(settings, listener.getsockname()[1], key_file, first_start)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        origin = f"http://{host}:{listener.getsockname()[1]}"
         stack.push_async_callback((http := server.HttpServer()).close)
 
         relay: Relay | None = None
@@ -56,12 +58,13 @@ async def serve(settings: Settings) -> None:
                     raise
             if relay is None:
                 await http.add(relay := _new_relay(settings, key), listener)
-            if await relay.follow(model_keys(settings), welcome.show_relaying):
+            if await relay.follow(model_keys(settings), origin, welcome.show_relaying):
                 deadline = monotonic() + PATIENCE_SECONDS
             await asyncio.sleep(0.02)
 
         app = create_app(runtime)
-        doors = {OPERATOR_SOCKET: Door(runtime, app, key, model_keys(settings))}
+        door = Door(runtime, app, key, model_keys(settings))
+        door.origin, doors = origin, {OPERATOR_SOCKET: door}
         await stack.enter_async_context(answering(runtime, http, settings.data_dir, doors))
         if relay:
             relay.take_over(app)
