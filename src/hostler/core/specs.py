@@ -78,6 +78,9 @@ class Network(Struct):
     allow_mcp_servers: bool = False
 
 
+MANAGERS = ("apt", "cargo", "gem", "go", "npm", "pip")
+
+
 class Environment(Resource):
     """A recipe for sandboxes."""
 

@@ -1,11 +1,61 @@
-"""Builds each environment's layer once."""
+"""Builds each environment's layer once, for all of a tenant's environments with that recipe."""
 
+import asyncio
+import hashlib
+import logging
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from hostler.core.errors import HostlerError
+from hostler.core.ids import new_id, now
 from hostler.core.specs import Environment
+from hostler.runtime.images import Images
 from hostler.runtime.network import Networks
-from hostler.sandbox.base import Sandboxes
+from hostler.sandbox.base import (
+    Blueprint,
+    BuildFailed,
+    BuildJob,
+    Recipe,
+    Sandboxes,
+    SandboxUnavailable,
+)
+from hostler.sandbox.output import Capture
 from hostler.settings import Settings
+from hostler.store import collections
 from hostler.store.blobs import BlobStore
+from hostler.store.builds import Build, BuildFiles
 from hostler.store.database import Database
+from hostler.store.paging import Window
+
+logger = logging.getLogger(__name__)
+
+BUILD_SECONDS = 3600
+MOST_AT_ONCE = 2
+RETRY_AFTER = timedelta(minutes=10)
+KEEP_UNUSED = timedelta(days=7)
+LOG_BYTES, LOG_END_CHARACTERS = 256 * 1024, 3000
+_USE_RECORDED_EVERY = timedelta(hours=1)
+_PLAIN = Blueprint()
+
+
+@dataclass(frozen=True)
+class _Running:
+    task: asyncio.Task[None]
+    log: Capture
+
+
+def recipe_of(environment: Environment) -> Recipe | None:
+    """None if there is nothing to build."""
+    image, packages, commands = environment.image, environment.packages, environment.setup_commands
+    if not (packages or commands):
+        return Recipe(image) if image else None
+    return Recipe(image, packages, commands, environment.variables)
 
 
 class Builds:
@@ -17,20 +67,165 @@ class Builds:
         sandboxes: Sandboxes,
         networks: Networks,
     ) -> None:
-        self._sandboxes = sandboxes
+        self.images = Images(settings, database, blobs, networks)
+        self._database, self._sandboxes, self._networks = database, sandboxes, networks
+        self._files = BuildFiles(settings.data_dir)
+        self._builds: dict[str, Build] | None = None
+        self._running: dict[str, _Running] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
+        self._writing = asyncio.Lock()
+        self._closed = False
 
-    def warm(self, tenant: str, environment: Environment) -> None:
+    def warm(self, tenant: str, environment: Environment, *, retry: bool = False) -> None:
         """Sessions of it will soon want sandboxes. Returns at once."""
-        from hostler.sandbox.base import Blueprint
-
-        self._sandboxes.warm(Blueprint())
+        if recipe_of(environment) is None:
+            self._sandboxes.warm(_PLAIN)
+        elif not self._closed:
+            self._background(self._warm(tenant, environment, retry))
 
     async def layer(self, tenant: str, environment: Environment) -> str | None:
         """Waits for the build. Raises SandboxUnavailable with the end of a failed one's log."""
-        return None
+        if (recipe := recipe_of(environment)) is None:
+            return None
+        build = await self._ensure(tenant, environment, recipe, _worth_retrying)
+        key = _key(tenant, recipe)
+        if build.layer is None and (running := self._running.get(key)):
+            await asyncio.wait([running.task])
+        if build.layer is None:
+            raise SandboxUnavailable(
+                f"The environment could not be built. {build.error or 'The server is stopping.'}\n"
+                f"{build.log[-LOG_END_CHARACTERS:].rstrip()}\n"
+                f"A person can try again with `hostler environments build {environment.id}`."
+            )
+        if build.used_at is None or now() - build.used_at > _USE_RECORDED_EVERY:
+            build.used_at = now()
+            self._background(self._store(key))
+        return build.layer
+
+    async def status(self, tenant: str, environment: Environment) -> Build | None:
+        """None if there is nothing to build."""
+        return await self._report(tenant, environment, lambda _: False)
+
+    async def start(self, tenant: str, environment: Environment, *, rebuild: bool) -> Build | None:
+        """Try a failed build again, or with `rebuild` any that is not running."""
+        return await self._report(tenant, environment, lambda b: rebuild or b.status == "failed")
 
     async def tidy(self) -> None:
-        pass
+        """Forget what no environment describes and no session has used lately."""
+        builds = await self._all()
+        for tenant in {build.tenant for build in builds.values()}:
+            everything = partial(collections.environments.page, window=Window(limit=2**31))
+            environments, _ = await self._database.read(tenant, everything)
+            current = {_key(tenant, r): e for e in environments if (r := recipe_of(e))}
+            for key, build in list(builds.items()):
+                if build.tenant != tenant or key in self._running:
+                    continue
+                if key in current:
+                    if build.status == "building":  # a crash cut it short
+                        await self.status(tenant, current[key])
+                elif build.used_at is None or now() - build.used_at > KEEP_UNUSED:
+                    del builds[key]
+                    await self._store(key)
+        await self._sandboxes.layers.remove_all_but(self._is_wanted)
 
     async def close(self) -> None:
-        pass
+        self._closed = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _is_wanted(self, layer: str) -> bool:
+        key = layer.partition("-")[0]
+        build = (self._builds or {}).get(key)
+        return key in self._running or (build is not None and build.layer == layer)
+
+    async def _warm(self, tenant: str, environment: Environment, retry: bool) -> None:
+        build = await self._report(tenant, environment, lambda b: retry and b.status == "failed")
+        if build and build.layer:
+            self._sandboxes.warm(Blueprint(build.layer))
+
+    async def _report(
+        self, tenant: str, environment: Environment, again: Callable[[Build], bool]
+    ) -> Build | None:
+        if (recipe := recipe_of(environment)) is None:
+            return None
+        build = await self._ensure(tenant, environment, recipe, again)
+        running = self._running.get(_key(tenant, recipe))
+        return replace(build, log=running.log.text()) if running else build
+
+    async def _ensure(
+        self, tenant: str, environment: Environment, recipe: Recipe, again: Callable[[Build], bool]
+    ) -> Build:
+        """Start it if it never ran to its end, if its layer is lost, or if `again` says so."""
+        builds, key = await self._all(), _key(tenant, recipe)
+        build = builds.get(key) or builds.setdefault(key, Build(tenant=tenant))
+        if build.layer and not self._sandboxes.layers.exists(build.layer):
+            build.layer, build.status = None, "building"
+        due = build.status == "building" or again(build)
+        if due and key not in self._running and not self._closed:
+            build.status, build.started_at, build.ended_at = "building", now(), None
+            build.error, build.log = None, ""
+            log = Capture(LOG_BYTES)
+            job = BuildJob(
+                f"{key}-{new_id()}",
+                recipe,
+                partial(self.images.fetch, tenant, environment, log.add) if recipe.image else None,
+                lambda sandbox: self._networks.connect(sandbox, tenant, None, environment),
+                log.add,
+            )
+            self._running[key] = _Running(self._background(self._build(key, build, job)), log)
+        return build
+
+    async def _build(self, key: str, build: Build, job: BuildJob) -> None:
+        try:
+            await self._store(key)
+            async with self._slots, asyncio.timeout(BUILD_SECONDS):
+                await self._sandboxes.layers.build(job)
+            build.layer = job.name
+        except (BuildFailed, SandboxUnavailable, HostlerError) as error:
+            build.error = str(error)
+        except TimeoutError:
+            build.error = f"It took longer than {BUILD_SECONDS // 60} minutes."
+        except Exception:
+            logger.exception("A build failed")
+            build.error = "The server met an error, which is in its log."
+        finally:
+            build.log = self._running.pop(key).log.text()
+        build.status, build.ended_at = "failed" if build.error else "ready", now()
+        if not build.error:
+            self._sandboxes.warm(Blueprint(build.layer))
+        await self._store(key)
+
+    async def _all(self) -> dict[str, Build]:
+        if self._builds is None:
+            async with self._writing:
+                if self._builds is None:
+                    self._builds = await asyncio.to_thread(self._files.load)
+        return self._builds
+
+    async def _store(self, key: str) -> None:
+        """If this fails, the worst that follows is one more build."""
+        builds = await self._all()
+        async with self._writing:
+            try:
+                if build := builds.get(key):
+                    await asyncio.to_thread(self._files.save, key, replace(build))
+                else:
+                    await asyncio.to_thread(self._files.delete, key)
+            except OSError as error:
+                logger.warning("Could not record a build: %s", error)
+
+    def _background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def _key(tenant: str, recipe: Recipe) -> str:
+    return hashlib.sha256(msgspec.json.encode([tenant, recipe], order="sorted")).hexdigest()[:32]
+
+
+def _worth_retrying(build: Build) -> bool:
+    """A registry may have been down, and nobody may be there to ask for another try."""
+    return not build.layer and now() - (build.ended_at or now()) > RETRY_AFTER

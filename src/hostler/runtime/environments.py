@@ -1,5 +1,6 @@
 """Environments. A session copies its own, so later changes here do not reach it."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -7,39 +8,111 @@ from hostler.core.errors import Invalid
 from hostler.core.ids import now
 from hostler.core.limits import check_metadata
 from hostler.core.specs import Environment
+from hostler.net import hosts
 from hostler.runtime.builds import Builds
 from hostler.store.collections import environments
 from hostler.store.sql import Tx
 
+MOST_PACKAGES, MOST_COMMANDS, MOST_VARIABLES = 500, 100, 200
+MOST_TEXT_BYTES = 64 * 1024  # of one command, and of all variables
+
+_PACKAGE = re.compile(r"[^\s\x00-\x1f-][^\x00-\x1f]{0,499}")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_RESERVED = re.compile(r"HOME|(?i:(https?|all)_proxy)|__hostler.*")
+
 
 def create(tx: Tx, builds: Builds, environment: Environment) -> Environment:
-    _check(environment)
-    tx.after_commit(partial(builds.warm, tx.tenant, environment))
+    _admit(tx, builds, environment, Environment(id="", name=""))
     return environments.add(tx, environment)
 
 
 def update(
-    tx: Tx, environment_id: str, change: Callable[[Environment], Environment]
+    tx: Tx, builds: Builds, environment_id: str, change: Callable[[Environment], Environment]
 ) -> Environment:
-    environment = environments.get(tx, environment_id, lock=True)
-    if environment.archived_at:
-        raise Invalid(
-            f"The environment {environment_id} is archived, so it can only be read.",
-            code="environment_archived",
-        )
+    environment = get_unarchived(tx, environment_id, lock=True)
     if (changed := change(environment)) != environment:
-        _check(changed)
+        _admit(tx, builds, changed, environment)
         changed.updated_at = now()
         environments.save(tx, changed)
     return changed
 
 
-def _check(environment: Environment) -> None:
+def get_unarchived(tx: Tx, environment_id: str, *, lock: bool = False) -> Environment:
+    environment = environments.get(tx, environment_id, lock=lock)
+    if environment.archived_at:
+        raise Invalid(
+            f"The environment {environment_id} is archived, so it can only be read.",
+            code="environment_archived",
+        )
+    return environment
+
+
+def _admit(tx: Tx, builds: Builds, environment: Environment, old: Environment) -> None:
+    """Check it, and build it once it is saved."""
     if not 0 < len(environment.name.strip()) <= 256:
         raise Invalid("An environment's name has 1 to 256 characters.", param="name")
     if len(environment.description or "") > 2048:
         raise Invalid("A description has at most 2,048 characters.", param="description")
-    hosts = environment.network.allowed_hosts or []
-    if len(hosts) > 1000 or any(not 0 < len(host) <= 260 for host in hosts):
-        raise Invalid("Allow at most 1,000 hosts, of 1 to 260 characters.", param="allowed_hosts")
     check_metadata(environment.metadata)
+    _check_hosts(environment.network.allowed_hosts or [], old.network.allowed_hosts or [])
+    _check_packages(environment)
+    _check_commands(environment.setup_commands)
+    _check_variables(environment.variables)
+    if environment.image not in (None, old.image):
+        builds.images.check(tx, environment.image or "")
+    tx.after_commit(partial(builds.warm, tx.tenant, environment, retry=True))
+
+
+def _check_hosts(entries: list[str], stored: list[str]) -> None:
+    if len(entries) > 1000 or any(not 0 < len(entry) <= 260 for entry in entries):
+        raise Invalid("Allow at most 1,000 hosts, of 1 to 260 characters.", param="allowed_hosts")
+    for entry in sorted(set(entries).difference(stored)):
+        if not hosts.pattern(entry)[0]:
+            raise Invalid(
+                f"{entry!r} is not a host. Write example.com, *.example.com or example.com:8443.",
+                param="allowed_hosts",
+            )
+
+
+def _check_packages(environment: Environment) -> None:
+    network = environment.network
+    for manager, names in environment.packages.items():
+        param = f"config.packages.{manager}"
+        if len(names) > MOST_PACKAGES:
+            raise Invalid(f"List at most {MOST_PACKAGES} packages for {manager}.", param=param)
+        for name in names:
+            if not _PACKAGE.fullmatch(name):
+                raise Invalid(
+                    f"{name[:100]!r} is not a package. For options, use a setup command.",
+                    param=param,
+                )
+        if network.allowed_hosts is not None and not network.allow_package_managers:
+            raise Invalid(
+                "Under limited networking, `packages` needs `allow_package_managers: true`.",
+                param="config.networking.allow_package_managers",
+            )
+
+
+def _check_commands(commands: list[str]) -> None:
+    sound = all(
+        c.strip() and "\0" not in c and len(c.encode()) <= MOST_TEXT_BYTES for c in commands
+    )
+    if len(commands) > MOST_COMMANDS or not sound:
+        raise Invalid(
+            f"Give at most {MOST_COMMANDS} setup commands of 1 byte to 64 KB, without NUL.",
+            param="_oma.setup_commands",
+        )
+
+
+def _check_variables(variables: dict[str, str]) -> None:
+    refusal = partial(Invalid, param="_oma.variables")
+    size = sum(len(f"{name}={value}".encode()) for name, value in variables.items())
+    if len(variables) > MOST_VARIABLES or size > MOST_TEXT_BYTES:
+        raise refusal(f"Give at most {MOST_VARIABLES} variables, of 64 KB in all.")
+    for name, value in variables.items():
+        if not _VARIABLE.fullmatch(name):
+            raise refusal(f"{name[:100]!r} is not a variable's name: use letters, digits and _.")
+        if _RESERVED.fullmatch(name):
+            raise refusal(f"The sandbox sets {name} itself.")
+        if "\0" in value:
+            raise refusal(f"The value of {name} holds NUL.")

@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -47,6 +49,10 @@ class SandboxLost(SandboxUnavailable):
         super().__init__("The sandbox stopped. Its files are kept: try again to get a new one.")
 
 
+class BuildFailed(Exception):
+    """The message names the step or the cause. What the steps printed is in the build's log."""
+
+
 class FileError(Exception):
     """A file could not be read or written. The message gives the reason, without the path."""
 
@@ -65,6 +71,26 @@ class Blueprint(Struct, frozen=True):
     layer: str | None = None
     variables: tuple[tuple[str, str], ...] = ()
     authority: str | None = None
+
+
+class Recipe(Struct, frozen=True):
+    """What a layer is built from. Its `variables` hold during the build."""
+
+    image: str | None = None
+    packages: dict[str, list[str]] = {}  # by package manager
+    setup_commands: list[str] = []
+    variables: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class BuildJob:
+    """`fetch_image` fills a folder as `images.formats` says. `connect` opens the gateway."""
+
+    name: str
+    recipe: Recipe
+    fetch_image: Callable[[Path], Awaitable[None]] | None
+    connect: Callable[["Sandbox"], Awaitable[None]]
+    log: Sink
 
 
 class ProcessInfo(Struct):
@@ -220,16 +246,32 @@ class LastingFiles(Protocol):
         """Only while no sandbox runs on them. One that is cut short leaves no generation."""
 
 
+class Layers(Protocol):
+    """Built recipes, by name. They outlast the server, and never change."""
+
+    async def build(self, job: BuildJob) -> None:
+        """In isolation. One that is cut short leaves no layer. Raises BuildFailed."""
+
+    def exists(self, name: str) -> bool: ...
+
+    async def remove_all_but(self, wanted: Callable[[str], bool]) -> None:
+        """Those that a session's sandbox runs on stay too."""
+
+
 class Sandboxes(Protocol):
     """A back end. It keeps one sandbox per session, and the session's files when that stops."""
 
     @property
     def files(self) -> LastingFiles: ...
 
+    @property
+    def layers(self) -> Layers: ...
+
     async def open(self, session_id: str, blueprint: Blueprint) -> Sandbox:
         """The session's live sandbox, started if need be. Raises SandboxUnavailable.
 
-        In a live one, a changed blueprint's variables and authority hold from the next command.
+        In a live one, a changed blueprint's variables and authority hold from the next command,
+        and its layer from the next start.
         """
 
     def warm(self, blueprint: Blueprint) -> None:

@@ -91,7 +91,7 @@ async def test_environment_updates_keep_what_they_omit(client):
 
     assert (changed.config, changed.metadata) == (made.config, {"b": "2"})
     assert await environments.retrieve(made.id) == changed
-    with pytest.raises(anthropic.BadRequestError, match="packages"):
+    with pytest.raises(anthropic.BadRequestError, match="allow_package_managers"):
         await environments.update(made.id, config={"type": "cloud", "packages": {"pip": ["six"]}})
     assert (await environments.delete(made.id)).environment_id == made.id
     with pytest.raises(anthropic.NotFoundError):

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Literal, TypeVar
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
 from hostler.api.anthropic.fields import MetadataPatch, given, patched
@@ -13,13 +13,12 @@ from hostler.api.pages import Json, ListQuery, page_of
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.ids import new_id
-from hostler.core.specs import Environment, Network
+from hostler.core.specs import MANAGERS, Environment, Network
 from hostler.runtime import environments
 from hostler.store import collections
 
 T = TypeVar("T")
 router = Router()
-_MANAGERS = ("apt", "cargo", "gem", "go", "npm", "pip")
 
 
 class Unrestricted(Body, tag="unrestricted"):
@@ -32,15 +31,45 @@ class Limited(Body, tag="limited"):
     allow_mcp_servers: bool | None = None
 
 
+class Packages(Body):
+    type: Literal["packages"] | None = None
+    apt: list[str] | None = None
+    cargo: list[str] | None = None
+    gem: list[str] | None = None
+    go: list[str] | None = None
+    npm: list[str] | None = None
+    pip: list[str] | None = None
+
+
+class Extension(Body):
+    """Like an agent's, it is replaced whole."""
+
+    image: str | None = None
+    setup_commands: list[str] | None = None
+    variables: dict[str, str | int] | None = None  # YAML reads `PORT: 80` as a number
+
+    def apply(self, old: Environment) -> Environment:
+        return replace(
+            old,
+            image=self.image,
+            setup_commands=self.setup_commands or [],
+            variables={name: str(value) for name, value in (self.variables or {}).items()},
+        )
+
+
 class Config(Body):
     type: Literal["cloud", "anthropic_cloud", "self_hosted"]
     networking: Unrestricted | Limited | None = None
-    packages: dict[str, list[str] | Literal["packages"] | None] | None = None
+    packages: Packages | UnsetType | None = UNSET
 
-    def network(self, old: Network) -> Network:
+    def apply(self, old: Environment) -> Environment:
         refuse(self.type == "self_hosted", "config.type", "self-hosted environments")
-        wanted = any(names for manager, names in (self.packages or {}).items() if manager != "type")
-        refuse(wanted, "config.packages", "installing packages")
+        packages = old.packages
+        if self.packages is not UNSET:
+            packages = {m: names for m in MANAGERS if (names := getattr(self.packages, m, None))}
+        return replace(old, network=self._network(old.network), packages=packages)
+
+    def _network(self, old: Network) -> Network:
         match self.networking:
             case None:
                 return old
@@ -64,13 +93,15 @@ class EnvironmentFields(Body, kw_only=True):
     config: Config | None = None
     metadata: MetadataPatch = UNSET
     scope: Literal["organization", "account"] | None = None
+    oma: Extension | UnsetType | None = field(default=UNSET, name="_oma")
 
     def apply(self, old: Environment) -> Environment:
         refuse(self.scope == "account", "scope", "environments private to one account")
+        if self.oma is not UNSET:
+            old = (self.oma or Extension()).apply(old)
         return replace(
-            old,
+            self.config.apply(old) if self.config else old,
             name=old.name if self.name is None else self.name,
-            network=self.config.network(old.network) if self.config else old.network,
             metadata={k: v for k, v in patched(old.metadata, self.metadata).items() if v},
             **given(description=self.description),
         )
@@ -94,7 +125,8 @@ def retrieve(call: Call) -> Json:
 
 @router.post("/v1/environments/{id}", Permission.WRITE)
 def update(call: Call, body: EnvironmentFields) -> Json:
-    return _render(call, environments.update(call.tx, call.path["id"], body.apply))
+    builds = call.runtime.builds
+    return _render(call, environments.update(call.tx, builds, call.path["id"], body.apply))
 
 
 @router.post("/v1/environments/{id}/archive", Permission.WRITE)
@@ -120,6 +152,8 @@ def _render(call: Call, environment: Environment) -> Json:
             "allow_package_managers": network.allow_package_managers,
             "allow_mcp_servers": network.allow_mcp_servers,
         }
+    packages = {manager: environment.packages.get(manager, []) for manager in MANAGERS}
+    extension = {name: getattr(environment, name) for name in Extension.__struct_fields__}
     return {
         "type": "environment",
         "id": environment.id,
@@ -128,11 +162,12 @@ def _render(call: Call, environment: Environment) -> Json:
         "config": {
             "type": "cloud",
             "networking": networking,
-            "packages": {"type": "packages", **{manager: [] for manager in _MANAGERS}},
+            "packages": {"type": "packages", **packages},
         },
         "metadata": environment.metadata,
         "scope": "organization",
         "created_at": environment.created_at,
         "updated_at": environment.updated_at,
         "archived_at": environment.archived_at,
+        **({"_oma": extension} if any(extension.values()) else {}),
     }

@@ -92,7 +92,7 @@ class _Applier:
         new = decode_body(fields, EnvironmentFields).apply(Environment(id=new_id("env_"), name=""))
         if old := _named(self._environments, new.name, lambda environment: environment.name):
             new = replace(new, **{name: getattr(old, name) for name in Resource.__struct_fields__})
-            return new.name, old, environments.update(self._tx, old.id, lambda _: new)
+            return new.name, old, environments.update(self._tx, self._builds, old.id, lambda _: new)
         return new.name, None, environments.create(self._tx, self._builds, new)
 
 

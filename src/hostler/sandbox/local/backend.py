@@ -4,10 +4,9 @@ import asyncio
 import logging
 import os
 import time
-from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,23 +15,20 @@ from hostler.sandbox.base import Blueprint, Sandbox, SandboxUnavailable
 from hostler.sandbox.local import folders
 from hostler.sandbox.local.lasting import LocalFiles
 from hostler.sandbox.local.launcher import Launcher
+from hostler.sandbox.local.layers import Layer, seed
 from hostler.sandbox.local.sandbox import LocalSandbox
+from hostler.sandbox.local.shelf import LocalLayers
+from hostler.sandbox.local.spares import Spare, Spares
 from hostler.sandbox.local.watchdog import Watchdog
 from hostler.settings import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-# A sandbox that no session has used, and its folder.
-Spare = tuple[LocalSandbox, str]
 
-_WARM_RETRY_SECONDS = 30
-_FEWEST_SPARES = 4  # these are replaced at once, however busy the server is
-_LULL_SECONDS = 0.02
+_SMALL_SEED = 16 * 2**20  # every spare holds a copy, so a layer with more gets just one
 
 
 class LocalSandboxes:
-    """Environments do not differ in anything that a sandbox shows, so they share the spares."""
-
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._base = settings.data_dir.absolute() / "sandboxes"
@@ -43,10 +39,8 @@ class LocalSandboxes:
         self.files = LocalFiles(self._base)
         self._watchdog = Watchdog(settings, self._base, self._live)
         self._changing: dict[str, asyncio.Task[Any]] = {}
-        self._spares: deque[asyncio.Task[Spare]] = deque()
-        self._warm_after = self._busy_at = 0.0
-        self._topping_up: asyncio.Task[None] | None = None
-        self._was_full = False
+        self._spares = Spares(settings.warm_sandboxes, self._new_spare, self._drop_spare)
+        self.layers = LocalLayers(self, self._base, settings.sandbox_disk_mb * 2**20)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._sweeper: asyncio.Task[None] | None = None
         self._closed = False
@@ -57,16 +51,13 @@ class LocalSandboxes:
             sandbox = await self._change(session_id, partial(self._open, blueprint))
         if sandbox.blueprint is not blueprint:
             sandbox.adopt(blueprint)
-        sandbox.used_at = self._busy_at = time.monotonic()
+        sandbox.used_at = self._spares.busy_at = time.monotonic()
         return sandbox
 
     def warm(self, blueprint: Blueprint) -> None:
-        if self._closed or time.monotonic() < self._warm_after:
-            return
-        while len(self._spares) < min(_FEWEST_SPARES, self._settings.warm_sandboxes):
-            self._add_spare()
-        if len(self._spares) < self._settings.warm_sandboxes and not self._topping_up:
-            self._topping_up = self._background(self._top_up())
+        layer = self.layers.get(blueprint.layer) if blueprint.layer else None
+        heavy = layer and layer.seed_bytes > _SMALL_SEED
+        self._spares.want(blueprint.layer, 1 if heavy else self._settings.warm_sandboxes)
 
     async def release(self, session_id: str) -> None:
         await self._change(session_id, self._release)
@@ -80,21 +71,40 @@ class LocalSandboxes:
     async def close(self) -> None:
         self._closed = True
         await self._watchdog.close()
-        for chore in filter(None, (self._sweeper, self._topping_up)):
-            chore.cancel()
-        self._sweeper = self._topping_up = None  # a cancelled task holds on to its last sandbox
+        if self._sweeper:
+            self._sweeper.cancel()
+        self._sweeper = None  # a cancelled task holds on to its last sandbox
+        spares = self._spares.close()
         while self._tasks:
             await asyncio.wait(self._tasks)
         running = [*self._live.values()]
-        running += [task.result()[0] for task in self._spares if not task.exception()]
+        running += [task.result()[0] for task in spares if not task.exception()]
         self._live.clear()
-        self._spares.clear()
         await asyncio.gather(*(sandbox.stop() for sandbox in running))
         if launcher := self._launcher:
             self._launcher = None
             await asyncio.to_thread(launcher.run.remove)
         await self.files.close()
         self._thread.shutdown(wait=False)
+
+    @asynccontextmanager
+    async def for_build(self, name: str, draft: Layer) -> AsyncIterator[LocalSandbox]:
+        """It counts as a session's, so that the same limits hold."""
+
+        async def start(name: str) -> LocalSandbox:
+            self._live[name] = sandbox = await self._start(draft.folder, draft, resumed=False)
+            return sandbox
+
+        try:
+            yield await self._change(name, start)
+        finally:
+            await self.release(name)
+
+    def vacate(self, layer: str) -> bool:
+        """Drop a layer's spares. False if a session is on it."""
+        self._spares.drop(layer)
+        used = {sandbox.layer.folder for sandbox in self._live.values() if sandbox.layer}
+        return folders.layer_folder(layer) not in used
 
     async def _change(self, session_id: str, step: Callable[[str], Coroutine[Any, Any, T]]) -> T:
         """A session's starts and stops run one at a time, and to the end even if cancelled."""
@@ -116,15 +126,21 @@ class LocalSandboxes:
         await self._release(session_id)
         folder = folders.session_folder(session_id)
         resumed = os.path.exists(self._base / folder)
-        sandbox = None if resumed else await self._claim_spare(folder, blueprint)
-        self._live[session_id] = sandbox = sandbox or await self._start(folder, resumed=resumed)
+        sandbox = None if resumed else await self._claim_spare(folder, blueprint.layer)
+        sandbox = sandbox or await self._start(
+            folder, self._layer(blueprint.layer), resumed=resumed
+        )
+        self._live[session_id] = sandbox
         return sandbox
 
-    async def _claim_spare(self, folder: str, blueprint: Blueprint) -> LocalSandbox | None:
-        if not self._spares:
+    def _layer(self, name: str | None) -> Layer | None:
+        if name and not self.layers.exists(name):
+            raise SandboxUnavailable("The environment's layer is gone. Try again to rebuild it.")
+        return self.layers.get(name) if name else None
+
+    async def _claim_spare(self, folder: str, layer: str | None) -> LocalSandbox | None:
+        if (starting := self._spares.take(layer)) is None:
             return None
-        starting = self._spares.popleft()
-        self.warm(blueprint)
         sandbox, spare_folder = await starting
         # Mounts follow a folder that is renamed. One call costs less than a hop to a thread.
         with suppress(OSError):
@@ -146,67 +162,57 @@ class LocalSandboxes:
             await asyncio.to_thread(folders.remove_tree, folder)
 
     async def _check(self) -> None:
-        await self._discard(*await self._start_spare())
+        await self._discard(*await self._start_spare(None))
 
     async def _discard(self, sandbox: LocalSandbox, folder: str) -> None:
         await sandbox.stop()
         await asyncio.to_thread(folders.remove_tree, self._base / folder)
 
-    def _add_spare(self) -> asyncio.Task[Spare]:
-        self._spares.append(task := self._background(self._start_spare()))
-        task.add_done_callback(self._on_spare_started)
-        return task
+    def _new_spare(self, layer: str | None) -> asyncio.Task[Spare]:
+        return self._background(self._start_spare(layer))
 
-    async def _top_up(self) -> None:
-        """One at a time and, after the first fill, only in lulls.
+    def _drop_spare(self, starting: asyncio.Task[Spare]) -> None:
+        async def drop() -> None:
+            with suppress(SandboxUnavailable, OSError):
+                await self._discard(*await starting)
 
-        So a burst of new sessions finds its sandboxes ready, and does not compete with more starts.
-        """
-        while len(self._spares) < self._settings.warm_sandboxes:
-            if time.monotonic() < self._warm_after:
-                break
-            if self._was_full and time.monotonic() - self._busy_at < _LULL_SECONDS:
-                await asyncio.sleep(_LULL_SECONDS)
-            else:
-                await asyncio.wait([self._add_spare()])
-        self._was_full, self._topping_up = True, None
+        self._background(drop())
 
-    async def _start_spare(self) -> Spare:
-        folder = f"{(await self._set_up()).run.name}/spare-{new_id()}"
+    async def _start_spare(self, layer: str | None) -> Spare:
+        folder = f"{(await self.launcher()).run.name}/spare-{new_id()}"
         try:
-            return await self._start(folder, resumed=False), folder
+            return await self._start(folder, self._layer(layer), resumed=False), folder
         except SandboxUnavailable:
             await asyncio.to_thread(folders.remove_tree, self._base / folder)
             raise
 
-    def _on_spare_started(self, task: asyncio.Task[Spare]) -> None:
-        # Whoever opens a sandbox next gets the same error, and can show it.
-        if task.cancelled() or task.exception():
-            self._warm_after = time.monotonic() + _WARM_RETRY_SECONDS
-            with suppress(ValueError):
-                self._spares.remove(task)
-
-    async def _start(self, folder: str, *, resumed: bool) -> LocalSandbox:
-        launcher = await self._set_up()
-        sandbox = LocalSandbox(await self._in_thread(launcher.launch, folder), resumed=resumed)
-        await sandbox.start(launcher)
+    async def _start(self, folder: str, layer: Layer | None, *, resumed: bool) -> LocalSandbox:
+        launcher = await self.launcher()
+        if layer and layer.seed_bytes:  # not in the launcher's thread, which all others wait for
+            await self._in_thread(None, seed, self._base / layer.folder, self._base / folder)
+        launch = await self._in_thread(self._thread, launcher.launch, folder, layer)
+        await (sandbox := LocalSandbox(launch, layer, resumed=resumed)).start(launcher)
         return sandbox
 
-    async def _set_up(self) -> Launcher:
+    async def launcher(self) -> Launcher:
         async with self._setting_up:
             if self._closed:
                 raise SandboxUnavailable("The server is shutting down.")
             if self._launcher is None:
-                self._launcher = await self._in_thread(Launcher, self._settings, self._base)
+                self._launcher = await self._in_thread(
+                    self._thread, Launcher, self._settings, self._base
+                )
                 self._background(asyncio.to_thread(self._launcher.run.remove_leftovers))
                 if not self._closed:
                     self._sweeper = self._background(self._release_idle())
                     self._watchdog.start()
             return self._launcher
 
-    async def _in_thread(self, function: Callable[..., T], *args: object) -> T:
+    async def _in_thread(
+        self, thread: ThreadPoolExecutor | None, function: Callable[..., T], *args: object
+    ) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, function, *args)
+            return await asyncio.get_running_loop().run_in_executor(thread, function, *args)
         except OSError as error:
             raise SandboxUnavailable(f"The sandbox could not start: {error}") from None
 
@@ -214,8 +220,10 @@ class LocalSandboxes:
         idle_seconds = self._settings.sandbox_idle_seconds
         while True:
             await asyncio.sleep(min(idle_seconds / 4, 60))
+            self._spares.drop_unwanted(idle_seconds)
             for session_id, sandbox in list(self._live.items()):
-                if time.monotonic() - (used_at := sandbox.used_at) < idle_seconds:
+                building = sandbox.layer and sandbox.layer.stage
+                if time.monotonic() - (used_at := sandbox.used_at) < idle_seconds or building:
                     continue
                 try:
                     if sandbox.alive and await sandbox.busy():

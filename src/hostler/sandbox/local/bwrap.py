@@ -2,18 +2,24 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from hostler.sandbox.base import UPLOADS, WORKSPACE, SandboxUnavailable
 from hostler.sandbox.local import rootfs, uploads
+from hostler.sandbox.local.layers import Layer
 
 _ISOLATION = """
     --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-net --unshare-cgroup-try
-    --disable-userns --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL
+    --disable-userns --hostname sandbox --cap-drop ALL
     --die-with-parent --new-session --as-pid-1
 """.split()  # noqa: SIM905
+_AS_AGENT = ("--uid", "1000", "--gid", "1000")
+# These capabilities reach only files that the sandbox's own user owns.
+_AS_ROOT = ("--uid", "0", "--gid", "0", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER")
 _MOST_TMP_MB = 1024
 _INSTALL = "(`sudo apt install bubblewrap`, `sudo dnf install bubblewrap`)"
 
@@ -31,14 +37,28 @@ def find() -> str:
     )
 
 
-def shared_arguments(root: str, hidden: Iterable[Path], memory_mb: int) -> list[str]:
-    arguments = [*_ISOLATION, "--ro-bind", root, "/", "--proc", "/proc", "--dev", "/dev"]
+@cache
+def has_overlays() -> bool:
+    return b"--overlay-src" in subprocess.run([find(), "--help"], capture_output=True).stdout
+
+
+def shared_arguments(
+    view: str, root: str, layer: Layer | None, hidden: Iterable[Path], memory_mb: int
+) -> list[str]:
+    """`view` leads to the base, and `root` to the root that sandboxes share."""
+    building = layer is not None and layer.stage is not None
+    arguments = [*_ISOLATION, *(_AS_ROOT if building else _AS_AGENT)]
+    arguments += layer.root_arguments(view) if layer else ["--ro-bind", root, "/"]
+    arguments += ["--proc", "/proc", "--dev", "/dev"]
     # These live in memory, so even when both are full there must be room left to run `rm`.
     size = str(min(_MOST_TMP_MB * 2**20, memory_mb * 2**20 // 4))
-    for path in ("/tmp", "/dev/shm"):
+    for path in ("/dev/shm",) if building else ("/tmp", "/dev/shm"):
         arguments += ["--size", size, "--perms", "1777", "--tmpfs", path]
-    for path in rootfs.bound_folders():
-        arguments += ["--ro-bind", path, path]
+    if layer:
+        arguments += layer.system_arguments(view, root)
+    else:
+        for path in rootfs.bound_folders():
+            arguments += ["--ro-bind", path, path]
     for secret in hidden:
         if secret.is_dir():
             arguments += ["--tmpfs", str(secret), "--remount-ro", str(secret)]
@@ -61,6 +81,11 @@ def explain(complaint: str, host: Path = Path("/")) -> SandboxUnavailable:
     refused = any(word in complaint.lower() for word in ("permi", "namespace", "mount proc"))
     if "Unknown option" in complaint:
         fix = f"Install bubblewrap 0.8 or later {_INSTALL}."
+    elif "overlay" in complaint:
+        fix = (
+            "Changing the host's /usr needs Linux 5.11, a data directory that is not itself on an "
+            "overlay or NFS, and no mount below /usr. An environment with an image needs none."
+        )
     elif not refused:
         fix = "See docs/sandbox.md for what the sandbox needs."
     elif any(os.path.exists(host / name) for name in (".dockerenv", "run/.containerenv")):

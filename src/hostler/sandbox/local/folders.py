@@ -1,6 +1,7 @@
 """The local back end's folders under the data directory. Most of this blocks.
 
     sandboxes/sessions/<session>/{workspace,home,outputs}   what lasts
+    sandboxes/layers/<layer>/                               built environments
     sandboxes/run/<server>/                                 what ends with one server process
 
 The host looks no deeper than these names, none of which a sandbox can replace.
@@ -18,12 +19,21 @@ from hostler.sandbox.local import rootfs
 from hostler.sandbox.local.cgroups import Cgroups, find_parent
 
 _SAFE_NAME = re.compile(r"[\w-]{1,200}", re.ASCII)
+_BUILD = re.compile(r"build-(\w+)-\w+", re.ASCII)
 
 
 def session_folder(session_id: str) -> str:
     if not _SAFE_NAME.fullmatch(session_id):
         raise ValueError(f"Not a session id: {session_id!r}")
+    if build := _BUILD.fullmatch(session_id):
+        return f"run/{build[1]}/{session_id}"
     return f"sessions/{session_id}"
+
+
+def layer_folder(name: str) -> str:
+    if not _SAFE_NAME.fullmatch(name):
+        raise ValueError(f"Not a layer's name: {name!r}")
+    return f"layers/{name}"
 
 
 class RunFolder:
@@ -42,6 +52,10 @@ class RunFolder:
             self._others = [path for path in (base / "run").iterdir() if path != self.path]
         finally:
             os.close(guard)
+
+    def new_build(self) -> str:
+        """What stands for a session's id in a build, whose files end with this server."""
+        return f"build-{self.path.name}-{new_id()}"
 
     def make_cgroups(self) -> Cgroups | None:
         with suppress(OSError):
@@ -75,21 +89,31 @@ def prepare_files(folder: str, owner: int | None) -> None:
         except FileExistsError:
             os.chmod(path, 0o700)
             if owner is not None and os.stat(path).st_uid != owner:  # restored from a backup
-                _run("chown", "-RhP", f"{owner}:{owner}", path)
+                give(path, owner)
         else:
             if owner is not None:
                 os.chown(path, owner, owner)
 
 
+def give(path: Path | str, owner: int | None) -> None:
+    if owner is not None:
+        run("chown", "-RhP", f"{owner}:{owner}", str(path))
+
+
+def size(path: Path) -> int:
+    done = subprocess.run(["du", "-sk", path], env={"PATH": os.defpath}, capture_output=True)
+    return int(done.stdout.partition(b"\t")[0] or 0) * 1024
+
+
 def remove_tree(path: Path) -> None:
     """Nothing may be running in it. Unlike shutil, these programs cope with any depth."""
-    if _run("rm", "-rf", str(path)):
-        _run("chmod", "-R", "u+rwX", str(path))
-        if complaint := _run("rm", "-rf", str(path)):
+    if run("rm", "-rf", str(path)):
+        run("chmod", "-R", "u+rwX", str(path))
+        if complaint := run("rm", "-rf", str(path)):
             raise OSError(complaint)
 
 
-def _run(*argv: str) -> str:
+def run(*argv: str) -> str:
     """What the program complained of, if it failed."""
     done = subprocess.run(argv, env={"PATH": os.defpath}, capture_output=True)
     return (done.stderr[:500].decode(errors="replace") or "failed") if done.returncode else ""

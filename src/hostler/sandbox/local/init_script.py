@@ -9,6 +9,8 @@ from hostler.sandbox.base import LABELS_PER_PROCESS
 from hostler.sandbox.local import variables
 from hostler.settings import Settings
 
+OWN_PROCESSES = 32
+
 # dash reaps only between commands, so a trap wakes it from `read`. It leaves a child deaf to
 # SIGINT and in its own process group. The first child, a shell, may stay there: init is immune.
 _DASH = """
@@ -23,15 +25,16 @@ started() { :; }
 """
 
 # Stdin is the server's socket. Stdout is a cgroup's member list, or cannot be written.
+# The argument `confined` says that the server has seen to memory.
 # Init has a few processes more than its children, so that it can fork beside a fork bomb.
 _SCRIPT = """
-echo 0 2>/dev/null && memory=total || memory=each
+[ "$1" != confined ] && echo 0 2>/dev/null && memory=total || memory=each
 exec >&0 2>/dev/null
 trap '' INT
 umask 022
 ulimit -c 0
-[ $memory = total ] || ulimit -d {memory_kb}
-[ -z "{processes}" ] || ulimit -$processes $(({processes} + 32))
+[ $memory = total ] || [ "$1" = confined ] || ulimit -d {memory_kb}
+[ -z "{processes}" ] || ulimit -$processes $(({processes} + {own}))
 newline='
 '
 start() {{
@@ -69,6 +72,7 @@ def choose_shell() -> str:
 
 def script(shell: str, settings: Settings, processes: int | None) -> str:
     return (_DASH if shell == "dash" else _BASH) + _SCRIPT.format(
+        own=OWN_PROCESSES,
         labels=LABELS_PER_PROCESS,
         processes=processes or "",
         memory_kb=settings.sandbox_memory_mb * 1024,

@@ -11,8 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostler.sandbox.base import Limits
-from hostler.sandbox.local import bwrap, folders, init_script, rootfs, seccomp, uploads, variables
+from hostler.sandbox.local import (
+    bwrap,
+    fake_root,
+    folders,
+    init_script,
+    rootfs,
+    seccomp,
+    uploads,
+    variables,
+)
 from hostler.sandbox.local.cgroups import Cgroups
+from hostler.sandbox.local.layers import Layer
 from hostler.sandbox.local.trust import Trust
 from hostler.settings import Settings
 
@@ -29,6 +39,7 @@ class Launch:
     pipes: Path
     owner: int | None
     cgroups: Cgroups | None
+    in_cgroup: bool | None  # None if init sees to that, and tells
 
     def make_fifos(self, names: list[str], unused: list[str]) -> list[int]:
         for name in unused:
@@ -60,16 +71,20 @@ class Launcher:
     """Make it and launch in one lasting thread: sandboxes die with the thread that started them."""
 
     def __init__(self, settings: Settings, base: Path) -> None:
-        program = bwrap.find()
+        self._program = bwrap.find()
         self._settings, self._base, self._count = settings, base, 0
         # Older kernels count a user's processes across the machine, not in each sandbox.
         kernel = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
         self._processes = settings.sandbox_processes if kernel >= [5, 14] else None
         self._shell = init_script.choose_shell()
-        script = init_script.script(self._shell, settings, self._processes)
+        shells = {rootfs.INIT: self._shell, rootfs.BASH_INIT: "bash"}
+        scripts = {
+            path: init_script.script(shell, settings, self._processes)
+            for path, shell in shells.items()
+        }
         self.run = folders.RunFolder(base)
         try:
-            rootfs.build(self.run.path / "root", script)
+            rootfs.build(self.run.path / "root", scripts)
             self.trust = Trust(self.run.path / "root")
             self._cgroups = self.run.make_cgroups()
             hidden = rootfs.private_paths(settings.data_dir)
@@ -81,27 +96,30 @@ class Launcher:
                 self._view = self._user.view
             with self._as_user():
                 # What that user cannot reach needs no cover, and could not be given one.
-                hidden = [path for path in hidden if os.path.exists(path)]
+                self.hidden = [path for path in hidden if os.path.exists(path)]
         except BaseException:
             self.run.remove()
             raise
-        root = f"{self._view}/{self.run.name}/root"
-        self._argv = [program, *bwrap.shared_arguments(root, hidden, settings.sandbox_memory_mb)]
+        self.owner = self._user.id if self._user else None
+        self._plain_arguments = self._arguments(None)
         _allow_more_open_files()
 
     def limits(self, in_cgroup: bool) -> Limits:
         return Limits(self._settings.sandbox_memory_mb, in_cgroup, self._processes)
 
-    def launch(self, files: str) -> Launch:
+    def launch(self, files: str, layer: Layer | None) -> Launch:
         """`files` is the folder for what lasts, relative to the base."""
         self._count += 1
-        name, owner = str(self._count), self._user.id if self._user else None
+        name = str(self._count)
         pipes = f"{self.run.name}/{name}"
-        folders.prepare_files(f"{self._view}/{files}", owner)
+        folders.prepare_files(f"{self._view}/{files}", self.owner)
         folders.make_passage(Path(self._view, pipes))
         rootfs.make_folder(Path(self._view, pipes, uploads.FOLDER))
         self.trust.link(Path(self._view, pipes), None)
-        argv = self._argv + bwrap.own_arguments(f"{self._view}/{files}", f"{self._view}/{pipes}")
+        argv = self._arguments(layer) if layer else list(self._plain_arguments)
+        argv += bwrap.own_arguments(f"{self._view}/{files}", f"{self._view}/{pipes}")
+        on_image = layer and layer.host is None
+        init = ["bash", rootfs.BASH_INIT] if on_image else [self._shell, rootfs.INIT]
         with ExitStack() as theirs, ExitStack() as undo:
             channel, far_end = socket.socketpair()
             undo.enter_context(channel)
@@ -109,23 +127,65 @@ class Launcher:
             channel.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
             channel.setblocking(False)
             theirs.callback(os.close, members := self._cgroup_members(name))
-            filters = [] if (fd := seccomp.open_program()) is None else [fd]
-            for fd in filters:
-                theirs.callback(os.close, fd)
-                argv += ["--add-seccomp-fd", str(fd)]
+            passed = []
+            for code in (seccomp.program(), layer and layer.stage and fake_root.program()):
+                if code:
+                    passed.append(fd := _readable(code))
+                    theirs.callback(os.close, fd)
+                    argv += ["--add-seccomp-fd", str(fd)]
+            if layer:
+                gate, far_gate = map(theirs.enter_context, socket.socketpair())
+                passed.append(far_gate.fileno())
+                theirs.callback(os.close, report := os.dup(far_gate.fileno()))
+                passed.append(report)
+                argv += ["--block-fd", str(far_gate.fileno()), "--info-fd", str(report)]
             with self._as_user():
                 process = subprocess.Popen(
-                    [*argv, self._shell, rootfs.INIT],
+                    [*argv, *init, *(["confined"] if layer else [])],
                     stdin=far_end.fileno(),
-                    stdout=members,
+                    stdout=subprocess.DEVNULL if layer else members,
                     stderr=far_end.fileno(),
-                    pass_fds=filters,
+                    pass_fds=passed,
                     cwd="/",
                     env={"PATH": variables.SYSTEM_PATH},
                     start_new_session=True,
                 )
+            in_cgroup = self._confine(process, gate, members) if layer else None
             undo.pop_all()
-        return Launch(process, channel, self._base / pipes, owner, self._cgroups)
+        return Launch(process, channel, self._base / pipes, self.owner, self._cgroups, in_cgroup)
+
+    def _arguments(self, layer: Layer | None) -> list[str]:
+        root, memory_mb = f"{self._view}/{self.run.name}/root", self._settings.sandbox_memory_mb
+        hidden = () if layer and layer.host is None else self.hidden
+        return [self._program, *bwrap.shared_arguments(self._view, root, layer, hidden, memory_mb)]
+
+    def _confine(self, process: subprocess.Popen[bytes], gate: socket.socket, members: int) -> bool:
+        """A layer brings the shell that init runs, so its limits are set before that starts.
+
+        Says whether it is in a cgroup.
+        """
+        report, in_cgroup = b"", False
+        gate.settimeout(0.05)
+        # To its end, or bubblewrap would die of writing the rest.
+        while not (found := re.search(rb'"child-pid": (\d+)[^}]*}\n', report)):
+            if process.poll() is not None:
+                return False  # its complaint is in the channel
+            with suppress(TimeoutError):
+                report += gate.recv(4096)
+        with suppress(OSError):
+            in_cgroup = bool(os.write(members, found[1]))
+        most = {
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_NPROC: self._processes and self._processes + init_script.OWN_PROCESSES,
+            resource.RLIMIT_DATA: None if in_cgroup else self._settings.sandbox_memory_mb * 2**20,
+        }
+        with self._as_user():
+            for kind, limit in most.items():
+                if limit is not None:
+                    with suppress(OSError):  # it has ended, or its limit is lower already
+                        resource.prlimit(int(found[1]), kind, (limit, limit))
+        gate.send(b"\n")
+        return in_cgroup
 
     def _as_user(self) -> AbstractContextManager[None]:
         return self._user.assumed() if self._user else nullcontext()
@@ -136,6 +196,13 @@ class Launcher:
             with suppress(OSError):
                 return self._cgroups.add(name, self._settings.sandbox_memory_mb)
         return os.open(os.devnull, os.O_RDONLY)
+
+
+def _readable(data: bytes) -> int:
+    reading, writing = os.pipe()
+    os.write(writing, data)
+    os.close(writing)
+    return reading
 
 
 def _allow_more_open_files() -> None:

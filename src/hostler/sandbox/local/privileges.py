@@ -36,7 +36,7 @@ class Unprivileged:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.id = next(number for number in itertools.count(_FIRST_ID) if _unused(number))
+        self.id = sandbox_user()
         self.view = next(filter(os.path.isdir, ("/mnt", "/media", "/srv", "/tmp")))
         try:
             setgroups, self._setresgid, self._setresuid = _SYSCALLS[os.uname().machine]
@@ -63,6 +63,11 @@ class Unprivileged:
         finally:
             _syscall(self._setresuid, 0, 0, 0)
             _syscall(self._setresgid, 0, 0, 0)
+
+
+def sandbox_user() -> int:
+    """The uid and gid that a root server gives to sandboxes and their files."""
+    return next(number for number in itertools.count(_FIRST_ID) if _unused(number))
 
 
 def _unused(number: int) -> bool:

@@ -10,6 +10,7 @@ from hostler.sandbox.base import HOME, OUTPUTS, UPLOADS, WORKSPACE
 from hostler.sandbox.local import trust
 
 INIT = "/run/init"
+BASH_INIT = "/run/init.bash"  # for images, which may lack what the other needs
 PIPES = "/run/pipes"
 # Folders of a session, by their names on the host.
 LASTING = {"workspace": WORKSPACE, "home": HOME, "outputs": OUTPUTS}
@@ -23,7 +24,7 @@ _ETC = """
     python3* perl R java java-* crypto-policies ssl/openssl.cnf maven/m2.conf maven/logging texmf
     ImageMagick-*
 """.split()  # noqa: SIM905
-_FILES = {
+FILES = {
     "/etc/passwd": f"agent:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
     "/etc/group": "agent:x:1000:\nnogroup:x:65534:\n",
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
@@ -44,7 +45,7 @@ def bound_folders() -> list[str]:
     return [path for path in _SYSTEM if os.path.isdir(path) and not os.path.islink(path)]
 
 
-def build(root: Path, init_script: str) -> None:
+def build(root: Path, scripts: dict[str, str]) -> None:
     for path in (*MOUNT_POINTS, "/var", PIPES, *bound_folders()):
         make_folder(root / path[1:])
     make_folder(root / "etc")
@@ -52,12 +53,16 @@ def build(root: Path, init_script: str) -> None:
         (root / path[1:]).symlink_to(os.path.realpath(path))
     (root / "var/tmp").symlink_to("/tmp")
     (root / "etc/mtab").symlink_to("/proc/self/mounts")
-    for path, text in (_FILES | {INIT: init_script}).items():
+    for path, text in (FILES | scripts).items():
         _make_file(root / path[1:], text.encode())
     for path in trust.BUNDLE_PATHS:
         make_folder((root / path[1:]).parent)
         (root / path[1:]).symlink_to(f"{PIPES}/{trust.LINK}")
-    for pattern in _ETC:
+    copy_etc(root, _ETC)
+
+
+def copy_etc(root: Path, patterns: Iterable[str]) -> None:
+    for pattern in patterns:
         for path in glob.glob(f"/etc/{pattern}"):
             _copy_public(Path(path), root / path[1:])
 

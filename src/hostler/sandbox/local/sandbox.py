@@ -21,6 +21,7 @@ from hostler.sandbox.base import (
 from hostler.sandbox.local import bwrap, rootfs, trust, uploads, variables
 from hostler.sandbox.local.init import Init, StartFailed
 from hostler.sandbox.local.launcher import Launch, Launcher
+from hostler.sandbox.local.layers import Layer
 from hostler.sandbox.local.listing import list_processes
 from hostler.sandbox.local.netns import Netns
 from hostler.sandbox.local.pipe import LocalPipe
@@ -36,10 +37,11 @@ class LocalSandbox:
 
     limits: Limits
 
-    def __init__(self, launch: Launch, *, resumed: bool) -> None:
+    def __init__(self, launch: Launch, layer: Layer | None, *, resumed: bool) -> None:
+        self.layer = layer
         self.used_at = time.monotonic()
         self.blueprint = _PLAIN
-        self.variables = _NO_VARIABLES
+        self.variables = variables.merge(layer.variables) if layer else _NO_VARIABLES
         self._launch = launch
         self._resumed = resumed
         self._init = Init(launch.channel, self._on_end)
@@ -57,7 +59,8 @@ class LocalSandbox:
         self._trust = launcher.trust
         try:
             await self._init.ready()
-            self.limits = launcher.limits(self._init.in_cgroup)
+            in_cgroup = self._launch.in_cgroup
+            self.limits = launcher.limits(self._init.in_cgroup if in_cgroup is None else in_cgroup)
             self._netns = Netns(self.procfs.init_pid)
             self.on_stop(self._netns.close)
             await self._netns.stock()
@@ -80,7 +83,8 @@ class LocalSandbox:
                 except OSError as error:
                     raise SandboxUnavailable(f"The sandbox could not be set up: {error}") from None
             trusting = trust.VARIABLES if blueprint.authority else {}
-            self.variables = variables.merge(trusting, blueprint.variables)
+            given = self.layer.variables if self.layer else {}
+            self.variables = variables.merge(given, trusting, blueprint.variables)
         self.blueprint = blueprint
 
     @property

@@ -20,7 +20,7 @@ BUNDLE_PATHS = (
 LINK = "ca.pem"
 # For programs that bring a bundle of their own.
 VARIABLES = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"), BUNDLE)
-_FOLDER = "run/trust"
+FOLDER = "run/trust"
 
 
 class Trust:
@@ -29,8 +29,8 @@ class Trust:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._bundles: dict[str | None, str] = {}
-        (root / _FOLDER).mkdir()
-        (root / _FOLDER).chmod(0o755)
+        (root / FOLDER).mkdir()
+        (root / FOLDER).chmod(0o755)
         self._bundle(None)
 
     def link(self, folder: Path, authority: str | None) -> None:
@@ -43,7 +43,7 @@ class Trust:
     def _bundle(self, authority: str | None) -> str:
         if authority not in self._bundles:
             extra = (authority or "").encode()
-            name = f"{_FOLDER}/{hashlib.sha256(extra).hexdigest()[:16]}.pem"
+            name = f"{FOLDER}/{hashlib.sha256(extra).hexdigest()[:16]}.pem"
             (self._root / name).write_bytes(_host_certificates() + b"\n" + extra)
             (self._root / name).chmod(0o644)
             self._bundles[authority] = f"/{name}"

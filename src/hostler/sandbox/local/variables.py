@@ -45,7 +45,7 @@ def merge(*sources: Mapping[str, str] | Iterable[tuple[str, str]]) -> dict[str, 
     """Later ones win, except that folders for PATH join the usual ones, which tools need."""
     merged: dict[str, str] = {}
     folders: list[str] = []
-    for source in map(dict, sources):
+    for source in (dict(each) for each in sources):
         folders[:0] = (part for part in source.pop("PATH", "").split(":") if part.startswith("/"))
         merged |= source
     if folders:

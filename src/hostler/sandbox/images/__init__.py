@@ -1,0 +1,1 @@
+"""Base images: pulling them, and unpacking them safely."""
