@@ -5,12 +5,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hostler.core.errors import HostlerError
+from hostler.core.errors import HostlerError, Invalid
 from hostler.core.ids import new_id, now
 from hostler.core.records import MAIN, Forked, Record, Reminder, Rewound, StatusChanged
 from hostler.core.specs import Origin, Session
 from hostler.core.state import SessionState
-from hostler.runtime import points
+from hostler.runtime import files, mounts, points
 from hostler.runtime.services import Runtime
 from hostler.runtime.sessions import check, require_rest
 from hostler.store import heads, log, spans
@@ -23,7 +23,7 @@ JOBS_GONE = (
 )
 
 
-async def before_fork(runtime: Runtime, tenant: str, session_id: str) -> None:
+async def save_at_rest(runtime: Runtime, tenant: str, session_id: str) -> None:
     """Capture what a person or a job has changed since the last turn."""
     head = await _head(runtime, tenant, session_id)
     touched = session_id in runtime.visits.opened or head.state.threads[MAIN].jobs
@@ -42,7 +42,8 @@ def fork(
     state = _state_at(runtime, tx, session_id, seq)
     session = replace(
         parent,
-        id=new_id("sesn_"),
+        id=(fork_id := new_id("sesn_")),
+        resources=mounts.adopt(tx, fork_id, parent.resources, files.held_by(tx, session_id)),
         created_at=now(),
         updated_at=now(),
         archived_at=None,
@@ -74,7 +75,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
     else:
         seq = points.named(tx, session_id, head, point)
     then = _state_at(runtime, tx, session_id, seq)
-    main, files = then.threads[MAIN], then.files
+    main = then.threads[MAIN]
     # Messages held for a waiting turn are hidden with it.
     held = list(heads.queued(tx, session_id).values())
     for one in held:
@@ -85,8 +86,8 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
             reason=main.standing.reason,
             plan=main.plan,
             context=main.context,
-            root=files.root,
-            baseline=files.baseline,
+            root=then.files.root,
+            baseline=then.files.baseline,
         ),
         *word_of_jobs(then),
     ]
@@ -105,12 +106,12 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
     return session, head
 
 
-async def settle(runtime: Runtime, tenant: str, session_id: str) -> None:
+async def settle(runtime: Runtime, tenant: str, session_id: str, *, wipe: bool = False) -> None:
     """Stop a sandbox whose files are out of date, and list the outputs. Harmless to repeat."""
-    files = (await _head(runtime, tenant, session_id)).state.files
-    if runtime.sandboxes.files.generation(session_id) not in (None, files.generation):
-        await runtime.sandboxes.release(session_id)
-    await runtime.outputs.collect(tenant, session_id, files.root, files.root)
+    wanted = (await _head(runtime, tenant, session_id)).state.files
+    if runtime.sandboxes.files.generation(session_id) not in (None, wanted.generation):
+        await (runtime.sandboxes.destroy if wipe else runtime.sandboxes.release)(session_id)
+    await runtime.outputs.collect(tenant, session_id, wanted.root, wanted.root)
 
 
 def word_of_jobs(state: SessionState) -> list[Record]:
@@ -123,7 +124,14 @@ def word_of_jobs(state: SessionState) -> list[Record]:
 
 
 def _state_at(runtime: Runtime, tx: Tx, session_id: str, seq: int) -> SessionState:
-    return log.state_at(tx, session_id, seq)
+    state = log.state_at(tx, session_id, seq)
+    if not runtime.storage.is_kept(tx, session_id, state.files.root):
+        raise Invalid(
+            "The files of that turn are no longer kept. Name a later turn.",
+            param="after_event_id",
+            code="checkpoint_expired",
+        )
+    return state
 
 
 async def _head(runtime: Runtime, tenant: str, session_id: str) -> Head:

@@ -80,6 +80,7 @@ class Sessions:
         )
         check(session)
         self._supplies.credentials.check_vaults(tx, vault_ids)
+        session.title = self._masked(tx, session, title)
         head = heads.create(tx, session)
         self._admit(tx, session, head, first_inputs)
         if environment:
@@ -109,6 +110,8 @@ class Sessions:
         resources: list[Mount] | UnsetType = UNSET,
     ) -> tuple[Session, Head]:
         session, head = self.get_unarchived(tx, session_id)
+        if title is not UNSET:
+            title = self._masked(tx, session, title)
         given: dict[str, Any] = {"title": title, "metadata": metadata, "resources": resources}
         if agent is not UNSET:
             if replace(agent, model=session.agent.spec.model) != session.agent.spec:
@@ -215,9 +218,14 @@ class Sessions:
     def _admit(
         self, tx: Tx, session: Session, head: Head, batch: Sequence[Input], hold: bool = False
     ) -> list[Input]:
-        if accepted := inputs.admit(tx, session.id, head, batch, hold_messages=hold):
+        mask = self._supplies.credentials.mask_in(tx, session) if batch else None
+        if accepted := inputs.admit(tx, session.id, head, batch, hold_messages=hold, mask=mask):
             self._queue.enqueue(tx, Arrival(session, head, accepted))
         return accepted
+
+    def _masked(self, tx: Tx, session: Session, title: str | None) -> str | None:
+        mask = self._supplies.credentials.mask_in(tx, session) if title else None
+        return mask.text(title) if mask and title else title
 
     def _retire(self, session_id: str, reason: str, chore: Coroutine[Any, Any, None]) -> None:
         self._feed.end(session_id, reason)

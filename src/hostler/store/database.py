@@ -5,8 +5,9 @@ import contextlib
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import Engine, NullPool, create_engine, event, make_url
@@ -21,16 +22,18 @@ logger = logging.getLogger(__name__)
 
 READERS = 2
 LARGEST_GROUP = 256
+BUSY_MS = 5000  # as the driver sets it
 
 
 @dataclass(slots=True)
 class _Job:
     tenant: str
-    work: Callable[[Tx], Any]
+    work: Callable[[Any], Any]
     future: asyncio.Future[Any]
     result: Any = None
     error: BaseException | None = None
     tx: Tx | None = None
+    bare: bool = False  # it takes the cursor, alone and outside any transaction
 
 
 class Database:
@@ -70,6 +73,24 @@ class Database:
     def read(self, tenant: str, work: Callable[[Tx], T]) -> asyncio.Future[T]:
         self._reads.put(job := _Job(tenant, work, self._loop.create_future()))
         return job.future
+
+    async def compact(self, tables: Sequence[str]) -> None:
+        """Leave nothing of deleted or changed rows in its files. Writes wait until it is done.
+
+        SQLite is rewritten whole. PostgreSQL rewrites `tables`, and keeps its WAL.
+        """
+        steps: Callable[[Any], object] = _compact_sqlite
+        if self._engine.name != "sqlite":
+            steps = partial(_compact_postgresql, tables)
+        job = _Job("", steps, self._loop.create_future(), bare=True)
+        self._writes.put(job)
+        await job.future
+
+    def flush(self) -> None:
+        """Soon, and if no reader is in the way, empty SQLite's log of what was just deleted."""
+        if self._engine.name == "sqlite":
+            (unheard := self._loop.create_future()).cancel()
+            self._writes.put(_Job("", partial(_empty_wal, patience_ms=50), unheard, bare=True))
 
     async def close(self) -> None:
         for jobs in (self._writes, *[self._reads] * READERS):
@@ -111,6 +132,9 @@ class _Connection:
             self._raw = self._engine.raw_connection()
             self._cursor = self._raw.cursor()
         cursor, shared = self._cursor, len(group) > 1
+        if group[0].bare:
+            group[0].work(cursor)
+            return
         cursor.execute(begin)
         for job in group:
             if shared:
@@ -142,8 +166,11 @@ class _Connection:
 def _groups(jobs: "queue.SimpleQueue[_Job | None]", most: int) -> Iterator[list[_Job]]:
     group: list[_Job] = []
     while (job := jobs.get()) is not None:
+        if job.bare and group:
+            yield group
+            group = []
         group.append(job)
-        if len(group) == most or jobs.empty():
+        if job.bare or len(group) == most or jobs.empty():
             yield group
             group = []
     if group:
@@ -163,6 +190,25 @@ def _report(group: list[_Job]) -> None:
                 logger.exception("A callback failed after its commit")
         if not job.future.done():
             job.future.set_result(job.result)
+
+
+def _compact_sqlite(cursor: Any) -> None:
+    cursor.execute("PRAGMA temp_store = FILE")  # the copy is as large as the database
+    cursor.execute("VACUUM")
+    cursor.execute("PRAGMA temp_store = MEMORY")
+    if not _empty_wal(cursor, BUSY_MS):
+        raise TimeoutError("a reader keeps its write-ahead log from being emptied")
+
+
+def _empty_wal(cursor: Any, patience_ms: int) -> bool:
+    cursor.execute(f"PRAGMA busy_timeout = {patience_ms}")
+    busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    cursor.execute(f"PRAGMA busy_timeout = {BUSY_MS}").fetchall()
+    return not busy
+
+
+def _compact_postgresql(tables: Sequence[str], cursor: Any) -> None:
+    cursor.execute(f"VACUUM FULL {', '.join(tables)}")
 
 
 def _create_engine(url: str) -> Engine:
@@ -188,6 +234,6 @@ def _create_engine(url: str) -> Engine:
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-        "PRAGMA journal_size_limit = 67108864;"
+        "PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON;"
         "PRAGMA cache_size = -1024;"  # KiB for each connection; the kernel caches the rest
     )

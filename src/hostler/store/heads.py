@@ -165,9 +165,13 @@ def delete(tx: Tx, session_id: str) -> None:
     add_leftovers(tx, session_id)
     for statement in _DELETE:
         tx.run(statement, session=session_id)
-    for source, shared_until in spans.remove(tx, session_id).items():
-        if not exists(tx, source):
-            log.trim(tx, source, shared_until)
+    for source in spans.remove(tx, session_id):
+        _drop_unread(tx, source)
+
+
+def _drop_unread(tx: Tx, source: str) -> None:
+    if not exists(tx, source):
+        log.trim(tx, source, spans.shared_until(tx, source))
 
 
 def add_leftovers(tx: Tx, session_id: str) -> None:
@@ -179,7 +183,9 @@ def with_leftovers(tx: Tx) -> list[Row]:
 
 
 def clear_leftovers(tx: Tx, session_id: str) -> None:
+    """Also of an import that did not finish, whose records no session reads."""
     tx.run(_CLEAR_LEFTOVER, session=session_id)
+    _drop_unread(tx, session_id)
 
 
 def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Session, Head]], bool]:

@@ -22,7 +22,6 @@ class Span(NamedTuple):
 
 
 _this = spans.c.session_id == bindparam("session")
-_kin = spans.c.family == bindparam("family")
 _GET = Statement(
     select(spans.c.first_seq, spans.c.last_seq, spans.c.source, spans.c.follows, spans.c.family)
     .where(_this)
@@ -31,9 +30,9 @@ _GET = Statement(
 _ADD = insert_into(spans)
 _DELETE = Statement(spans.delete().where(_this))
 _SHARED_UNTIL = Statement(
-    select(func.max(spans.c.last_seq)).where(_kin, spans.c.source == bindparam("source"))
+    select(func.max(spans.c.last_seq)).where(spans.c.source == bindparam("source"))
 )
-_FAMILY = Statement(select(spans.c.source).where(_kin).distinct())
+_FAMILY = Statement(select(spans.c.source).where(spans.c.family == bindparam("family")).distinct())
 
 
 def of(tx: Tx, session_id: str, *, hidden: bool = False) -> list[Span]:
@@ -61,10 +60,18 @@ def branch(tx: Tx, session_id: str, *, parent: str, after: int, follows: int) ->
     """
     whole = of(tx, parent, hidden=True)
     kept = [span._replace(last=min(span.last, after)) for span in whole if span.first <= after]
-    save(tx, session_id, [*kept, Span(after + 1, END, session_id, follows, whole[0].family)])
+    _save(tx, session_id, [*kept, Span(after + 1, END, session_id, follows, whole[0].family)])
 
 
-def save(tx: Tx, session_id: str, whole: Sequence[Span]) -> None:
+def save_rewinds(tx: Tx, session_id: str, rewinds: Sequence[tuple[int, int]]) -> None:
+    """For a log that is all its own. Each is a rewind's seq, and the seq that it went to."""
+    starts = sorted({1: 0, **dict(rewinds)}.items())
+    lasts = [first - 1 for first, _ in starts[1:]] + [END]
+    whole = zip(starts, lasts, strict=True)
+    _save(tx, session_id, [Span(at, last, session_id, to, session_id) for (at, to), last in whole])
+
+
+def _save(tx: Tx, session_id: str, whole: Sequence[Span]) -> None:
     tx.run(_DELETE, session=session_id)
     tx.run_each(
         _ADD,
@@ -76,14 +83,16 @@ def save(tx: Tx, session_id: str, whole: Sequence[Span]) -> None:
     )
 
 
-def remove(tx: Tx, session_id: str) -> dict[str, int]:
-    """Returns each source that it read, with the last seq that others still read from there."""
-    whole = of(tx, session_id, hidden=True)
+def remove(tx: Tx, session_id: str) -> set[str]:
+    """Returns the sources that it read."""
+    sources = {span.source for span in of(tx, session_id, hidden=True)}
     tx.run(_DELETE, session=session_id)
-    return {
-        source: tx.all(_SHARED_UNTIL, family=whole[0].family, source=source)[0][0] or 0
-        for source in {span.source for span in whole}
-    }
+    return sources
+
+
+def shared_until(tx: Tx, source: str) -> int:
+    """The last seq that any span reads from there."""
+    return int(tx.all(_SHARED_UNTIL, source=source)[0][0] or 0)
 
 
 def family(tx: Tx, session_id: str) -> list[str]:

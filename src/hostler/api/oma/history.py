@@ -32,7 +32,7 @@ def turns(call: Call) -> Json:
 async def fork(call: Call, body: Fork) -> msgspec.Raw:
     runtime, tenant, session_id = call.runtime, call.caller.tenant, call.path["id"]
     if body.after_event_id is None:
-        await history.before_fork(runtime, tenant, session_id)
+        await history.save_at_rest(runtime, tenant, session_id)
     answer = await call.write(
         lambda: render(*history.fork(runtime, call.tx, session_id, body.after_event_id, body.title))
     )

@@ -15,6 +15,7 @@ from hostler.core.access import Permission
 from hostler.core.content import Content
 from hostler.core.errors import Invalid
 from hostler.core.ids import new_id, now
+from hostler.core.mounts import Wanted
 from hostler.core.records import (
     MAIN,
     Approval,
@@ -72,6 +73,7 @@ class SessionCreate(Body):
     metadata: dict[str, str] = {}
     events: list[MessageIn] = []
     vault_ids: list[str] = []
+    resources: list[Wanted] = []
 
 
 class SessionUpdate(Body):
@@ -112,6 +114,8 @@ def create(call: Call, body: SessionCreate) -> Json:
         environment = Environment(id=new_id("env_"), name="default")
     else:
         environment = collections.environments.get(call.tx, body.environment_id)
+    session_id = new_id("sesn_")
+    resources = call.runtime.resources.attach(call.tx, session_id, environment, body.resources)
     created = call.runtime.sessions.create(
         call.tx,
         agent,
@@ -119,7 +123,9 @@ def create(call: Call, body: SessionCreate) -> Json:
         title=body.title,
         metadata=body.metadata,
         first_inputs=[_input(event) for event in body.events],
+        session_id=session_id,
         vault_ids=body.vault_ids,
+        resources=resources,
     )
     return render(*created)
 

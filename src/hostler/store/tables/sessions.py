@@ -53,7 +53,8 @@ spans = table(
     column("source"),
     column("follows", BigInteger),
     column("family"),
-    Index("spans_by_family", "family", "source"),
+    Index("spans_by_family", "family"),
+    Index("spans_by_source", "source"),
 )
 
 # The state at places along a log. Like records, they are shared with forks.
