@@ -92,16 +92,6 @@ def program() -> bytes | None:
     )
 
 
-def open_program() -> int | None:
-    """A descriptor for bubblewrap's `--seccomp`, which the caller closes."""
-    if (code := program()) is None:
-        return None
-    reading, writing = os.pipe()
-    os.write(writing, code)
-    os.close(writing)
-    return reading
-
-
 def _assemble(*lines: _Step | str) -> bytes:
     steps: list[_Step] = []
     places: dict[str, int] = {}
