@@ -21,7 +21,7 @@ async def test_uploads_are_listed_and_deleted(cli):
 
 
 async def test_outputs_are_saved_inside_the_chosen_folder_only(cli, model, tmp_path):
-    work = "cd /mnt/session/outputs; mkdir sub .git; touch .git/config; echo 1 >a.txt; echo 2 >sub/b.txt"
+    work = "cd /mnt/session/outputs; mkdir sub .git; echo 1 | tee .git/x a.txt; echo 2 >sub/b.txt"
     await cli("run", model.play(bash(work), Reply("Done.")).prompt)
     to, elsewhere = tmp_path / "to", tmp_path / "elsewhere"
     for folder in (to, elsewhere):

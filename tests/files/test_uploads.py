@@ -63,7 +63,9 @@ async def test_an_upload_is_described_listed_and_deleted(client):
 
 async def test_lists_page_and_filter_by_id(client):
     ids = [(await client.files.upload(file=("n.txt", b"%d" % n))).id for n in range(5)][::-1]
-    assert [file.id async for file in client.files.list(limit=2)][:5] == ids
+    listing = aiter(client.files.list(limit=2))
+    assert [(await anext(listing)).id for _ in ids] == ids
+    await listing.aclose()
     chosen = await client.files.list(ids=[ids[3], "file_none", ids[1], ids[1]])
     assert ([file.id for file in chosen.data], chosen.next_page) == ([ids[1], ids[3]], None)
     for wrong in ({"ids": ids, "limit": 3}, {"page": "2"}, {"limit": 1001}):
