@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import ip_address
 
+LOOPBACK = ("127.0.0.1", "localhost")
+
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 _AUTHORITY = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::([0-9]{1,5}))?")
 _OWN_NAMES = ("localhost", "0.0.0.0", "::", "::1")
-_LOOPBACK = re.compile(r"127(\.[0-9]{1,3}){3}|.+\.localhost")
+_OTHER_OWN = re.compile(r"127(\.[0-9]{1,3}){3}|.+\.localhost")
 
 
 def is_address(host: str) -> bool:
@@ -21,7 +23,7 @@ def is_address(host: str) -> bool:
 
 def is_loopback(host: str) -> bool:
     """Whether a host, as `split` returns it, means the machine that asks for it."""
-    return host in _OWN_NAMES or _LOOPBACK.fullmatch(host) is not None
+    return host in _OWN_NAMES or _OTHER_OWN.fullmatch(host) is not None
 
 
 def split(authority: str) -> tuple[str, int | None]:

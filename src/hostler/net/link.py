@@ -75,19 +75,33 @@ class Link:
         return False
 
     def close(self) -> None:
-        self.sock.close()
+        if self.sock.fileno() >= 0:
+            self._loop.remove_reader(self.sock.fileno())
+            self.sock.close()
 
     async def _receive(self, depth: int) -> bytes:
         if depth == 0:
-            data = await self._loop.sock_recv(self.sock, CHUNK)
-            self.used_at = time.monotonic()
-            return data
+            return await self._receive_raw()
         tls = self._layers[depth - 1]
         while (plain := tls.read()) is None:
             if not (data := await self._receive(depth - 1)):
                 return b""
             tls.incoming.write(data)
         return plain
+
+    async def _receive_raw(self) -> bytes:
+        """Unlike the loop's own, it loses nothing when cancelled, and it always lets others run."""
+        while True:
+            ready = asyncio.Event()
+            self._loop.add_reader(fd := self.sock.fileno(), ready.set)
+            try:
+                await ready.wait()
+            finally:
+                if self.sock.fileno() == fd:
+                    self._loop.remove_reader(fd)
+            self.used_at = time.monotonic()
+            with suppress(BlockingIOError):
+                return self.sock.recv(CHUNK)
 
     async def _send(self, depth: int, data: bytes) -> None:
         for tls in reversed(self._layers[:depth]) if data else ():

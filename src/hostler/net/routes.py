@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hostler.net import addresses, hosts
 from hostler.net.proxies import NOT_HTTP, Proxies
 
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_THIS_MACHINE = (*hosts.LOOPBACK, "::1")
 _PRIVATE_ENDINGS = ("localhost", "local", "localdomain", "internal", "lan", "home", "corp", "arpa")
 
 

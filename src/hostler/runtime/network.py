@@ -1,10 +1,18 @@
 """What each sandbox may reach."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from itertools import chain
 
 from hostler.core.injections import Injection
 from hostler.core.specs import Environment
+from hostler.net import hosts
+from hostler.runtime.audit import Audit
+from hostler.runtime.grants import Grants
 from hostler.sandbox.base import Sandbox, Sandboxes
+from hostler.sandbox.gateway.gateway import Gateway
+from hostler.sandbox.gateway.rules import Commons, Rules
 from hostler.settings import Settings
 from hostler.store.database import Database
 from hostler.store.sql import Tx
@@ -12,7 +20,12 @@ from hostler.store.sql import Tx
 
 class Networks:
     def __init__(self, settings: Settings, database: Database, sandboxes: Sandboxes) -> None:
-        self._settings = settings
+        self.audit = Audit(database, settings.retention_days)
+        self.granted = Grants(database, self._on_grants_changed)
+        self._for_all = settings.allow_private_hosts
+        self._commons = Commons(settings.package_hosts)
+        self._gateways: dict[Gateway, tuple[str, str]] = {}
+        self._ending: set[asyncio.Task[None]] = set()
 
     async def connect(
         self,
@@ -23,20 +36,68 @@ class Networks:
         injections: Callable[[], Awaitable[Sequence[Injection]]] | None = None,
     ) -> None:
         """Be a new sandbox's way out until it stops. That of a build has no session."""
+        if not self.granted.loaded:
+            await self.granted.load()
+        rules = Rules(
+            self._commons,
+            environment.network,
+            partial(Networks._grants, self, tenant, environment.id),
+            injections or _no_injections,
+            partial(Audit.record, self.audit, tenant, session_id, environment.id),
+        )
+        self._gateways[gateway := Gateway(sandbox, rules)] = tenant, environment.id
+        sandbox.on_stop(partial(Networks._disconnect, self, gateway))
+        try:
+            await gateway.open()
+            entries = chain(rules.grants(), environment.network.allowed_hosts or ())
+            if any(map(_may_need_forwarding, entries)):
+                await gateway.doors.forward(self.granted.hosts(tenant, environment.id))
+        except BaseException:
+            self._disconnect(gateway)
+            raise
 
     async def authority(self) -> str:
         """The certificate that a sandbox must trust if secrets are added to its requests."""
-        raise NotImplementedError
+        return (await self._commons.authority()).certificate
 
     async def grants(self, tenant: str, environment_id: str | None = None) -> list[str]:
         """The private `host` and `host:port` entries that are open to it."""
-        return self._settings.allow_private_hosts
+        if not self.granted.loaded:
+            await self.granted.load()
+        return self._grants(tenant, environment_id)
 
     def grants_in(self, tx: Tx, environment_id: str | None = None) -> list[str]:
-        return self._settings.allow_private_hosts
+        return self._for_all + self.granted.hosts_in(tx, environment_id)
 
     async def tidy(self) -> None:
-        pass
+        await self.granted.load()
+        await self.audit.tidy()
 
     async def close(self) -> None:
-        pass
+        for gateway in list(self._gateways):
+            self._disconnect(gateway)
+        if self._ending:
+            await asyncio.wait(self._ending)
+        await self.audit.flush()
+
+    def _grants(self, tenant: str, environment_id: str | None) -> list[str]:
+        return self._for_all + self.granted.hosts(tenant, environment_id)
+
+    def _on_grants_changed(self) -> None:
+        for gateway, owner in self._gateways.items():
+            gateway.start(gateway.doors.forward(self.granted.hosts(*owner)))
+
+    def _disconnect(self, gateway: Gateway) -> None:
+        self._gateways.pop(gateway, None)
+        for task in gateway.close():
+            self._ending.add(task)
+            task.add_done_callback(self._ending.discard)
+
+
+async def _no_injections() -> Sequence[Injection]:
+    return ()
+
+
+def _may_need_forwarding(entry: str) -> bool:
+    host, port = hosts.pattern(entry)
+    return bool(port) if hosts.is_loopback(host) else host[-1:].isdigit()

@@ -1,0 +1,129 @@
+"""One sandbox's listeners. Until something calls, they are two sockets and nothing more."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from hostler.sandbox.base import PROXY_PORT, Sandbox, SandboxUnavailable
+from hostler.sandbox.gateway.rules import Rules
+
+if TYPE_CHECKING:
+    from hostler.sandbox.gateway.doors import Doors
+
+logger = logging.getLogger(__name__)
+
+MOST_CONNECTIONS = 512
+_BUSY = (
+    b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n"
+    b"Hostler: a sandbox may have %d connections open. Close some.\n" % MOST_CONNECTIONS
+)
+
+Address = tuple[str, int]
+
+
+class Gateway:
+    __slots__ = ("_doors", "_loop", "_tasks", "closed", "listeners", "rules", "sandbox")
+
+    def __init__(self, sandbox: Sandbox, rules: Rules) -> None:
+        self.sandbox, self.rules, self.closed = sandbox, rules, False
+        self.listeners: dict[Address, socket.socket] = {}
+        self._loop = asyncio.get_running_loop()
+        self._tasks: dict[asyncio.Task[None], socket.socket | None] = {}
+        self._doors: Doors | None = None
+
+    @property
+    def doors(self) -> "Doors":
+        if self._doors is None:
+            from hostler.sandbox.gateway.doors import Doors
+
+            self._doors = Doors(self)
+        return self._doors
+
+    async def open(self) -> None:
+        await self._bind(("127.0.0.1", 53), socket.SOCK_DGRAM, self._on_query)
+        if not await self.listen(("127.0.0.1", PROXY_PORT)):
+            raise SandboxUnavailable(f"The gateway cannot listen on the sandbox's {PROXY_PORT}.")
+
+    async def listen(self, address: Address, host: str | None = None) -> bool:
+        """Take connections as meant for `host`, or for the proxy. False if the port is in use."""
+        return await self._bind(address, socket.SOCK_STREAM, self._on_connection, host)
+
+    def unlisten(self, address: Address) -> None:
+        if listener := self.listeners.pop(address, None):
+            self._loop.remove_reader(listener.fileno())
+            listener.close()
+
+    def start(self, work: Coroutine[Any, Any, None], caller: socket.socket | None = None) -> None:
+        """It ends with the sandbox at the latest, and `caller` is closed then."""
+        self._tasks[task := self._loop.create_task(work)] = caller
+        task.add_done_callback(self._on_done)
+
+    def close(self) -> list[asyncio.Task[None]]:
+        """Returns what is still winding down."""
+        if not self.closed:
+            self.closed = True
+            for address in list(self.listeners):
+                self.unlisten(address)
+            for task in self._tasks:
+                task.cancel()
+        return list(self._tasks)
+
+    async def _bind(
+        self, address: Address, kind: socket.SocketKind, ready: Callable[..., None], *args: object
+    ) -> bool:
+        if address in self.listeners:
+            return True
+        listener = await self.sandbox.socket(kind)
+        with suppress(OSError):
+            if not self.closed:
+                if kind == socket.SOCK_STREAM:
+                    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                listener.bind(address)
+                if kind == socket.SOCK_STREAM:
+                    listener.listen(MOST_CONNECTIONS)
+                self._loop.add_reader(listener.fileno(), ready, listener, *args)
+                self.listeners[address] = listener
+                return True
+        listener.close()
+        return address in self.listeners
+
+    def _on_query(self, listener: socket.socket) -> None:
+        with suppress(OSError):
+            query, asker = listener.recvfrom(512)
+            self.doors.on_query(listener, query, asker)
+
+    def _on_connection(self, listener: socket.socket, host: str | None) -> None:
+        from hostler.sandbox.gateway.connection import serve
+
+        try:
+            caller = listener.accept()[0]
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError as error:  # out of descriptors: trying again at once would spin
+            logger.warning("The gateway cannot accept a connection: %s", error)
+            self._loop.remove_reader(listener.fileno())
+            self._loop.call_later(1, self._resume, listener, host)
+            return
+        if len(self._tasks) >= MOST_CONNECTIONS:
+            with caller, suppress(OSError):
+                caller.send(_BUSY, socket.MSG_DONTWAIT)
+        elif host is None:
+            self.start(serve(self, caller, None), caller)
+        else:
+            address = listener.getsockname()
+            self.doors.on_connection(address)
+            self.start(serve(self, caller, (host, address[1])), caller)
+
+    def _resume(self, listener: socket.socket, host: str | None) -> None:
+        if listener.fileno() >= 0:
+            self._loop.add_reader(listener.fileno(), self._on_connection, listener, host)
+
+    def _on_done(self, task: asyncio.Task[None]) -> None:
+        if caller := self._tasks.pop(task):
+            caller.close()
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, SandboxUnavailable):
+            logger.error("The gateway failed", exc_info=error)
