@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from hostler.core.errors import HostlerError
+from hostler.core.errors import HostlerError, Unavailable
 from hostler.core.ids import new_id, now
 from hostler.core.specs import Environment
 from hostler.runtime.images import Images
@@ -44,10 +45,11 @@ _USE_RECORDED_EVERY = timedelta(hours=1)
 _PLAIN = Blueprint()
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Running:
     task: asyncio.Task[None]
     log: Capture
+    waiters: int = 0
 
 
 def recipe_of(environment: Environment) -> Recipe | None:
@@ -77,6 +79,12 @@ class Builds:
         self._writing = asyncio.Lock()
         self._closed = False
 
+    def saved(self, tenant: str, environment: Environment) -> None:
+        """It is new or changed. Returns at once."""
+        if self._running and not self._closed:
+            self._background(self._stop_superseded(tenant))
+        self.warm(tenant, environment, retry=True)
+
     def warm(self, tenant: str, environment: Environment, *, retry: bool = False) -> None:
         """Sessions of it will soon want sandboxes. Returns at once."""
         if recipe_of(environment) is None:
@@ -88,10 +96,15 @@ class Builds:
         """Waits for the build. Raises SandboxUnavailable with the end of a failed one's log."""
         if (recipe := recipe_of(environment)) is None:
             return None
-        build = await self._ensure(tenant, environment, recipe, _worth_retrying)
         key = _key(tenant, recipe)
-        if build.layer is None and (running := self._running.get(key)):
+        while True:  # again if that one was being stopped
+            build = await self._ensure(tenant, environment, recipe, _worth_retrying)
+            if build.layer or (running := self._running.get(key)) is None or self._closed:
+                break
+            running.waiters += 1
             await asyncio.wait([running.task])
+            if build.status != "building":
+                break
         if build.layer is None:
             raise SandboxUnavailable(
                 f"The environment could not be built. {build.error or 'The server is stopping.'}\n"
@@ -115,9 +128,8 @@ class Builds:
         """Forget what no environment describes and no session has used lately."""
         builds = await self._all()
         for tenant in {build.tenant for build in builds.values()}:
-            everything = partial(collections.environments.page, window=Window(limit=2**31))
-            environments, _ = await self._database.read(tenant, everything)
-            current = {_key(tenant, r): e for e in environments if (r := recipe_of(e))}
+            await self._stop_superseded(tenant)
+            current = await self._described(tenant)
             for key, build in list(builds.items()):
                 if build.tenant != tenant or key in self._running:
                     continue
@@ -134,6 +146,20 @@ class Builds:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _described(self, tenant: str) -> dict[str, Environment]:
+        everything = partial(collections.environments.page, window=Window(limit=2**31))
+        environments, _ = await self._database.read(tenant, everything)
+        return {_key(tenant, recipe): e for e in environments if (recipe := recipe_of(e))}
+
+    async def _stop_superseded(self, tenant: str) -> None:
+        """Or a command that hangs would keep its place for an hour after it was mended."""
+        builds = await self._all()
+        if ours := {key: one for key, one in self._running.items() if builds[key].tenant == tenant}:
+            with suppress(Unavailable):
+                for key in ours.keys() - await self._described(tenant):
+                    if not ours[key].waiters:
+                        ours[key].task.cancel()
 
     def _is_wanted(self, layer: str) -> bool:
         key = layer.partition("-")[0]

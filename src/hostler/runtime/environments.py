@@ -60,7 +60,7 @@ def _admit(tx: Tx, builds: Builds, environment: Environment, old: Environment) -
     _check_variables(environment.variables)
     if environment.image not in (None, old.image):
         builds.images.check(tx, environment.image or "")
-    tx.after_commit(partial(builds.warm, tx.tenant, environment, retry=True))
+    tx.after_commit(partial(builds.saved, tx.tenant, environment))
 
 
 def _check_hosts(entries: list[str], stored: list[str]) -> None:

@@ -133,7 +133,8 @@ async def _run(sandbox: LocalSandbox, job: BuildJob, steps: Iterable[Step]) -> N
             status = await asyncio.shield(process.exited)
             if await pipe.flush(job.log):
                 await process.kill()  # or a daemon would write into the next step's log
-        if (warnings := sandbox.take_warnings()) or status:
+        if status:
+            warnings = sandbox.take_warnings()
             what = f"`{step.title[:200]}`" if step.title else "Preparing the layer"
             raise BuildFailed(" ".join([f"{what} ended with status {status}.", *warnings]))
 
