@@ -66,7 +66,7 @@ async def main(files: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
             fill(Path(folder), files)
             with timed(rig, f"run --workspace with {files:,} files of 2 KB"):
-                await hostler("run", "--workspace", folder, "--model", "wide", "Hello")
+                await hostler("run", "-w", folder, "--agent=wide", "--environment=wide", "Hello")
             async with rig.http.get("/v1/oma/sessions") as response:
                 session = (await response.json())["data"][0]["id"]
             changes = f"/v1/oma/sessions/{session}/changes"

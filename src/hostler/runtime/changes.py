@@ -70,6 +70,7 @@ class Changes:
         self._kept: dict[str, Summary] = {}  # by version, the latest last
         self._pages: dict[tuple[str, int, int], list[Diff]] = {}
         self._gate = asyncio.Semaphore(AT_ONCE)
+        self._patch_gate = asyncio.Semaphore(AT_ONCE)  # apart, since a slow reader holds it
 
     async def summary(
         self, tenant: str, session_id: str, scope: Scope
@@ -119,10 +120,13 @@ class Changes:
         async with self._working():
             return await blobs.in_thread(formats.hashes, blobs.index, changes)
 
-    def patch(self, summary: Summary) -> AsyncGenerator[bytes, None]:
+    async def patch(self, summary: Summary) -> AsyncGenerator[bytes, None]:
         from hostler.sandbox.changes import formats
 
-        return formats.patch(self._blobs.of(summary.tenant), summary.changes)
+        chunks = formats.patch(self._blobs.of(summary.tenant), summary.changes)
+        async with self._patch_gate, contextlib.aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
 
     def archive(self, summary: Summary) -> AsyncGenerator[bytes, None]:
         from hostler.sandbox.changes import formats
