@@ -26,6 +26,7 @@ from hostler.runtime.owner import Owner
 from hostler.runtime.previews import Previews
 from hostler.runtime.queue import LocalQueue, Queue
 from hostler.runtime.resources import Resources
+from hostler.runtime.retention import Retention
 from hostler.runtime.sessions import Sessions
 from hostler.runtime.storage import Storage
 from hostler.runtime.terminals import Terminals
@@ -60,6 +61,7 @@ class Runtime:
     credentials: Credentials
     resources: Resources
     storage: Storage
+    retention: Retention
     outputs: Outputs
     computers: Computers
     visits: Visits
@@ -134,6 +136,7 @@ async def open_runtime(
         credentials,
         resources,
         storage,
+        Retention(settings, database, storage, visits, computers),
         outputs,
         computers,
         visits,
@@ -152,9 +155,10 @@ async def open_runtime(
     finally:
         for chore in chores:
             chore.cancel()
-        for part in (queue, jobs, sessions, computers, builds, networks, credentials, blobs):
+        for part in (queue, jobs, sessions, computers, builds, networks, credentials):
             await part.close()
-        await cards.client.close()
+        for part in (storage, blobs, cards.client):
+            await part.close()
 
 
 async def _tidy(runtime: Runtime, owner: Owner) -> None:
@@ -166,6 +170,7 @@ async def _tidy(runtime: Runtime, owner: Owner) -> None:
             lambda: runtime.database.write(FIRST_TENANT, files.expire),
             runtime.networks.tidy,
             runtime.builds.tidy,
+            runtime.retention.tidy,
             runtime.storage.tidy,
         ):
             try:

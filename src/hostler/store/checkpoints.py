@@ -2,21 +2,34 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from hostler.core.ids import micros, now
 from hostler.store.sql import Row, Statement, Tx, insert_into
+from hostler.store.tables.accounts import tenants
 from hostler.store.tables.base import columns_marked
 from hostler.store.tables.checkpoints import checkpoints
-from hostler.store.tables.sessions import heads
+from hostler.store.tables.sessions import heads, sessions
 
 _c = checkpoints.c
 _session = _c.session_id == bindparam("session")
 _this = _session & (_c.root == bindparam("this"))
+_same = _this & (_c.kept_at == bindparam("at"))
 
 _ADD = insert_into(checkpoints)
 _DROP = Statement(checkpoints.delete().where(_this))
-_SETTLE = Statement(checkpoints.update().where(_this).values(settled=1))
+_DROP_SAME = Statement(checkpoints.delete().where(_same))
+_SETTLE = Statement(checkpoints.update().where(_same).values(settled=1))
+_COUNT = Statement(select(func.count(_c.root)))
+_TENANTS = Statement(select(tenants.c.tenant_id), across_tenants=True)
+_UNUSED = Statement(
+    select(sessions.c.id)
+    .join(heads, heads.c.session_id == sessions.c.id)
+    .where(sessions.c.id > bindparam("after"), sessions.c.environment_id.is_not(None))
+    .where(sessions.c.created_at < bindparam("cutoff"), heads.c.sent_at < bindparam("cutoff"))
+    .order_by(sessions.c.id)
+    .limit(500)
+)
 _OF_SESSION = Statement(select(_c.root, _c.kept_at, _c.settled).where(_session))
 _ONE = Statement(select(_c.root).where(_this))
 _ROOTS = Statement(select(_c.root).distinct())
@@ -33,19 +46,22 @@ def keep(tx: Tx, session_id: str, root: str, settled: bool) -> None:
 
 
 def copy(tx: Tx, from_session: str, to_session: str) -> None:
-    rows = of_session(tx, from_session)
-    tx.run_each(
-        _ADD,
-        ({"session_id": to_session, "root": r, "kept_at": at, "settled": 0} for r, at, _ in rows),
+    """Unsettled, since a fork's log needs only some of them."""
+    rows = (
+        {"session_id": to_session, "root": root, "kept_at": kept_at, "settled": 0}
+        for root, kept_at, _ in of_session(tx, from_session)
     )
+    tx.run_each(_ADD, rows)
 
 
 def drop(tx: Tx, session_id: str, roots: Iterable[str]) -> None:
     tx.run_each(_DROP, ({"session": session_id, "this": root} for root in roots))
 
 
-def settle(tx: Tx, session_id: str, roots: Iterable[str]) -> None:
-    tx.run_each(_SETTLE, ({"session": session_id, "this": root} for root in roots))
+def settle(tx: Tx, session_id: str, needed: Iterable[Row], needless: Iterable[Row]) -> None:
+    """Each is a root and its `kept_at`. One that was kept again since then is left alone."""
+    for statement, rows in ((_SETTLE, needed), (_DROP_SAME, needless)):
+        tx.run_each(statement, ({"session": session_id, "this": r, "at": at} for r, at in rows))
 
 
 def is_kept(tx: Tx, session_id: str, root: str) -> bool:
@@ -61,8 +77,25 @@ def unsettled_sessions(tx: Tx) -> list[str]:
     return [session_id for (session_id,) in tx.all(_UNSETTLED)]
 
 
-def named(tx: Tx) -> tuple[set[str], set[str]]:
+def count(tx: Tx) -> int:
+    return int(tx.all(_COUNT)[0][0])
+
+
+def all_tenants(tx: Tx) -> list[str]:
+    return [tenant for (tenant,) in tx.all(_TENANTS)]
+
+
+def unused_sessions(tx: Tx, cutoff: int, after: str) -> list[str]:
+    """A page of those with a sandbox that were sent nothing since `cutoff`."""
+    return [session_id for (session_id,) in tx.all(_UNUSED, cutoff=cutoff, after=after)]
+
+
+def named(tx: Tx) -> tuple[frozenset[bytes], frozenset[bytes]]:
     """Every tree and every blob that a row names."""
-    queries = (select(c).where(c.is_not(None)).distinct() for c in columns_marked("blob"))
-    blobs = {digest for query in queries for (digest,) in tx.all(Statement(query))}
-    return {root for (root,) in tx.all(_ROOTS)}, blobs
+    queries = (select(c).where(c != "").distinct() for c in columns_marked("blob"))
+    blobs = [row for query in queries for row in tx.all(Statement(query))]
+    return _digests(tx.all(_ROOTS)), _digests(blobs)
+
+
+def _digests(rows: list[Row]) -> frozenset[bytes]:
+    return frozenset(bytes.fromhex(digest) for (digest,) in rows)

@@ -52,12 +52,12 @@ class Uploads:
                 retired = []
                 continue
             await remote.upload(url, name, data)
-            change = f"UPDATE packs SET state = {UPLOADED} WHERE name = ? AND state = {LOCAL}"
-            await asyncio.to_thread(self._note, change, name)
+            await asyncio.to_thread(self._note_uploaded, name)
         for name in retired:
             await remote.delete(url, name)
-            await asyncio.to_thread(self._note, "DELETE FROM packs WHERE name = ?", name)
+            await asyncio.to_thread(self._index.remove_pack, name, everywhere=True)
 
-    def _note(self, change: str, name: str) -> None:
+    def _note_uploaded(self, name: str) -> None:
         with self._index.writing() as db:
-            db.execute(change, [name])
+            change = "UPDATE packs SET state = ? WHERE name = ? AND state = ?"
+            db.execute(change, (UPLOADED, name, LOCAL))

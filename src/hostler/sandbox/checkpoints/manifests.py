@@ -1,8 +1,8 @@
 """A manifest is the blob that lists one folder. A root lists those of TOPS that hold anything."""
 
 import stat
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,6 +11,7 @@ from hostler.core.errors import Invalid
 from hostler.store.packs import reader
 from hostler.store.packs.index import Index
 
+T = TypeVar("T")
 TOPS = ("home", "outputs", "workspace")
 TOP_MODE = stat.S_IFDIR | 0o700
 MOST_DEPTH = 10_000
@@ -87,6 +88,21 @@ def reach(index: Index, root: bytes, folders: set[bytes], seen: set[bytes]) -> I
                 ahead.append(content)
             elif content not in seen and stat.S_ISREG(mode):
                 yield from reader.reach(index, content, size, seen)
+
+
+def fold(
+    index: Index, root: bytes, done: dict[bytes, T], finish: Callable[[bytes, list[Item]], T]
+) -> T:
+    """Fill `done` for each folder that it lacks, after doing so for the folders in that."""
+    ahead = [root]
+    while ahead:
+        if (digest := ahead.pop()) not in done:
+            items = load(index, digest)
+            if waiting := {i[4] for i in items if stat.S_ISDIR(i[1]) and i[4] not in done}:
+                ahead += [digest, *waiting]
+            else:
+                done[digest] = finish(digest, items)
+    return done[root]
 
 
 def malformed(reason: str) -> Invalid:

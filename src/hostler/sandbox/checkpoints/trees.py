@@ -5,7 +5,7 @@ Paths start with `workspace`, `home` or `outputs`, and are decoded as `os.fsdeco
 
 import os
 import stat
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from hostler.sandbox.checkpoints.manifests import Item, Snapshot
 from hostler.store.blobs import Blobs, parse_digest
 from hostler.store.packs.index import Index
 
-__all__ = ["Entry", "Snapshot", "children", "differences", "find", "walk"]
+__all__ = ["Entry", "Snapshot", "children", "differences", "entry_of", "find", "item_at", "walk"]
 
 
 class Entry(Struct, frozen=True):
@@ -30,16 +30,16 @@ class Entry(Struct, frozen=True):
 
 async def find(blobs: Blobs, root: str | None, path: str) -> Entry | None:
     """Symlinks on the way are not followed."""
-    item = await blobs.in_thread(_find, blobs.index, root, path)
-    return _entry(path.strip("/"), item) if item else None
+    item = await blobs.in_thread(item_at, blobs.index, root, path)
+    return entry_of(path.strip("/"), item) if item else None
 
 
 async def children(blobs: Blobs, root: str | None, path: str) -> list[Entry]:
     """What is directly in a folder, by name."""
 
     def read() -> list[Entry]:
-        inside = _inside(blobs.index, path.strip("/"), _find(blobs.index, root, path))
-        return [_entry(*each) for each in inside.items()]
+        inside = _inside(blobs.index, path.strip("/"), item_at(blobs.index, root, path))
+        return [entry_of(*each) for each in inside.items()]
 
     return await blobs.in_thread(read)
 
@@ -50,33 +50,27 @@ def walk(blobs: Blobs, root: str | None, under: str = "") -> AsyncIterator[Entry
 
 
 async def differences(
-    blobs: Blobs,
-    old: str | None,
-    new: str | None,
-    under: str = "",
-    skip: Callable[[str], Awaitable[bool]] | None = None,
+    blobs: Blobs, old: str | None, new: str | None, under: str = ""
 ) -> AsyncIterator[tuple[Entry | None, Entry | None]]:
-    """Files and symlinks that differ in content, kind or mode. Equal folders cost nothing.
-
-    `skip` is asked about each differing folder below `under`, and can leave it out.
-    """
+    """Files and symlinks that differ in content, kind or mode. Equal folders cost nothing."""
     if old == new:
         return
     index, under = blobs.index, under.strip("/")
     ahead = [
-        await blobs.in_thread(lambda: (under, _find(index, old, under), _find(index, new, under)))
+        await blobs.in_thread(
+            lambda: (under, item_at(index, old, under), item_at(index, new, under))
+        )
     ]
     while ahead:
         path, *pair = ahead.pop()
         was, now = (each if each and not stat.S_ISDIR(each[1]) else None for each in pair)
         if (was and (was[1], was[4])) != (now and (now[1], now[4])):
-            yield _entry(path, was) if was else None, _entry(path, now) if now else None
-        differs = _folder(pair[0]) != _folder(pair[1])
-        if differs and not (skip and path != under and await skip(path)):
+            yield entry_of(path, was) if was else None, entry_of(path, now) if now else None
+        if _folder(pair[0]) != _folder(pair[1]):
             ahead += await blobs.in_thread(_changed, index, path, *pair)
 
 
-def _find(index: Index, root: str | None, path: str) -> Item | None:
+def item_at(index: Index, root: str | None, path: str) -> Item | None:
     item = (b"", manifests.TOP_MODE, 0, 0, parse_digest(root)) if root else None
     for depth, name in enumerate(filter(None, os.fsencode(path).split(b"/"))):
         inside = manifests.load(index, _folder(item))
@@ -96,10 +90,10 @@ def _inside(index: Index, path: str, item: Item | None) -> dict[str, Item]:
 
 
 def _walk(index: Index, root: str | None, under: str) -> Iterator[Entry]:
-    ahead = [*reversed(_inside(index, under, _find(index, root, under)).items())]
+    ahead = [*reversed(_inside(index, under, item_at(index, root, under)).items())]
     while ahead:
         path, item = ahead.pop()
-        yield _entry(path, item)
+        yield entry_of(path, item)
         ahead += reversed(_inside(index, path, item).items())
 
 
@@ -111,13 +105,16 @@ def _changed(
     return [(each, before.get(each), after.get(each)) for each in sorted(paths, reverse=True)]
 
 
-def _entry(path: str, item: Item) -> Entry:
+def entry_of(path: str, item: Item) -> Entry:
     _, mode, mtime, size, content = item
     if stat.S_ISDIR(mode):
         return Entry(path, "folder", stat.S_IMODE(mode), mtime)
     if stat.S_ISLNK(mode):
         return Entry(path, "symlink", stat.S_IMODE(mode), mtime, target=os.fsdecode(content))
     return Entry(path, "file", stat.S_IMODE(mode), mtime, size, content.hex())
+
+
+_entry, _find = entry_of, item_at
 
 
 def _weight(entry: Entry) -> int:

@@ -87,9 +87,9 @@ def _begin(folder: str) -> int | None:
     """Gives the user who must own the files, if that is not the server's."""
     owner = None
     if os.geteuid() == 0:
-        from hostler.sandbox.local.privileges import _FIRST_ID, _unused
+        from hostler.sandbox.local.privileges import sandbox_user
 
-        owner = next(filter(_unused, range(_FIRST_ID, 2**31)))
+        owner = sandbox_user()
     sessions = Path(folder).parent
     sessions.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for passage in (sessions.parent, sessions):

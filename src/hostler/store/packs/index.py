@@ -19,6 +19,7 @@ from hostler.store.packs import remote
 
 ENTRY, COUNT = struct.Struct(">32sI"), struct.Struct(">I")
 LOCAL, UPLOADED, RETIRED = range(3)
+Spot = tuple[str, int, int]  # a pack, an offset and a length
 
 # `used` is the last writer to rely on a piece. A row in `wholes` says that all which that blob or
 # tree refers to is here, and while it has `holds` it is kept although nothing else names it.
@@ -30,7 +31,7 @@ CREATE TABLE IF NOT EXISTS pieces (
     digest BLOB PRIMARY KEY, pack TEXT, start INT, length INT, used INT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS writers (id INTEGER PRIMARY KEY AUTOINCREMENT, base BLOB);
 CREATE TABLE IF NOT EXISTS wholes (
-    digest BLOB, tree INT, holds INT, until INT, PRIMARY KEY (digest, tree)) WITHOUT ROWID;
+    digest BLOB, tree INT, holds INT, held_at REAL, PRIMARY KEY (digest, tree)) WITHOUT ROWID;
 PRAGMA user_version = 1;
 COMMIT;
 """
@@ -98,8 +99,23 @@ class Index:
             while True:
                 self._idle.pop().close()
 
+    def exists(self) -> bool:
+        return os.path.exists(self.place.folder)
+
+    def find(self, digest: bytes) -> Spot | None:
+        with self.reading() as db:
+            query = "SELECT pack, start, length FROM pieces WHERE digest = ?"
+            spots: list[Spot] = db.execute(query, [digest]).fetchall()
+        return spots[0] if spots else None
+
+    def has_more_pieces_than(self, count: int) -> bool:
+        with self.reading() as db:
+            return bool(db.execute("SELECT 1 FROM pieces LIMIT 1 OFFSET ?", [count]).fetchall())
+
     def size(self) -> tuple[int, int]:
         """The bytes stored, and those of them that are on this disk alone."""
+        if not self.exists():
+            return 0, 0
         with self.reading() as db:
             sizes = dict(db.execute("SELECT state, sum(size) FROM packs GROUP BY state"))
         return sizes.get(LOCAL, 0) + sizes.get(UPLOADED, 0), sizes.get(LOCAL, 0)
@@ -107,6 +123,14 @@ class Index:
     def names(self, state: int) -> list[str]:
         with self.reading() as db:
             return [row[0] for row in db.execute("SELECT name FROM packs WHERE state = ?", [state])]
+
+    def remove_pack(self, name: str, everywhere: bool) -> None:
+        """One that is retired. `everywhere` says that it has no other copy left."""
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.path("packs", name))
+        if everywhere:
+            with self.writing() as db:
+                db.execute("DELETE FROM packs WHERE name = ?", [name])
 
     def adopt_local(self) -> None:
         """Take in the packs that a crash or a lost index left unknown."""

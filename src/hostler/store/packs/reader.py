@@ -6,10 +6,8 @@ from collections.abc import Iterator
 
 from hostler.core.errors import NotFound, Unavailable
 from hostler.store.packs import pieces, remote
-from hostler.store.packs.index import Index, sync_folder
+from hostler.store.packs.index import Index, Spot, sync_folder
 from hostler.store.packs.pieces import HOLE, LARGEST
-
-_Spot = tuple[str, int, int]
 
 
 class Damaged(Unavailable):
@@ -73,19 +71,24 @@ def piece(index: Index, digest: bytes) -> tuple[bytes, bool, bytes]:
             raise Damaged(f"The stored blob {digest.hex()} is damaged or its pack is missing.")
 
 
-def _locate(index: Index, digest: bytes) -> _Spot:
-    for search in (None, index.adopt_local, index.adopt_remote):
-        if search:
-            search()
-        with index.reading() as db:
-            query = "SELECT pack, start, length FROM pieces WHERE digest = ?"
-            spots: list[_Spot] = db.execute(query, [digest]).fetchall()
-        if spots:
-            return spots[0]
+def has(index: Index, digest: bytes) -> bool:
+    try:
+        return bool(_locate(index, digest))
+    except NotFound:
+        return False
+
+
+def _locate(index: Index, digest: bytes) -> Spot:
+    if spot := index.find(digest):
+        return spot
+    for search in (index.adopt_local, index.adopt_remote):
+        search()
+        if spot := index.find(digest):
+            return spot
     raise NotFound(f"The blob {digest.hex()} is not stored here.")
 
 
-def _read(index: Index, spot: _Spot) -> bytes:
+def _read(index: Index, spot: Spot) -> bytes:
     fd = os.open(f"{index.place.folder}/packs/{spot[0]}", os.O_RDONLY)
     try:
         return os.pread(fd, spot[2], spot[1])

@@ -12,7 +12,6 @@ from hostler.core.errors import TooLarge
 from hostler.store.packs import pieces
 from hostler.store.packs.index import COUNT, ENTRY, LOCAL, Index, add_pack, sync_folder
 
-HOLD_SECONDS = 3600
 PACK_BYTES = 16 * 2**20
 _BATCH_BYTES, _BATCH_PIECES = 2 * 2**20, 500
 
@@ -99,8 +98,8 @@ class Writer:
         with self._index.writing() as db:
             db.execute(
                 "INSERT INTO wholes VALUES (?, ?, ?, ?) ON CONFLICT (digest, tree)"
-                " DO UPDATE SET holds = holds + excluded.holds, until = excluded.until",
-                (digest, tree, holds, int(time.time()) + HOLD_SECONDS),
+                " DO UPDATE SET holds = holds + excluded.holds, held_at = excluded.held_at",
+                (digest, tree, holds, time.time()),
             )
 
     def close(self) -> None:
