@@ -39,21 +39,27 @@ class DataDir:
         return URL.create("sqlite", database=str(file)).render_as_string()
 
     def private_text(self, name: str, make: Callable[[], str]) -> str:
-        """A file for the owner alone, made whole or not at all the first time it is asked for."""
-        file = self.path / name
-        if not file.exists():
-            draft = file.with_suffix(".new")
-            with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
-                out.write(make() + "\n")
-                out.flush()
-                os.fsync(out.fileno())
-            draft.rename(file)
-            folder = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        """Made the first time that it is asked for."""
+        if not (file := self.path / name).exists():
+            self.write_private(name, make())
         return file.read_text("utf-8-sig").strip()
+
+    def write_private(self, name: str, text: str) -> None:
+        """A file for the owner alone, written whole or not at all."""
+        file = (self.path / name).resolve()  # a link to a key that is kept elsewhere stays one
+        draft = file.with_suffix(".new")
+        with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
+            if os.geteuid() == 0 and file.exists():  # under sudo, it is still the server's user's
+                os.fchown(out.fileno(), file.stat().st_uid, file.stat().st_gid)
+            out.write(text + "\n")
+            out.flush()
+            os.fsync(out.fileno())
+        draft.rename(file)
+        folder = os.open(file.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
     def close(self) -> None:
         os.close(self._lock)

@@ -1,5 +1,6 @@
 """Answers kept for requests that carry an Idempotency-Key."""
 
+import hashlib
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -25,16 +26,18 @@ _EXPIRE = Statement(
 def once(tx: Tx, box: SecretBox, key: str, request: bytes, act: Callable[[], bytes]) -> bytes:
     """Act and keep the answer in one transaction, or return the answer that was kept.
 
-    Requests and answers can hold secrets, so the digest is keyed and the answer sealed.
+    Requests and answers can hold secrets, so the request's digest is sealed with the answer.
+    Older rows have a keyed digest beside it instead, which a new secret key cannot check.
     """
-    digest = box.digest(request)
+    digest = hashlib.sha256(request).digest()
     if row := tx.first(_GET, key=key):
-        if row[0] != digest:
+        kept = box.open(row[1], tx.tenant)
+        if not (row[0] == box.digest(request) if row[0] else kept.startswith(digest)):
             raise Conflict("This Idempotency-Key was already used for a different request.")
-        return box.open(row[1], tx.tenant)
+        return kept if row[0] else kept[len(digest) :]
     answer = act()
-    sealed = box.seal(answer, tx.tenant)
-    tx.run(_ADD, key=key, created_at=micros(now()), request_digest=digest, sealed_answer=sealed)
+    sealed = box.seal(digest + answer, tx.tenant)
+    tx.run(_ADD, key=key, created_at=micros(now()), request_digest="", sealed_answer=sealed)
     return answer
 
 

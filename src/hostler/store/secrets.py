@@ -1,6 +1,7 @@
 """Encryption of secrets at rest."""
 
 import base64
+import contextlib
 import hmac
 import os
 from functools import cached_property
@@ -19,42 +20,51 @@ def new_secret_key() -> str:
     return base64.b64encode(os.urandom(32)).decode()
 
 
-class SecretBox:
-    """AES-256-GCM. A sealed value opens only for the tenant that it was sealed for."""
+def split_keys(setting: str) -> list[str]:
+    return setting.replace(",", " ").split()
 
-    def __init__(self, secret_key: str) -> None:
-        try:
-            key = base64.urlsafe_b64decode(secret_key.strip() + "==")
-        except ValueError:
-            key = b""
-        if len(key) != 32:
-            raise Misconfigured(
-                "The secret key must be 32 bytes in base64. Make one with: openssl rand -base64 32"
-            )
-        self._sealing_key = hmac.digest(key, b"seal", "sha256")
-        self._digest_key = hmac.digest(key, b"digest", "sha256")
+
+class SecretBox:
+    """AES-256-GCM. A sealed value opens only for the tenant that it was sealed for.
+
+    During a rotation there are several keys: the first seals, and any opens. Whatever is sealed
+    must be kept where `store/resealing.py` finds it.
+    """
+
+    def __init__(self, secret_keys: str) -> None:
+        self._keys = [_decode(key) for key in split_keys(secret_keys) or [""]]
 
     @cached_property
-    def _cipher(self) -> "AESGCM":
+    def _ciphers(self) -> list["AESGCM"]:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        return AESGCM(self._sealing_key)
+        return [AESGCM(hmac.digest(key, b"seal", "sha256")) for key in self._keys]
 
     def seal(self, secret: bytes, tenant: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return _FORMAT + nonce + self._cipher.encrypt(nonce, secret, tenant.encode())
+        return _FORMAT + nonce + self._ciphers[0].encrypt(nonce, secret, tenant.encode())
 
     def open(self, sealed: bytes, tenant: str) -> bytes:
         from cryptography.exceptions import InvalidTag
 
         nonce, text = sealed[1 : 1 + _NONCE_BYTES], sealed[1 + _NONCE_BYTES :]
-        try:
-            return self._cipher.decrypt(nonce, text, tenant.encode())
-        except InvalidTag:
-            raise Misconfigured(
-                "A stored secret was encrypted with another secret key. Restore that key "
-                "(HOSTLER_SECRET_KEY, or secret.key in the data directory) or save it again."
-            ) from None
+        for cipher in self._ciphers:
+            with contextlib.suppress(InvalidTag):
+                return cipher.decrypt(nonce, text, tenant.encode())
+        raise Misconfigured(
+            "A stored secret was encrypted with another secret key. Restore that key "
+            "(HOSTLER_SECRET_KEY, or secret.key in the data directory) or save it again."
+        )
 
     def digest(self, data: bytes) -> str:
-        return hmac.digest(self._digest_key, data, "sha256").hex()
+        """It changes when the key is rotated, so nothing lasting may depend on it."""
+        return hmac.digest(hmac.digest(self._keys[0], b"digest", "sha256"), data, "sha256").hex()
+
+
+def _decode(secret_key: str) -> bytes:
+    with contextlib.suppress(ValueError):
+        if len(key := base64.urlsafe_b64decode(secret_key + "==")) == 32:
+            return key
+    raise Misconfigured(
+        "The secret key must be 32 bytes in base64. Make one with: openssl rand -base64 32"
+    )
