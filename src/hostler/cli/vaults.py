@@ -201,10 +201,7 @@ def _credential(client: Client, vault: str, target: str) -> str:
 
 def _with_target(client: Client, path: str, target: str) -> Json | None:
     def key(text: str) -> str:
-        try:
-            return server_of(text) if "://" in text else text
-        except ValueError:
-            return text
+        return server_of(text) if "://" in text else text
 
     return next((row for row in client.each(path) if key(_target(row)) == key(target)), None)
 

@@ -80,8 +80,11 @@ def purpose(auth: Auth) -> str:
 
 def server_of(url: str) -> str:
     """The same for URLs that differ in the host's case, a default port or a trailing slash."""
-    parts = urlsplit(url)
-    port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    except ValueError:
+        return url
     return f"{parts.scheme}://{parts.hostname}:{port}{parts.path.rstrip('/')}?{parts.query}"
 
 

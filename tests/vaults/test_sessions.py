@@ -1,0 +1,128 @@
+"""Sessions that use vaults."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import anthropic
+import pytest
+
+from tests.support.chat import TOOLSET, Chat, custom_result, custom_tool, eventually, of_type, texts
+from tests.support.model import Reply, bash
+from tests.support.scripts import call
+from tests.vaults.support import SECRET, stored_bytes, variable
+
+HERE = ["127.0.0.1"]
+
+
+@pytest.fixture
+async def start(client, model):
+    chats = []
+
+    async def create(*vaults, **session):
+        agent = await client.beta.agents.create(
+            name="tester", model="mock", tools=[TOOLSET, custom_tool("ask")]
+        )
+        environment = await client.beta.environments.create(name="tests")
+        session = await client.beta.sessions.create(
+            agent=agent.id,
+            environment_id=environment.id,
+            vault_ids=[vault.id for vault in vaults],
+            **session,
+        )
+        chats.append(chat := Chat(client, model, session))
+        return await chat.watch(event_deltas=["agent.message"])
+
+    yield create
+    for chat in chats:
+        await chat.close()
+
+
+async def output_of(chat, command):
+    _, turn = await chat.play(bash(command), Reply("Done."))
+    return texts(turn, "agent.tool_result")[0].strip()
+
+
+async def test_changes_to_a_vault_reach_a_live_session(
+    client, vault, start, provider, vault_server
+):
+    credentials, chat = client.beta.vaults.credentials, await start(vault)
+    curl = f'curl -sS -H "Authorization: $API_TOKEN" {provider.url}/echo'
+    assert await output_of(chat, "echo ${API_TOKEN-unset}") == "unset"
+
+    credential = await credentials.create(vault.id, auth=variable(hosts=HERE))
+    placeholder = await output_of(chat, "echo $API_TOKEN")
+    assert placeholder.startswith("hostler_secret_")
+    said = [await output_of(chat, curl)]
+
+    rotated = {"type": "environment_variable", "secret_value": "tok_FAKE_2"}
+    await credentials.update(credential.id, vault_id=vault.id, auth=rotated)
+    said.append(await output_of(chat, curl))
+    await credentials.archive(credential.id, vault_id=vault.id)
+    await output_of(chat, curl.replace("$API_TOKEN", placeholder))
+    await credentials.create(vault.id, auth=variable(value="tok_FAKE_3", hosts=HERE))
+    said.append(await output_of(chat, curl.replace("$API_TOKEN", placeholder)))
+
+    assert provider.echoed == [SECRET, "tok_FAKE_2", placeholder, "tok_FAKE_3"]
+    assert all(one.startswith("You said") and "tok_" not in one for one in said)
+    assert b"tok_FAKE" not in stored_bytes(vault_server.data_dir)
+
+
+async def test_the_first_vault_with_a_name_gives_its_secret(client, vault, start, provider):
+    second = await client.beta.vaults.create(display_name="Second")
+    for one, value in ((vault, "tok_FAKE_1"), (second, "tok_FAKE_2")):
+        await client.beta.vaults.credentials.create(one.id, auth=variable(value=value, hosts=HERE))
+
+    chat = await start(second, vault)
+    await output_of(chat, f'curl -sS -H "Authorization: $API_TOKEN" {provider.url}/echo')
+    assert provider.echoed == ["tok_FAKE_2"]
+
+
+async def test_a_session_needs_vaults_that_exist_and_outlives_them(client, vault, start):
+    chat = await start(vault)
+    await client.beta.vaults.archive(vault.id)
+    with pytest.raises(anthropic.BadRequestError, match="is archived"):
+        await start(vault)
+    await client.beta.vaults.delete(vault.id)
+    with pytest.raises(anthropic.NotFoundError, match="no vault"):
+        await start(vault)
+    await chat.still_works()
+
+
+async def test_a_known_secret_is_masked_wherever_it_turns_up(client, vault, start, vault_server):
+    await client.beta.vaults.credentials.create(vault.id, auth=variable())
+    chat = await start(vault, title=f"Try {SECRET}")
+    halves = f"printf %s '{SECRET[:9]}'; sleep 0.05; printf %s '{SECRET[9:20]}' '{SECRET[20:]}'"
+    script = chat.mock.play(
+        bash(f"s=$({halves}); {halves}; echo; printf %s $s | base64"),
+        call("ask", q=SECRET),
+        Reply(f"It is {SECRET}, or starts with tok", pace=0.001),
+    )
+
+    turn = await chat.turn(f"{script.prompt} Use {SECRET}.")
+    (question,) = of_type(turn, "agent.custom_tool_use")
+    turn += await chat.turn(custom_result(question.id, f"Yes, {SECRET}"))
+
+    assert texts(turn, "user.message") == [f"{script.prompt} Use [masked]."]
+    assert texts(turn, "agent.tool_result")[0].split() == ["[masked]", "[masked]"]
+    assert question.input == {"q": "[masked]"}
+    deltas = [event.delta.content.text for event in of_type(turn, "event_delta")]
+    assert (
+        ["".join(deltas)] == texts(turn, "agent.message") == ["It is [masked], or starts with tok"]
+    )
+    assert SECRET not in str(script.requests)
+    assert SECRET.encode() not in stored_bytes(vault_server.data_dir)
+
+
+@pytest.mark.parametrize("how", ["archive", "delete"])
+async def test_a_wiped_secret_leaves_not_even_its_ciphertext(client, vault, vault_server, how):
+    await client.beta.vaults.credentials.create(vault.id, auth=variable())
+    with closing(sqlite3.connect(vault_server.data_dir / "hostler.db")) as database:
+        query = "SELECT sealed_secrets FROM credential_secrets WHERE vault_id = ?"
+        ((sealed,),) = database.execute(query, [vault.id])
+    assert sealed in stored_bytes(vault_server.data_dir)
+
+    await getattr(client.beta.vaults, how)(vault.id)
+    await eventually(
+        lambda: asyncio.sleep(0, sealed not in stored_bytes(vault_server.data_dir)), 10
+    )
