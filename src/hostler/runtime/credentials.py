@@ -48,7 +48,7 @@ class Credentials:
         self._box = box
         self._cache = Cache(self._load)
         self._masks: WeakValueDictionary[str, Mask] = WeakValueDictionary()
-        self.vaults = Vaults(box, self._cache.clear, lambda: None)
+        self.vaults = Vaults(box, self._cache.clear, database.flush)
         self.refresher = Refresher(database, self.vaults, networks)
 
     async def injections(self, tenant: str, session: Session) -> Sequence[Injection]:
@@ -102,7 +102,8 @@ class Credentials:
         if token:
             check_secret(token, "authorization_token")
         sealed = self._box.seal(token.encode(), tx.tenant) if token else None
-        stored.set_token(tx, session_id, mount_id, sealed)
+        if stored.set_token(tx, session_id, mount_id, sealed):
+            tx.after_commit(self._database.flush)
         tx.after_commit(self._cache.clear)
 
     def copy_tokens(self, tx: Tx, from_session: str, to_session: str) -> None:

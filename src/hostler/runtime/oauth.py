@@ -66,7 +66,7 @@ async def post(
     client: "aiohttp.ClientSession", url: str, headers: dict[str, str], body: bytes
 ) -> Answer | None:
     """None if no answer came. A redirect is not followed, since the request holds secrets."""
-    from aiohttp import ClientError
+    from aiohttp import ClientError, ClientResponseError
 
     try:
         async with (
@@ -79,7 +79,9 @@ async def post(
                 if "event-stream" in kind and (b'"result"' in data or b'"error"' in data):
                     break  # the stream may stay open after its answer
     except (ClientError, OSError, ValueError) as error:
-        logger.warning("A credential's server gave no answer: %s", error or type(error).__name__)
+        # These two quote the URL, which may itself be a secret.
+        detail = "" if isinstance(error, ClientResponseError | ValueError) else error
+        logger.warning("A credential's server did not answer: %s %s", type(error).__name__, detail)
         return None
     text, session = (
         data[:MOST_BYTES].decode(errors="replace"),
@@ -96,7 +98,7 @@ class Refresher:
         self._database = database
         self._vaults = vaults
         self._networks = networks
-        self._running: dict[str, asyncio.Task[Refreshed]] = {}
+        self._running: dict[str, tuple[Secrets, asyncio.Task[Refreshed]]] = {}
         self._failed: dict[Secrets, float] = {}
         self._closing = False
 
@@ -116,14 +118,16 @@ class Refresher:
     async def refresh(self, tenant: str, credential: Credential, stale: Secrets) -> Refreshed:
         if not (isinstance(credential.auth, OAuth) and credential.auth.refresh):
             return Refreshed("no_refresh_token", stale)
-        if (task := self._running.get(credential.id)) is None:
+        while (running := self._running.get(credential.id)) and running[0] != stale:
+            await asyncio.wait([running[1]])
+        if running is None:
             task = asyncio.create_task(self._refresh(tenant, credential, stale))
-            self._running[credential.id] = task
-        return await asyncio.shield(task)
+            running = self._running[credential.id] = (stale, task)
+        return await asyncio.shield(running[1])
 
     async def close(self) -> None:
         self._closing = True
-        await asyncio.gather(*self._running.values(), return_exceptions=True)
+        await asyncio.gather(*(task for _, task in self._running.values()), return_exceptions=True)
 
     async def _refresh(self, tenant: str, credential: Credential, stale: Secrets) -> Refreshed:
         try:

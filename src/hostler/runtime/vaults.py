@@ -45,7 +45,10 @@ class Vaults:
     def archive(self, tx: Tx, vault_id: str) -> Vault:
         vault = stored.vaults.archive(tx, vault_id)
         for credential, _ in stored.live(tx, vault_id):
-            self.archive_credential(tx, vault_id, credential.id)
+            stored.set_secrets(tx, credential, None)
+            stored.credentials.archive(tx, credential.id)
+        tx.after_commit(self._changed)
+        tx.after_commit(self._wiped)
         return vault
 
     def delete(self, tx: Tx, vault_id: str) -> None:
