@@ -1,5 +1,7 @@
 """hostler files"""
 
+from tests.cli.harness import keys_for
+from tests.support.git import GitHost
 from tests.support.model import Reply, bash
 
 
@@ -36,3 +38,20 @@ async def test_outputs_are_saved_inside_the_chosen_folder_only(cli, model, tmp_p
     assert not (to / ".git").exists()
     assert "exists already" in (await cli("files", "download", "a.txt", "-o", to, status=1)).err
     assert (await cli("files", "download", "sub/b.txt", "-o", "-")).out == "2\n"
+
+
+async def test_a_run_takes_a_file_and_a_private_repository(fresh, model, tmp_path):
+    host = await GitHost(tmp_path / "git").start()
+    url = await host.create("app", {"a": "1"}, "tok_FAKE_1")
+    await host.commit("app", {"a": "2"}, "next")
+    (tmp_path / "notes.txt").write_text("3")
+    fresh.variables |= keys_for(model) | host.variables | {"HOSTLER_GIT_TOKEN": "tok_FAKE_1"}
+    work = "cat app/a /mnt/session/uploads/notes.txt >/mnt/session/outputs/both"
+    script = model.play(bash(work), Reply("See /mnt/session/outputs/none.pdf"))
+    done = await fresh("run", "--file", "notes.txt", "--repo", f"{url}#next", script.prompt)
+    await host.stop()
+
+    assert "the outputs have no such file" in done.err
+    assert (await fresh("files", "download", "both", "--to", "-")).out == "23"
+    two_hosts = ("--repo", url, "--repo", f"http://{host.plain_address}/app.git")
+    assert "several hosts" in (await fresh("run", *two_hosts, "task", status=1)).err

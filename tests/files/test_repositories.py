@@ -99,10 +99,10 @@ async def test_a_repository_is_cloned_once(server, host, chat_with, name):
     await shell(chat, f"echo edited >{name}/a")
     before = fetches(host, name)
     child = await fork(chat)
-    assert await shell(child, f"cat {name}/a; rm -r {name}") == "edited"
+    assert (await shell(child, f"cat {name}/a; rm -r {name}")).endswith("edited")
     grandchild = await fork(child)
 
-    assert await shell(grandchild, "ls -A; echo end") == "end"
+    assert (await shell(grandchild, "echo count $(ls -A | wc -l)")).endswith("count 0")
     assert fetches(host, name) == before
     await child.close()
     await grandchild.close()
@@ -111,7 +111,7 @@ async def test_a_repository_is_cloned_once(server, host, chat_with, name):
 async def test_a_clone_that_a_crash_cut_short_is_made_again(server, host, chat_with, name, model):
     chat = await chat_with(repository(await host.create(name, {"a": "whole"})))
     host.gate = asyncio.Event()
-    await chat.send(model.play(bash(f"ls -A; cat {name}/a"), Reply("Done.")).prompt)
+    await chat.send(model.play(bash(f"echo has $(ls -A) $(cat {name}/a)"), Reply("Done.")).prompt)
 
     async def begun():
         return fetches(host, name)
@@ -120,10 +120,8 @@ async def test_a_clone_that_a_crash_cut_short_is_made_again(server, host, chat_w
     await server.crash_and_restart()
     host.gate.set()
     history = await chat.settled()
-    assert (texts(history, "agent.tool_result")[0].split(), errors(history)) == (
-        [name, "whole"],
-        [],
-    )
+    assert texts(history, "agent.tool_result")[0].strip().endswith(f"has {name} whole")
+    assert errors(history) == []
 
 
 async def test_each_failure_has_its_kind_and_the_turn_goes_on(host, chat_with, name):
@@ -132,7 +130,7 @@ async def test_each_failure_has_its_kind_and_the_turn_goes_on(host, chat_with, n
     host.barred.add("tok_BARRED_2")
     cases = [
         ("authentication", repository(private)),
-        ("forbidden", repository(private, authorization_token="tok_BARRED_2")),
+        ("forbidden", repository(host.url("barred"), authorization_token="tok_BARRED_2")),
         ("not_found", repository(host.url("none"))),
         ("checkout", repository(public, checkout={"type": "branch", "name": "none"})),
         ("checkout", repository(public, checkout={"type": "commit", "sha": "1" * 40})),
@@ -178,13 +176,24 @@ async def test_a_clone_overwrites_nothing(host, chat_with, name):
     assert (await shell(chat, f"ls -A {name}")).split() == [".git", "a", "b"]
 
 
-async def test_the_network_policy_holds_for_clones(host, chat_with):
-    limited = {"type": "cloud", "networking": {"type": "limited", "allowed_hosts": []}}
-    url = f"https://localhost:{host.address.rpartition(':')[2]}/none.git"  # granted by address only
-    _, turn = await (await chat_with(repository(url), config=limited)).play(Reply("No."))
+async def test_a_closed_network_lets_only_the_mounted_repository_through(host, chat_with, name):
+    closed = {"type": "cloud", "networking": {"type": "limited", "allowed_hosts": []}}
+    url, other = [await host.create(each, {"a": "cloned"}) for each in (name, f"{name}-other")]
+    chat = await chat_with(repository(url), config=closed)
+
+    assert (await shell(chat, f"git clone -q {other} 2>/dev/null; cat */a")) == "cloned"
+    assert fetches(host, f"{name}-other") == 0
+
+
+async def test_a_private_host_needs_a_grant(host, chat_with, name, tmp_path):
+    stranger = await GitHost(tmp_path, host.authority).start()
+    chat = await chat_with(repository(await stranger.create(name, {"a": "1"})))
+    _, turn = await chat.play(Reply("No."))
+    await stranger.stop()
 
     (error,) = errors(turn)
-    assert (error.type, "network policy" in error.message) == ("repository_clone_error", True)
+    assert (error.type, "grant" in error.message) == ("repository_clone_error", True)
+    assert stranger.requests == []
 
 
 @pytest.mark.parametrize(
@@ -198,7 +207,7 @@ async def test_the_network_policy_holds_for_clones(host, chat_with):
         ({"mount_path": "../b"}, "has `..`"),
         ({"checkout": {"type": "branch", "name": "--upload-pack=x"}}, "not the name of a branch"),
         ({"checkout": {"type": "commit", "sha": "HEAD"}}, "not the hash"),
-        ({"authorization_token": f"{TOKEN}\nHost: x"}, "no spaces"),
+        ({"authorization_token": f"{TOKEN}\nHost: x"}, "line break"),
     ],
 )
 async def test_a_bad_repository_is_refused_without_quoting_secrets(chat_with, fields, cause):

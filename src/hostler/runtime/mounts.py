@@ -21,7 +21,6 @@ MAX_PATH = 1024
 _URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?/[!-~]{1,2000}", re.ASCII)
 _BRANCH = re.compile(r"(?!-)[^\x00-\x20\x7f~^:?*\[\\]{1,255}")
 _COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
-_TOKEN = re.compile(r"[!-~]{1,4096}")
 
 
 def file_path(given: str) -> str:
@@ -51,12 +50,6 @@ def split_login(url: str) -> tuple[str, str | None]:
     host = parts.netloc.rpartition("@")[2].lower()
     token = unquote(parts.password or parts.username or "")
     return f"{parts.scheme}://{host}{parts.path.rstrip('/')}", token or None
-
-
-def checked_token(token: str) -> str:
-    if not _TOKEN.fullmatch(token := token.strip()):
-        raise _refusal("A repository's token has 1 to 4,096 ASCII characters, and no spaces.")
-    return token
 
 
 def check_count(count: int) -> None:

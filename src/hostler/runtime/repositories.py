@@ -56,7 +56,7 @@ _CAUSES = {
     "checkout": r"Remote branch .* not found",
 }
 _ADVICE = {
-    "clone": "The environment's network policy may not allow its host.",
+    "clone": "Its host is unreachable, or has a private address that the operator must grant.",
     "authentication": "Its host wants a valid token.",
 }
 

@@ -80,7 +80,9 @@ class Resources:
         mount = find(session, mount_id)
         if not isinstance(mount, RepositoryMount):
             raise Invalid("Only a repository has a token.", param="authorization_token")
-        self._credentials.set_token(tx, session.id, mount_id, mounts.checked_token(token))
+        if not token.strip():
+            raise Invalid("The token is empty.", param="authorization_token")
+        self._credentials.set_token(tx, session.id, mount_id, token.strip())
         return [
             replace(one, updated_at=now()) if one is mount else one for one in session.resources
         ]
@@ -110,7 +112,7 @@ class Resources:
                 try:
                     fresh = await clone_once(sandbox, mount)
                 except CloneFailed as failure:
-                    news += await self._clone_news(tenant, session, mount, failure)
+                    news += _told(_not_cloned(mount, failure))
                     fresh = complete = False
                 if fresh and mount.id in had:
                     news.append(Reminder(kind="sandbox", text=f"{mount.path} is now cloned."))
@@ -128,8 +130,8 @@ class Resources:
             branch=wanted.branch,
             commit=wanted.commit,
         )
-        if token := wanted.token or embedded:
-            self._credentials.set_token(tx, session_id, mount.id, mounts.checked_token(token))
+        if token := (wanted.token or "").strip() or embedded:
+            self._credentials.set_token(tx, session_id, mount.id, token)
         return mount
 
     def _check_scheme(self, tx: Tx, environment: Environment, url: str) -> None:
@@ -154,19 +156,6 @@ class Resources:
             raise SandboxUnavailable(f"{mount.path} could not be mounted: {error}") from None
         return []
 
-    async def _clone_news(
-        self, tenant: str, session: Session, mount: RepositoryMount, failure: CloneFailed
-    ) -> list[Record]:
-        why = str(failure)
-        for injection in await self._credentials.injections(tenant, session):
-            why = why.replace(injection.secret, "***")  # a host may quote what it refused
-        message = (
-            f"The repository {mount.url} could not be cloned to {mount.path}. "
-            f"{why[:LONGEST_COMPLAINT].rstrip('.')}. The next turn makes another attempt."
-        )
-        details = {"cause": f"repository_{failure.cause}", "repository_url": mount.url}
-        return _told(Failure("resource", message, details))
-
 
 def find(session: Session, mount_id: str) -> Mount:
     for mount in session.resources:
@@ -179,6 +168,15 @@ def _file(tx: Tx, session_id: str, wanted: WantedFile) -> Mount:
     copy = files.copy_for(tx, session_id, files.readable(tx, wanted.file_id), "mounted")
     path = mounts.file_path(wanted.path or wanted.file_id)
     return FileMount(id=new_id("sesrsc_"), path=path, file_id=copy.id)
+
+
+def _not_cloned(mount: RepositoryMount, failure: CloneFailed) -> Failure:
+    message = (
+        f"The repository {mount.url} could not be cloned to {mount.path}. "
+        f"{str(failure)[:LONGEST_COMPLAINT].rstrip('.')}. The next turn makes another attempt."
+    )
+    details = {"cause": f"repository_{failure.cause}", "repository_url": mount.url}
+    return Failure("resource", message, details)
 
 
 def _told(failure: Failure) -> list[Record]:

@@ -43,12 +43,12 @@ def _image(url: str, param: str) -> Image:
 
 
 def render_content(content: Iterable[Content]) -> list[Json]:
-    """This API has no part for the documents and search results that /v1/oma/ can send."""
+    """This API has no part for the documents, files and search results that /v1/oma/ can send."""
     parts: list[Json] = []
     for block in content:
         if isinstance(block, Text):
             parts.append({"type": "input_text", "text": block.text})
-        elif isinstance(block, Image):
+        elif isinstance(block, Image) and not block.file_id:
             url = block.url or f"data:{block.media_type};base64,{block.data}"
             parts.append({"type": "input_image", "image_url": url})
     return parts
