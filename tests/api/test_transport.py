@@ -8,6 +8,7 @@ import secrets
 import pytest
 
 from hostler.api.app import VIEWS
+from hostler.api.routing import WEBSOCKET
 from hostler.core.access import Permission
 from tests.support.chat import message, texts
 from tests.support.server import KEY
@@ -18,6 +19,7 @@ OPERATIONS = [
     for router in routers
     for path, methods in router.paths.items()
     for method, operation in methods.items()
+    if method != WEBSOCKET  # which tests/controls opens with each kind of key
 ]
 
 

@@ -96,8 +96,11 @@ async def test_a_relay_refuses_a_huge_body_and_stops_without_harm_to_a_turn(fres
         huge = await http.post("/v1/agents", content=bytes(MAX_BODY_BYTES + 1))
         assert huge.status_code == 413
         async with http.stream("GET", f"/v1/oma/sessions/{session_id}/events/stream") as stream:
+            chunks = stream.aiter_bytes()
+            assert (await anext(chunks)).startswith(b": connected")
             assert await serve.stop() == 0
-            assert (await stream.aread()).startswith(b": connected")  # it ends cleanly
+            async for _ in chunks:  # it ends cleanly
+                pass
     gate.set()
     assert (await fresh("attach")).out == "Done.\n"
     assert results_in(script.requests[-1])[-1] == "kept"

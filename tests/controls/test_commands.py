@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.harness import CTRL_D, Cli, eventually, keys_for
+from tests.cli.harness import Cli, eventually, keys_for
 from tests.controls.box import Box
 from tests.support.model import Reply
 from tests.support.server import KEY, Server, clean_environment
@@ -74,9 +74,7 @@ async def test_a_shell_with_no_server_and_then_through_one_that_relays(cli, mode
         async with web.ws_connect(url, protocols=["hmr"]) as socket:
             await socket.send_bytes(b"hi")
             assert await socket.receive_bytes() == b"hi"
-        terminal.type("(exit 4)\r")
-        await terminal.expect("$ ")
-        terminal.type(CTRL_D)
+        terminal.type("exit 4\r")
         assert await terminal.status() == 4
         await eventually(lambda: not cli.engines())
     finally:

@@ -67,6 +67,9 @@ async def test_a_preview_is_kept_apart(box):
     assert answer.headers["set-cookie"] == "a=1; Path=/"
     assert "access-control-allow-origin" not in answer.headers
     assert (await visit(box, url, headers={"origin": sibling["url"][:-1]})).status == 403
+    script = {"sec-fetch-site": "cross-site", "sec-fetch-mode": "no-cors"}
+    assert (await visit(box, url, headers=script)).status == 403
+    assert (await visit(box, url, params={"odd": "a\x01b"})).headers["odd"] == "a b"
     unknown = f"http://pv-0.localhost:{box.server.port}/v1/agents"
     assert (await visit(box, unknown, headers=ours)).status == 404
     assert URL(url).host not in (await box.get("/previews")).text
@@ -108,7 +111,6 @@ async def test_it_ends_when_revoked_expired_or_deleted(box):
     assert (await visit(box, brief["url"])).status == 404
     assert [each["id"] for each in (await box.get("/previews")).json()["data"]] == [last["id"]]
     await box.http.delete(box.path)
-    await asyncio.sleep(0)
     assert (await visit(box, last["url"])).status in (404, 502)
 
 

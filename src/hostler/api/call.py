@@ -21,7 +21,7 @@ from hostler.store.sql import Tx
 T = TypeVar("T")
 
 MAX_IDEMPOTENCY_KEY = 255
-_HOST = re.compile(r"([\w.-]+|\[[0-9a-f:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?", re.ASCII)
+_HOST = re.compile(r"([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", re.ASCII)
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
     (b"cache-control", b"no-cache, no-transform"),

@@ -20,5 +20,6 @@ def urls_for(token: str, origin: str, base: SplitResult | None) -> tuple[str, st
         return f"{base.scheme}://{name}.{base.netloc}{ENTRANCE}?token={token}", path_url
     if is_loopback(own) and own.scheme == "http":
         # Right under `localhost`, which browsers treat as they do `com`: no cookie spans it.
-        return f"http://{name}.localhost:{own.port or 80}/", path_url
+        port = own.netloc.rpartition("]")[2].partition(":")[2]
+        return f"http://{name}.localhost:{port or 80}/", path_url
     return path_url, path_url

@@ -15,6 +15,7 @@ Headers = list[tuple[str, str]]
 COOKIE = "hostler_preview"
 _OUR_COOKIE = re.compile(r"\s*(__\w+-)?hostler[_-]", re.IGNORECASE)
 _COOKIE_DOMAIN = re.compile(r";\s*domain\s*=[^;]*", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _OF_ONE_HOP = (
     "connection",
     "keep-alive",
@@ -94,6 +95,7 @@ def outward(headers: Iterable[tuple[str, str]], place: Place) -> Headers:
             place.prefix and name not in _SAFE_ON_OUR_ORIGIN
         ):
             continue
+        value = _CONTROL.sub(" ", value).strip(" \t")
         if name == "location":
             value = _relocated(value, place)
         elif name == "set-cookie":
