@@ -19,7 +19,7 @@ def working(command: str, steps: int) -> Model:
         nonlocal asked
         await request.read()
         asked += 1
-        return runs(command) if asked % (steps + 1) else says("Done.")
+        return runs(f"{command}; echo {asked}") if asked % (steps + 1) else says("Done.")
 
     return answer
 
@@ -58,7 +58,9 @@ async def main() -> None:
         many = "for d in {1..500}; do mkdir $d; seq 100 | split -l1 - $d/; done"
         rig.model, session = working(many, 1), await rig.new_session()
         await rig.count_events(session)
-        await measure(rig, session, "50,000 files")
+        async with rig.http.get(f"/v1/oma/sessions/{session}/events") as response:
+            (saved,) = (r for r in (await response.json())["data"] if r["type"] == "checkpointed")
+        await measure(rig, session, f"{saved['files']:,} files")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from hostler.cli import show
+from hostler.cli import history, show
 from hostler.cli.client import connect
+from hostler.cli.history import LatestArgument as LatestArgument
+from hostler.cli.history import SessionArgument as SessionArgument
 from hostler.cli.lookup import SESSIONS, find_session
 from hostler.cli.options import AllOption, DataDirOption, JsonOption, ServerOption, YesOption
 from hostler.cli.text import (
@@ -23,11 +25,7 @@ from hostler.cli.text import (
 )
 from hostler.cli.watch.follower import outcome_of
 
-app = show.group("List, inspect, interrupt and remove sessions.")
-SessionArgument = Annotated[str, typer.Argument(help="An id, or its start.")]
-LatestArgument = Annotated[
-    str | None, typer.Argument(help="An id, or its start. Default: the latest run's.")
-]
+app = show.group("List, inspect, fork, rewind, move and remove sessions.")
 
 _COLUMNS: show.Columns = {
     "ID": lambda row: short_id(row["id"]),
@@ -71,6 +69,7 @@ def show_one(
         "agent": found["agent"]["spec"]["name"],
         "model": found["agent"]["spec"]["model"]["id"],
         "environment": found["environment"] and found["environment"]["name"],
+        "forked from": found["forked_from"] and found["forked_from"]["session_id"],
         "created": ago(found["created_at"]),
         "updated": ago(found["updated_at"]),
         "spent": dotted(duration(found["active_seconds"]), *spending(found["usage"])),
@@ -175,3 +174,7 @@ def delete(
     found = find_session(client, session)["id"]
     show.confirm(f"Delete {found} with its log and its files?", yes)
     show.done(f"Deleted {found}", client.delete(f"{SESSIONS}/{found}"), as_json)
+
+
+for command in ("turns", "fork", "rewind", "export", "import_", "erase"):
+    app.command(command.rstrip("_"))(getattr(history, command))

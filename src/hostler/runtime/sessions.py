@@ -192,6 +192,7 @@ class Sessions:
             self._in_background(self._destroy(tenant, session_id))
 
     async def _destroy(self, tenant: str, session_id: str) -> None:
+        self._supplies.storage.collect_soon(tenant)
         await self._sandboxes.destroy(session_id)
         with contextlib.suppress(Unavailable):  # the next start tries again
             await self._database.write(

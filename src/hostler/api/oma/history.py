@@ -22,6 +22,10 @@ class Fork(Rewind):
     title: str | None = None
 
 
+class Erase(Body):
+    secret: str
+
+
 @router.get("/v1/oma/sessions/{id}/turns", Permission.READ)
 def turns(call: Call) -> Json:
     heads.get(call.tx, call.path["id"])
@@ -49,3 +53,11 @@ async def rewind(call: Call, body: Rewind) -> msgspec.Raw:
     )
     await history.settle(runtime, tenant, session_id)
     return answer
+
+
+@router.post("/v1/oma/sessions/{id}/erase", Permission.WRITE)
+async def erase(call: Call, body: Erase) -> msgspec.Raw:
+    from hostler.runtime.erasing import Erasure
+
+    report = await Erasure(call.runtime, call.caller.tenant, call.path["id"], body.secret).run()
+    return await call.write(lambda: report)  # erasing again is harmless, and has the first answer
