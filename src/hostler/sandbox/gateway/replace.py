@@ -25,7 +25,8 @@ class Replacer:
         return self.whole(held)
 
     def _replace(self, data: bytes, *, more: bool) -> tuple[bytes, bytes]:
-        parts, at = [], 0
+        parts: list[bytes] = []
+        at = 0
         unsure = self._unsure_from(data, 0) if more else len(data)
         # Searching for each is many times faster than a pattern, and mostly finds nothing.
         if present := [each for each in self.replacements if each in data]:
