@@ -4,6 +4,7 @@ import asyncio
 import base64
 import shlex
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -225,3 +226,11 @@ async def test_connections_are_bounded_in_number_and_idleness(connect, site, pub
     assert await agent.out(fetch) == "hello"
     monkeypatch.setattr(connection, "IDLE_SECONDS", 0.05)
     assert await agent.out("cat </dev/tcp/127.0.0.1/3128") == ""
+
+
+async def test_psql_reaches_a_granted_database(connect, postgresql_url):
+    require(shutil.which("psql", path="/usr/bin"), "psql")
+    url = postgresql_url.replace("127.0.0.1", "db.test")
+    agent = await connect(grants=[f"db.test:{urlsplit(url).port}"])
+
+    assert await agent.out(f"psql -Atc 'select 6 * 7' {url}") == "42"
