@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from hostler.api.websocket import MAX_MESSAGE_BYTES
 from hostler.core.errors import Misconfigured
+from hostler.net import addresses
 from hostler.runtime.accounts import new_key
 from hostler.runtime.services import Runtime, open_runtime
 from hostler.sandbox import load_sandboxes
@@ -52,11 +53,13 @@ async def open_engine(settings: Settings, *, resume: bool = True) -> AsyncIterat
 def listen(host: str, port: int) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address, family=family, backlog=4096)
+        listener = socket.create_server(address, family=family, backlog=4096)
     except OSError as error:
         raise Misconfigured(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --host or --port."
         ) from None
+    addresses.reserve_port(listener.getsockname()[1])
+    return listener
 
 
 class HttpServer:
