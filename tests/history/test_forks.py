@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import json
+import secrets
 import sqlite3
+from functools import partial
 
 import anthropic
 import pytest
@@ -176,6 +178,24 @@ async def test_a_rewind_ends_jobs_without_waking_the_agent(new_chat):
     assert "no longer run" in (await remembered(chat))[-1]
     assert await output_of(chat, "grep -lx sleep /proc/*/comm | wc -l") == "0"
     assert await chat.records("job_ended") == []
+
+
+async def test_files_changed_at_rest_reach_a_fork_and_survive_a_rewind(new_chat, server):
+    chat, name = await new_chat(oma={"tools": ["jobs"]}), f"go-{secrets.token_hex(6)}"
+    job = f"touch {name}; while [ -e {name} ]; do sleep 0.02; done; echo late >{name}.2; sleep 600"
+    await chat.play(call("start_job", command=job), Reply("Started."))
+
+    async def found(name):
+        return list(server.data_dir.rglob(name))
+
+    (await eventually(partial(found, name)))[0].unlink()
+    await eventually(partial(found, f"{name}.2"))
+    assert await output_of(await fork(chat), "cat *") == "late"
+    await post(chat, "rewind")
+    log = (await chat.oma("/events?include_hidden=true"))["data"]
+    (saved,) = [one["id"] for one in log if one.get("reason") == "rest"]
+    await post(chat, "rewind", after_event_id=saved)
+    assert await output_of(chat, "cat *") == "late"
 
 
 async def test_a_repeated_request_acts_once(chat, http):

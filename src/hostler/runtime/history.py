@@ -127,7 +127,7 @@ def _state_at(runtime: Runtime, tx: Tx, session_id: str, seq: int) -> SessionSta
     state = log.state_at(tx, session_id, seq)
     if not runtime.storage.is_kept(tx, session_id, state.files.root):
         raise Invalid(
-            "The files of that turn are no longer kept. Name a later turn.",
+            "The files of that turn are no longer kept (see `retention_days`). Name a later one.",
             param="after_event_id",
             code="checkpoint_expired",
         )
