@@ -17,6 +17,7 @@ from hostler.core.errors import HostlerError, Invalid, NotFound, TooLarge, Unava
 from hostler.core.limits import MAX_BODY_BYTES
 
 PATIENCE_SECONDS = 30
+SLOW_SECONDS = 3600  # for an answer that may wait for a build or a large checkpoint
 CHUNK_BYTES = 2**18
 _BROKEN = (OSError, http.client.HTTPException)
 
@@ -163,6 +164,8 @@ class Client:
         headers: dict[str, str],
     ) -> http.client.HTTPResponse:
         self._socket = connection.sock
+        if isinstance(body, _Upload) or "upgrade" in headers:
+            self._socket.settimeout(SLOW_SECONDS)
         with contextlib.suppress(ConnectionError):  # a server that refuses a body has said why
             connection.request(method, path, body, headers)
         return connection.getresponse()
