@@ -8,6 +8,7 @@ import anthropic
 import pytest
 
 from tests.support.chat import TOOLSET, Chat, custom_result, custom_tool, eventually, of_type, texts
+from tests.support.git import GitHost
 from tests.support.model import Reply, bash
 from tests.support.scripts import call
 from tests.vaults.support import SECRET, stored_bytes, variable
@@ -15,23 +16,23 @@ from tests.vaults.support import SECRET, stored_bytes, variable
 HERE = ["127.0.0.1"]
 
 
+async def new_chat(client, model, *vaults, **fields):
+    tools = [TOOLSET, custom_tool("ask")]
+    agent = await client.beta.agents.create(name="tester", model="mock", tools=tools)
+    environment = await client.beta.environments.create(name="tests")
+    session = await client.beta.sessions.create(
+        agent=agent.id, environment_id=environment.id, vault_ids=[v.id for v in vaults], **fields
+    )
+    return await Chat(client, model, session).watch(event_deltas=["agent.message"])
+
+
 @pytest.fixture
 async def start(client, model):
     chats = []
 
-    async def create(*vaults, **session):
-        agent = await client.beta.agents.create(
-            name="tester", model="mock", tools=[TOOLSET, custom_tool("ask")]
-        )
-        environment = await client.beta.environments.create(name="tests")
-        session = await client.beta.sessions.create(
-            agent=agent.id,
-            environment_id=environment.id,
-            vault_ids=[vault.id for vault in vaults],
-            **session,
-        )
-        chats.append(chat := Chat(client, model, session))
-        return await chat.watch(event_deltas=["agent.message"])
+    async def create(*vaults, **fields):
+        chats.append(await new_chat(client, model, *vaults, **fields))
+        return chats[-1]
 
     yield create
     for chat in chats:
@@ -126,3 +127,28 @@ async def test_a_wiped_secret_leaves_not_even_its_ciphertext(client, vault, vaul
     await eventually(
         lambda: asyncio.sleep(0, sealed not in stored_bytes(vault_server.data_dir)), 10
     )
+
+
+async def test_a_repositorys_token_stays_out_and_follows_a_fork(own_server, model, tmp_path):
+    host = await GitHost(tmp_path / "git").start()
+    url = await host.create("app", {"a.txt": "one"}, token="tok_FAKE_1")
+    repository = {"type": "github_repository", "url": url, "authorization_token": "tok_FAKE_1"}
+    server = await own_server(**host.variables)
+    async with server.anthropic() as client:
+        vault = await client.beta.vaults.create(display_name="Mine")
+        await client.beta.vaults.credentials.create(vault.id, auth=variable())
+        chat = await new_chat(client, model, vault, resources=[repository])
+        seen = await output_of(chat, "cd app; git remote -v; cat .git/config; env | tee ../env.txt")
+        assert url in seen and "tok_FAKE" not in seen and "[masked]" not in seen
+
+        made = await client.post(f"/v1/oma/sessions/{chat.id}/fork", cast_to=object)
+        await chat.close()
+        await server.crash_and_restart()
+        fork = await Chat(client, model, await client.beta.sessions.retrieve(made["id"])).watch()
+        command = (
+            'grep -cx "API_TOKEN=$API_TOKEN" env.txt; git -C app fetch && echo tok_FAKE_$((1))'
+        )
+        assert (await output_of(fork, command)).split()[-2:] == ["1", "[masked]"]
+        await fork.close()
+    await host.stop()
+    assert b"tok_FAKE_1" not in stored_bytes(server.data_dir)

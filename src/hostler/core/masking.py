@@ -63,7 +63,7 @@ class Mask:
         known = self._known
         for secret in secrets:
             if len(secret) >= SHORTEST:
-                known[secret] = known.pop(secret, None) or forms(secret)
+                known[secret] = known.pop(secret, set()) or forms(secret)
         while len(known) > MOST_SECRETS:
             del known[next(iter(known))]
         self._forms = set().union(*known.values())
