@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shlex
 import sys
 
 import pytest
@@ -11,9 +12,9 @@ from hostler.cli import secret_key
 from hostler.store import resealing
 from hostler.store.datadir import DataDir
 from hostler.store.secrets import new_secret_key
-from tests.cli.harness import Cli
+from tests.cli.harness import Cli, keys_for
 from tests.support.chat import Chat
-from tests.support.model import Reply
+from tests.support.model import Reply, bash
 from tests.support.server import KEY, MODEL_KEY, clean_environment
 from tests.support.tools import ROOT, run
 from tests.test_docs import example, pointed_at
@@ -50,15 +51,18 @@ async def test_keeping_secrets_from_the_command_line(cli, vault_server, provider
     assert "work (archived)" in (await cli("vaults", "--all", *at)).out
 
 
-async def test_the_manuals_examples(cli, vault_server):
+async def test_the_manuals_examples(cli, vault_server, model):
     program = (sys.executable, "-c", example("docs/secrets.md", "python"))
     assert (await run(*program, env=pointed_at(vault_server) | {"GH_TOKEN": SECRET})).startswith(
         "vlt_"
     )
 
-    script = example("docs/secrets.md", "sh").partition("hostler run")[0]
+    task = model.play(bash("echo $GH_TOKEN"), Reply("Done."))
+    script = re.sub('".*"', shlex.quote(task.prompt), example("docs/secrets.md", "sh"))
+    cli.variables |= keys_for(model)
     prelude = f'set -e; hostler() {{ "{sys.executable}" -m hostler "$@"; }}\n'
     await run("sh", "-c", prelude + script, env=clean_environment(**cli.variables, GH_TOKEN=SECRET))
+    assert "hostler_secret_" in str(task.requests[-1])
 
     # The commands above have left a background engine, which makes way.
     assert (await cli("secret-key", "rotate")).out.startswith("Encrypted")
@@ -157,6 +161,7 @@ def test_whatever_seals_keeps_it_where_a_rotation_looks():
         "runtime/credentials.py": "repository_tokens.sealed_token",
         "runtime/vaults.py": "credential_secrets.sealed_secrets",
         "store/idempotency.py": "idempotency_keys.sealed_answer",
+        "store/scrubbing.py": "idempotency_keys.sealed_answer",
     }
     source = ROOT / "src/hostler"
     sealing = {

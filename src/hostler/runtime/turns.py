@@ -149,7 +149,7 @@ class Turns:
             return _nothing
         if self._thread.state.calls:
             return self._waiting
-        await self._checkpoints.end_turn()
+        await self._save_files()
         return lambda state: self._ending(state, outcome)
 
     async def _learn_secrets(self) -> None:
@@ -182,8 +182,19 @@ class Turns:
             # What a failing harness left in the inbox would start the same turn again and again.
             thread.take([one for one in thread.queued(MESSAGES) if one in self._offered])
             thread.append(ErrorRaised(failure=failure, will_retry=False))
-        await self._checkpoints.end_turn()
+        await self._save_files()
         thread.append(*self._ending(thread.journal.state, reason, failure))
+
+    async def _save_files(self) -> None:
+        """A fault here would come again on each resume, and so keep the turn from ever ending."""
+        try:
+            await self._checkpoints.end_turn()
+        except Unavailable:
+            raise
+        except Exception as error:
+            logger.exception("Could not save the files of %s", self._thread.session.id)
+            message = f"The files or outputs were not saved ({type(error).__name__})."
+            self._thread.append(Notice(code="checkpoint_failed", message=message))
 
     def _close_open_work(self, why: str) -> None:
         self._close_request()
