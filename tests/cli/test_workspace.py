@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import socket
 
 import pytest
 
@@ -157,3 +158,21 @@ async def test_a_run_takes_files_and_vaults_and_names_what_it_left(fresh, server
     assert "1 file changed · +1 -0\n  A copy  +1 -0\n" in done.err
     assert "1 output\n  out.csv\n" in done.err
     assert vault.id in (await fresh("sessions", "show", "--json", *remote, env=env)).out
+
+
+async def test_a_rewind_is_shown_and_can_be_applied(cli, model, project):
+    await cli("run", "-w", project, "--apply", does(model, "echo 1 >first").prompt)
+    await cli("run", "-c", "--apply", does(model, "rm first app.py; echo 2 >second").prompt)
+    await cli("sessions", "rewind")
+    done = await cli("attach", "--apply")
+    assert "was rewound" in done.err
+    assert read(project) == typed(FILES | {"first": b"1\n"})
+
+
+async def test_a_clone_that_fails_is_shown_and_the_run_goes_on(cli, model):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"https://127.0.0.1:{closed.getsockname()[1]}/gone.git"
+        done = await cli("run", "--repo", url, does(model, "true").prompt)
+    assert (done.out, "! " in done.err, "gone" in done.err) == ("Done.\n", True, True)
+    assert "Trying again" not in done.err

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import hashlib
 import posixpath
+from collections import ChainMap
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
@@ -16,8 +18,7 @@ from hostler.core.records import TurnEnded, TurnStarted
 from hostler.core.state import FilesState
 from hostler.runtime.sessions import Sessions
 from hostler.runtime.visits import Visits
-from hostler.sandbox.base import WORKSPACE, SandboxUnavailable
-from hostler.sandbox.scripts import ScriptFailed, script_output
+from hostler.sandbox.base import WORKSPACE
 from hostler.store import log
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
@@ -34,10 +35,8 @@ MOST_KEPT_FILES = 100_000  # in all of them but the latest
 MOST_KEPT_PAGES = 16
 AT_ONCE = 4
 SECONDS = 50
-# `cat` takes the padding after the archive's end, which its sender may still be writing.
-_UNPACK = (
-    f'tar -x -f - -C {WORKSPACE} --no-same-owner -p --warning=no-timestamp "$@" && cat >/dev/null'
-)
+SLOW_SCAN_SECONDS = 0.1
+STALEST_SECONDS = 2
 
 
 class Scope(Struct, kw_only=True):
@@ -68,7 +67,8 @@ class Changes:
         self._visits = visits
         self._blobs = blobs
         self._kept: dict[str, Summary] = {}  # by version, the latest last
-        self._pages: dict[tuple[str, int, int], list[Diff]] = {}
+        self._pages: dict[tuple[str, str, int, int], dict[Change, Diff]] = {}
+        self._looks: dict[tuple[str, str | None], tuple[float, str | None]] = {}
         self._gate = asyncio.Semaphore(AT_ONCE)
         self._patch_gate = asyncio.Semaphore(AT_ONCE)  # apart, since a slow reader holds it
 
@@ -86,7 +86,7 @@ class Changes:
         if kept and (kept.tenant, kept.session_id) == (tenant, session_id):
             return kept, None
         if seq is None or not scope.turn:
-            root = await self._visits.save(tenant, session_id)
+            root = await self._look(tenant, session_id, end, in_turn=seq is None)
             start, end, seq = await self._database.read(tenant, locate)
             root = end.root if scope.turn and seq else root  # it may just have ended
         old = start.root if start and start.baseline == end.baseline else end.baseline
@@ -104,14 +104,16 @@ class Changes:
         """Of the changes from `start` on. There are fewer than `limit` if they are large."""
         from hostler.sandbox.changes import formats
 
-        key, changes = (summary.version, start, limit), summary.changes[start : start + limit]
+        key = (summary.session_id, summary.version, start, limit)
         if (page := self._pages.pop(key, None)) is None:
+            known = ChainMap(*(kept for at, kept in self._pages.items() if at[0] == key[0]))
+            changes = summary.changes[start : start + limit]
             async with self._working():
-                page = await formats.diffs(self._blobs.of(summary.tenant), changes)
+                page = await formats.diffs(self._blobs.of(summary.tenant), changes, known)
         self._pages[key] = page
         if len(self._pages) > MOST_KEPT_PAGES:
             del self._pages[next(iter(self._pages))]
-        return page
+        return list(page.values())
 
     async def hashes(self, tenant: str, changes: "list[Change]") -> dict[str, str]:
         from hostler.sandbox.changes import formats
@@ -135,28 +137,28 @@ class Changes:
 
     async def upload(self, tenant: str, session_id: str, tar: AsyncIterable[bytes]) -> None:
         """Unpack it in the sandbox's workspace, and count changes from the result."""
+        from hostler.sandbox.changes.unpacking import unpack
+
         get = partial(self._sessions.get, session_id=session_id)
         if not _rests((await self._database.read(tenant, get))[1]):
             raise Invalid("The session is running. Wait until it is idle.", code="session_running")
-        sandbox = await self._visits.open(tenant, session_id)
-        chunks, first = aiter(tar), b""
-        while len(first) < 2 and (chunk := await anext(chunks, None)) is not None:
-            first += chunk
-
-        async def whole() -> AsyncGenerator[bytes, None]:
-            yield first
-            async for chunk in chunks:
-                yield chunk
-
-        options = ["--gzip"] if first.startswith(b"\x1f\x8b") else []
-        try:
-            await script_output(sandbox, _UNPACK, *options, stdin=whole())
-        except (ScriptFailed, SandboxUnavailable) as error:
-            reason = " ".join([*sandbox.take_warnings(), str(error)])
-            raise Invalid(f"The archive could not be unpacked. {reason}") from None
+        await unpack(await self._visits.open(tenant, session_id), tar)
         root = await self._visits.save(tenant, session_id, "start")
         if (await self._database.read(tenant, get))[1].state.files.baseline != root:
             raise Conflict("The session was used during the upload. Send it again once it is idle.")
+
+    async def _look(
+        self, tenant: str, session_id: str, files: FilesState, *, in_turn: bool
+    ) -> str | None:
+        """The root as of now. Polls may not keep a large workspace's turn busy with scans."""
+        key, started = (session_id, files.root), monotonic()
+        self._looks = {at: look for at, look in self._looks.items() if look[0] > started}
+        if in_turn and key in self._looks:
+            return self._looks[key][1]
+        root = await self._visits.save(tenant, session_id)
+        if (took := monotonic() - started) > SLOW_SCAN_SECONDS and in_turn:
+            self._looks[key] = monotonic() + min(4 * took, STALEST_SECONDS), root
+        return root
 
     def _locate(
         self, session_id: str, scope: Scope, tx: Tx

@@ -38,6 +38,8 @@ def _thinking(record: Json) -> RenderableType | None:
 
 
 def _error(record: Json) -> RenderableType:
+    if record["will_retry"] and record["failure"]["kind"] == "resource":  # the turn goes on
+        return aside(record["failure"]["message"], "yellow", "!")
     if record["will_retry"]:
         return aside(f"{record['failure']['message']} Trying again.", "yellow", "!")
     return aside(record["failure"]["message"], "red", "✗")

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import tarfile
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 
 from hostler.core.errors import TooLarge
@@ -22,27 +22,32 @@ PATCH_INPUT = 512 * 2**20
 Diff = tuple[str | None, bool]  # its text, and whether that was cut
 
 
-async def diffs(blobs: Blobs, changes: Sequence[Change]) -> list[Diff]:
+async def diffs(
+    blobs: Blobs, changes: Sequence[Change], known: Mapping[Change, Diff]
+) -> dict[Change, Diff]:
     """Of as many of the first changes as fit in a page, which is at least one."""
-    chosen: list[Change] = []
+    wanted: list[Change] = []
     room = PAGE_INPUT
     for change in changes:
-        room -= size_of(change.pair) if _has_diff(change) else 0
-        if chosen and room < 0:
+        if _has_diff(change) and change not in known:
+            if (room := room - size_of(change.pair)) < 0 and wanted:
+                break
+            wanted.append(change)
+    made = dict(zip(wanted, map(_shortened, await _texts(blobs, wanted)), strict=False))
+    page, room = {}, PAGE_BYTES
+    for change in changes:
+        diff = (made.get(change) or known.get(change)) if _has_diff(change) else (None, False)
+        if diff is None or room < 0:
             break
-        chosen.append(change)
-    texts = iter(await _texts(blobs, [change for change in chosen if _has_diff(change)]))
-    found: list[Diff] = []
-    for change in chosen:
-        if not _has_diff(change):
-            found.append((None, False))
-        elif (text := next(texts, None)) is None:
-            break
-        else:
-            cut = len(text) > LONGEST_DIFF
-            text = text[: text.rfind(b"\n", 0, LONGEST_DIFF) + 1] if cut else text
-            found.append((text.decode(errors="replace"), cut))
-    return found
+        page[change] = diff
+        room -= len(diff[0] or "")
+    return page
+
+
+def _shortened(text: bytes) -> Diff:
+    if cut := len(text) > LONGEST_DIFF:
+        text = text[: text.rfind(b"\n", 0, LONGEST_DIFF) + 1]
+    return text.decode(errors="replace"), cut
 
 
 def _has_diff(change: Change) -> bool:
