@@ -10,7 +10,7 @@ from hostler.core.errors import TooLarge
 from hostler.core.ignores import MOST_BYTES, IgnoreFile, is_version_control
 from hostler.sandbox.checkpoints import manifests
 from hostler.sandbox.checkpoints.manifests import Item
-from hostler.sandbox.checkpoints.trees import Entry, _entry, _find
+from hostler.sandbox.checkpoints.trees import Entry, entry_of, item_at
 from hostler.store.packs import reader
 from hostler.store.packs.index import Index
 
@@ -66,7 +66,7 @@ def _since_baseline(index: Index, span: Span, root: str | None, known: set[str])
     found: dict[str, Pair] = {}
     inside = f"{TOP}/{span.under}/" if span.under else f"{TOP}/"
     holds_known = {path[:at] for path in known for at, sign in enumerate(path) if sign == "/"}
-    tops = (_folder(_find(index, each, TOP)) for each in (span.baseline, root))
+    tops = (_folder(item_at(index, each, TOP)) for each in (span.baseline, root))
     # Each folder comes with the rules above it, or with None if it is ignored.
     ahead: list[tuple[str, bytes | None, bytes | None, IgnoreFile | None]]
     ahead = [(TOP, next(tops), next(tops), _caches())]
@@ -104,7 +104,7 @@ def _folder(item: Item | None) -> bytes | None:
 
 
 def _file(path: str, item: Item | None) -> Entry | None:
-    return _entry(path, item) if item and not stat.S_ISDIR(item[1]) else None
+    return entry_of(path, item) if item and not stat.S_ISDIR(item[1]) else None
 
 
 def _essence(entry: Entry | None) -> object:
