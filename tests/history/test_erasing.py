@@ -144,3 +144,12 @@ def test_no_spelling_of_it_is_left(middle, before, after, ascii_only):
     ):
         assert "S3CRET" not in repr(eraser.clean(record))
     assert any(b"S3CRET" in form and form in printed.encode() for form in eraser.masks)
+
+
+async def test_it_leaves_the_audit_trail(chat, http, model):
+    secret = secrets.token_hex(16)
+    await say(chat, f"curl -s --noproxy '' {model.url}/bot{secret}/send")
+    await post(chat, "erase", secret=secret)
+
+    trail = await http.get("/v1/oma/network/audit", params={"session_id": chat.id})
+    assert [passage["path"] for passage in trail.json()["data"]] == ["/bot[erased]/send"]
