@@ -1,4 +1,4 @@
-"""As much of S3's REST API as a blob store uses. It checks that requests are signed, but not how."""
+"""As much of S3 as a blob store uses. It checks that requests are signed, but not how."""
 
 from aiohttp import web
 

@@ -5,7 +5,7 @@ Paths start with `workspace`, `home` or `outputs`, and are decoded as `os.fsdeco
 
 import os
 import stat
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -50,9 +50,16 @@ def walk(blobs: Blobs, root: str | None, under: str = "") -> AsyncIterator[Entry
 
 
 async def differences(
-    blobs: Blobs, old: str | None, new: str | None, under: str = ""
+    blobs: Blobs,
+    old: str | None,
+    new: str | None,
+    under: str = "",
+    skip: Callable[[str], Awaitable[bool]] | None = None,
 ) -> AsyncIterator[tuple[Entry | None, Entry | None]]:
-    """Files and symlinks that differ in content, kind or mode. Equal folders cost nothing."""
+    """Files and symlinks that differ in content, kind or mode. Equal folders cost nothing.
+
+    `skip` is asked about each differing folder below `under`, and can leave it out.
+    """
     if old == new:
         return
     index, under = blobs.index, under.strip("/")
@@ -66,7 +73,8 @@ async def differences(
         was, now = (each if each and not stat.S_ISDIR(each[1]) else None for each in pair)
         if (was and (was[1], was[4])) != (now and (now[1], now[4])):
             yield entry_of(path, was) if was else None, entry_of(path, now) if now else None
-        if _folder(pair[0]) != _folder(pair[1]):
+        differs = _folder(pair[0]) != _folder(pair[1])
+        if differs and not (skip and path != under and await skip(path)):
             ahead += await blobs.in_thread(_changed, index, path, *pair)
 
 
@@ -112,9 +120,6 @@ def entry_of(path: str, item: Item) -> Entry:
     if stat.S_ISLNK(mode):
         return Entry(path, "symlink", stat.S_IMODE(mode), mtime, target=os.fsdecode(content))
     return Entry(path, "file", stat.S_IMODE(mode), mtime, size, content.hex())
-
-
-_entry, _find = entry_of, item_at
 
 
 def _weight(entry: Entry) -> int:
