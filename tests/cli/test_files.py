@@ -51,7 +51,7 @@ async def test_a_run_takes_a_file_and_a_private_repository(fresh, model, tmp_pat
     done = await fresh("run", "--file", "notes.txt", "--repo", f"{url}#next", script.prompt)
     await host.stop()
 
-    assert "the outputs have no such file" in done.err
+    assert "The answer names /mnt/session/outputs/none.pdf" in done.err
     assert (await fresh("files", "download", "both", "--to", "-")).out == "23"
     two_hosts = ("--repo", url, "--repo", f"http://{host.plain_address}/app.git")
     assert "several hosts" in (await fresh("run", *two_hosts, "task", status=1)).err

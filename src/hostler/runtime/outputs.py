@@ -1,6 +1,6 @@
 """Lists what agents leave in their outputs folder as files."""
 
-import contextlib
+import logging
 import os
 from functools import partial
 
@@ -17,6 +17,8 @@ from hostler.store import files, heads
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 from hostler.store.sql import Tx
+
+logger = logging.getLogger(__name__)
 
 MAX_OUTPUTS = 1000
 TOO_MANY = (
@@ -47,15 +49,16 @@ class Outputs:
                 warnings.append(Notice(code="too_many_outputs", message=TOO_MANY))
             if root != since:
                 warnings += await artifacts.unbuilt(self._blobs.of(tenant), since, root)
-        except HostlerError as error:
-            return [Notice(code="outputs_failed", message=f"The outputs were not listed. {error}")]
+        except Exception as error:
+            return _failed(error)
         return warnings
 
     async def check_answer(self, tenant: str, root: str | None, answer: str) -> list[Record]:
         """Warnings about outputs that a turn's last message names, and that are not there."""
-        with contextlib.suppress(HostlerError):  # `collect` has said so
+        try:
             return await artifacts.unkept(self._blobs.of(tenant), root, answer)
-        return []
+        except Exception as error:
+            return _failed(error)
 
     async def _in_folder(
         self, tenant: str, root: str | None
@@ -70,6 +73,14 @@ class Outputs:
         found.sort(key=lambda entry: (entry.path.count("/"), entry.path))
         kept = {(_name(entry), entry.digest): entry for entry in found[:MAX_OUTPUTS]}
         return kept, len(found) > MAX_OUTPUTS
+
+
+def _failed(error: Exception) -> list[Record]:
+    """The turn must end all the same."""
+    if not isinstance(error, HostlerError):
+        logger.error("Reading a session's outputs failed", exc_info=error)
+    cause = error.message if isinstance(error, HostlerError) else "The server's log says why."
+    return [Notice(code="outputs_failed", message=f"The outputs could not be read. {cause}")]
 
 
 def _name(entry: Entry) -> str:

@@ -106,6 +106,7 @@ async def download(call: Call) -> None:
 @router.delete("/v1/files/{id}", Permission.WRITE)
 def delete(call: Call) -> Json:
     files.delete(call.tx, call.path["id"])
+    call.tx.after_commit(lambda: call.runtime.storage.collect_soon(call.caller.tenant))
     return {"type": "file_deleted", "id": call.path["id"], "file_id": call.path["id"]}
 
 
