@@ -34,6 +34,10 @@ class SessionContext(Protocol):
     def tools(self) -> list[ToolDefinition]:
         """The same list object for as long as the agent's tools stay the same."""
 
+    @property
+    def briefing(self) -> str:
+        """What the system prompt should say of the agent's skills, memory and the like."""
+
     async def read(self) -> list[Record]:
         """The thread's records since the last call; at first, all that a model's context needs."""
 
@@ -42,6 +46,9 @@ class SessionContext(Protocol):
 
     def take_messages(self) -> None:
         """Move the messages that wait in the inbox to the log."""
+
+    async def prepare_step(self) -> None:
+        """Bring `tools` and `briefing` up to date before a model call. It may add to the log."""
 
     async def sync(self) -> None:
         """Wait until all that was appended is on disk. Records have their `seq` from then on."""

@@ -4,8 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from hostler.core.recall import RecallSettings
+
 Count = Annotated[int, Meta(gt=0, lt=2**53)]
 Amount = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(gt=0, le=1)]
 Seconds = Annotated[float, Meta(gt=0, le=366 * 86400)]
 Lines = Annotated[
     tuple[Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")], ...],
@@ -82,6 +85,14 @@ class Extensions(Setting, frozen=True):
     verify: Verify = Verify()
     budget: Budget = Budget()
     approvals: Approvals = Approvals()
+    recall: RecallSettings | None = None
+    skill_mount: Literal["progressive", "budgeted", "tool", "inline"] | None = None
+    skill_list_budget: Share | None = None
+    skill_description_max_chars: Count | None = None
+    tool_search: Literal["auto", "on", "off"] | None = None
+    tool_search_auto_threshold: Share | None = None
+    tool_search_limit: Annotated[int, Meta(ge=1, le=32)] | None = None
+    tool_search_always_load: Lines | None = None
 
     def __post_init__(self) -> None:
         edits = self.context_management and self.context_management.edits

@@ -39,7 +39,7 @@ ToolErrorKind = Literal[
     "internal",
 ]
 ReminderKind = Literal[
-    "cut_off", "empty", "terminate", "plan", "stuck", "checks", "sandbox", "resources"
+    "cut_off", "empty", "terminate", "plan", "stuck", "checks", "sandbox", "context", "resources"
 ]
 CheckpointReason = Literal["start", "progress", "turn", "rest"]
 
@@ -312,6 +312,13 @@ class Erased(BaseRecord, tag="erased"):
     restart: bool
 
 
+class KitNoted(BaseRecord, tag="kit_noted"):
+    """What a kit keeps in its thread's state from here on. It must be small."""
+
+    kit: str
+    value: Any
+
+
 class ErrorRaised(BaseRecord, tag="error"):
     failure: Failure
     will_retry: bool
@@ -351,6 +358,7 @@ Record = (
     | Forked
     | Imported
     | Erased
+    | KitNoted
     | ErrorRaised
     | Notice
 )

@@ -8,7 +8,10 @@ from msgspec import Struct, field
 from hostler.core.content import Strict
 from hostler.core.extensions import Extensions
 from hostler.core.ids import now
+from hostler.core.mcp import McpServer
 from hostler.core.mounts import Mount
+from hostler.core.skills import SkillChoice
+from hostler.core.web import WebSettings
 
 Policy = Literal["allow", "ask", "auto"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -34,6 +37,7 @@ class ToolRule(Strict):
     name: str
     enabled: bool = True
     policy: Policy = "allow"
+    web: WebSettings | None = None
 
 
 class Toolset(Strict, tag="builtin"):
@@ -61,6 +65,8 @@ class AgentSpec(Strict, kw_only=True):
     tools: list[Toolset | ClientTool] = []
     metadata: dict[str, str] = {}
     extensions: Extensions = Extensions()
+    mcp_servers: list[McpServer] = []
+    skills: list[SkillChoice] = []
     # Hints without effect here, kept so that the API that took them can echo them.
     echo: dict[str, Any] = {}
 

@@ -60,6 +60,7 @@ class ThreadState(Struct):
     calls: dict[str, OpenCall] = {}
     jobs: dict[str, str] = {}  # those that have not ended, with their watchers
     plan: list[PlanStep] = []
+    kits: dict[str, Any] = {}
     spent: Spent = field(default_factory=Spent)
     context: ContextState = field(default_factory=ContextState)
     turn_usage: Usage = Usage()
@@ -113,6 +114,8 @@ class ThreadState(Struct):
                 self.jobs[record.job_id] = record.watcher
             case r.JobEnded():
                 self.jobs.pop(record.job_id, None)
+            case r.KitNoted():
+                self.kits[record.kit] = record.value
             case r.PlanUpdated():
                 self.plan = record.steps
             case r.ResultCut(path=None):

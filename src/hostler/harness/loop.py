@@ -14,7 +14,7 @@ from hostler.core.records import (
     ToolCall,
     ToolResult,
 )
-from hostler.core.specs import Session, Toolset
+from hostler.core.specs import Toolset
 from hostler.harness.attachments import has_attachments, with_attachments
 from hostler.harness.briefing import sandbox_note
 from hostler.harness.finishing import finish, remind
@@ -79,6 +79,8 @@ class BuiltinHarness:
         transcript, window = self._transcript, self._window
         if await self._mounts.announce(context):
             return
+        await context.prepare_step()
+        await self._catch_up(context)
         if self._instructions.due:
             await self._instructions.refresh(context, transcript.memory.instructions)
             return
@@ -89,7 +91,7 @@ class BuiltinHarness:
             case "stop":
                 raise TurnFailed("stuck", "The agent kept repeating the same steps to no effect.")
 
-        system = _system_prompt(context.session)
+        system = _system_prompt(context)
         conversation = transcript.conversation(system, context.tools, window.size)
         if transcript.system_clipped:
             transcript.system_clipped = False
@@ -130,7 +132,7 @@ class BuiltinHarness:
 
     async def _answers_without_history(self, context: SessionContext) -> bool:
         """Tells a history that is refused from settings that are, which no summary would mend."""
-        bare = Conversation(_system_prompt(context.session), context.tools)
+        bare = Conversation(_system_prompt(context), context.tools)
         bare.entries.append(UserEntry([Text("Reply with one word: OK")]))
         try:
             await context.ask_aside(bare, 16)
@@ -139,8 +141,9 @@ class BuiltinHarness:
         return True
 
 
-def _system_prompt(session: Session) -> str:
-    spec = session.agent.spec
-    if session.environment and any(isinstance(tool, Toolset) for tool in spec.tools):
-        return f"{spec.system or ''}\n\n{sandbox_note(session.environment)}".strip()
-    return spec.system or ""
+def _system_prompt(context: SessionContext) -> str:
+    spec, environment = context.session.agent.spec, context.session.environment
+    parts = [spec.system]
+    if environment and any(isinstance(tool, Toolset) for tool in spec.tools):
+        parts.append(sandbox_note(environment))
+    return "\n\n".join(filter(None, [*parts, context.briefing]))

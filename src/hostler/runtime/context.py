@@ -17,13 +17,14 @@ from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.computers import Computers
 from hostler.runtime.credentials import Credentials
 from hostler.runtime.drain import Drain
+from hostler.runtime.equipment import Equipment
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
+from hostler.runtime.lazy import Lazy
 from hostler.runtime.model_calls import ModelCalls
 from hostler.runtime.outputs import Outputs
 from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import ToolCalls
-from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import FileError, SandboxUnavailable
 from hostler.sandbox.execute import execute
 from hostler.store.blobs import BlobStore
@@ -48,6 +49,7 @@ class Parts:
     load_harness: Callable[[str | None], Callable[[], Harness]]
     model_retries: int
     checkpoint_seconds: float
+    lazy: Lazy
 
 
 class Context:
@@ -58,9 +60,9 @@ class Context:
         self.checkpoints = Checkpoints(
             thread, parts.computers, parts.outputs, parts.checkpoint_seconds
         )
-        self._tool_calls = ToolCalls(thread, self.checkpoints, parts.jobs, parts.drain)
+        self._tool_calls = ToolCalls(thread, self.checkpoints, parts.jobs, parts.drain, parts.lazy)
         self._drain = parts.drain
-        self._last_toolbox: Toolbox | None = None
+        self._equipment = Equipment(thread, parts.lazy)
 
     @property
     def session(self) -> Session:
@@ -76,15 +78,11 @@ class Context:
 
     @property
     def tools(self) -> list[ToolDefinition]:
-        return self._toolbox.definitions
+        return self._equipment.toolbox.definitions
 
     @property
-    def _toolbox(self) -> Toolbox:
-        agent, shortened = self.session.agent.spec, self.state.context.shortened
-        box = self._last_toolbox
-        if box is None or box.agent is not agent or box.shortened != shortened:
-            box = self._last_toolbox = Toolbox(agent, bool(self.session.environment), shortened)
-        return box
+    def briefing(self) -> str:
+        return self._equipment.briefing
 
     async def read(self) -> list[Record]:
         return await self._thread.read()
@@ -97,7 +95,16 @@ class Context:
 
     def take_messages(self) -> None:
         if self._thread.journal.inputs:
-            self._thread.take(self._thread.queued(MESSAGES))
+            self._thread.take(messages := self._thread.queued(MESSAGES))
+            self._equipment.messages += messages
+
+    async def prepare_step(self) -> None:
+        await self._equipment.make_ready(self)
+        await self._equipment.before_step()
+
+    async def end_turn(self) -> None:
+        await self._equipment.end_turn()
+        await self.checkpoints.end_turn()
 
     async def sync(self) -> None:
         await self._thread.journal.sync()
@@ -107,7 +114,7 @@ class Context:
 
     async def call_model(self, conversation: Conversation, size: PromptSize | None = None) -> Reply:
         await self._drain.hold_if_stopping()
-        toolbox, session, head_start = self._toolbox, self.session, None
+        toolbox, session, head_start = self._equipment.toolbox, self.session, None
         if self.state.spent.steps == 0 and toolbox.needs_sandbox and session.environment:
             # Start the sandbox while the model thinks, unless it turns out to answer at once.
             head_start = asyncio.get_running_loop().call_later(
@@ -149,6 +156,8 @@ class Context:
         )
 
     async def run_calls(self) -> bool:
-        settled = await self._tool_calls.run(self._toolbox)
+        if self.state.calls:
+            await self._equipment.make_ready(self)
+        settled = await self._tool_calls.run(self._equipment.toolbox)
         self.checkpoints.take_news()
         return settled

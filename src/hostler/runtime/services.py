@@ -20,6 +20,7 @@ from hostler.runtime.credentials import Credentials
 from hostler.runtime.drain import Drain
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
+from hostler.runtime.lazy import Lazy
 from hostler.runtime.network import Networks
 from hostler.runtime.outputs import Outputs
 from hostler.runtime.owner import Owner
@@ -68,6 +69,7 @@ class Runtime:
     terminals: Terminals
     previews: Previews
     changes: Changes
+    lazy: Lazy
 
 
 @contextlib.asynccontextmanager
@@ -100,6 +102,7 @@ async def open_runtime(
         database, blobs, sandboxes, builds, networks, credentials, resources, storage
     )
     computers = Computers(supplies)
+    lazy = Lazy()
     owner = Owner(
         Parts(
             database,
@@ -114,12 +117,13 @@ async def open_runtime(
             load_harness,
             settings.model_retries,
             settings.checkpoint_seconds,
+            lazy,
         )
     )
     queue = LocalQueue(database, owner)
     sessions = Sessions(database, feed, queue, owner, supplies)
     visits = Visits(database, sessions, computers, outputs)
-    runtime = Runtime(
+    runtime = lazy.runtime = Runtime(
         database,
         box,
         sandboxes,
@@ -143,6 +147,7 @@ async def open_runtime(
         Terminals(settings, visits),
         Previews(settings, database, sessions, computers, visits),
         Changes(database, sessions, visits, blobs),
+        lazy,
     )
 
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))
@@ -155,10 +160,10 @@ async def open_runtime(
     finally:
         for chore in chores:
             chore.cancel()
-        for part in (queue, jobs, sessions, computers, builds, networks, credentials):
+        for part in (queue, jobs, sessions, lazy, computers, builds, networks, credentials):
             await part.close()
-        for part in (storage, blobs, cards.client):
-            await part.close()
+        for store in (storage, blobs, cards.client):
+            await store.close()
 
 
 async def _tidy(runtime: Runtime, owner: Owner) -> None:
@@ -168,6 +173,7 @@ async def _tidy(runtime: Runtime, owner: Owner) -> None:
         for chore in (
             lambda: runtime.database.write(FIRST_TENANT, idempotency.expire),
             lambda: runtime.database.write(FIRST_TENANT, files.expire),
+            runtime.lazy.tidy,
             runtime.networks.tidy,
             runtime.builds.tidy,
             runtime.retention.tidy,

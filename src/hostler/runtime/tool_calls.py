@@ -17,12 +17,15 @@ from hostler.core.records import (
     ToolErrorKind,
     ToolResult,
 )
+from hostler.core.specs import Session
 from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.drain import Drain
 from hostler.runtime.jobs import Jobs
+from hostler.runtime.lazy import Lazy
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandbox, SandboxLost, SandboxUnavailable
+from hostler.settings import Settings
 from hostler.store import log
 from hostler.tools.base import Tool, ToolError, ToolOutput
 
@@ -42,13 +45,29 @@ def failed(call_id: str, kind: ToolErrorKind, text: str) -> ToolResult:
 class ToolCalls:
     """Also the ToolContext that tools are handed."""
 
-    def __init__(self, thread: Thread, checkpoints: Checkpoints, jobs: Jobs, drain: Drain) -> None:
+    def __init__(
+        self, thread: Thread, checkpoints: Checkpoints, jobs: Jobs, drain: Drain, lazy: Lazy
+    ) -> None:
         self.thread_id = thread.id
         self._thread = thread
         self._checkpoints = checkpoints
         self._jobs = jobs
         self._drain = drain
+        self._lazy = lazy
         self._notes: list[Record] = []
+
+    @property
+    def session(self) -> Session:
+        return self._thread.session
+
+    @property
+    def settings(self) -> Settings:
+        return self._lazy.runtime.settings
+
+    async def grants(self) -> list[str]:
+        environment = self.session.environment
+        networks, tenant = self._lazy.runtime.networks, self._thread.journal.tenant
+        return await networks.grants(tenant, environment.id if environment else None)
 
     async def sandbox(self) -> Sandbox:
         return await self._checkpoints.sandbox()

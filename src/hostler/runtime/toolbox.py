@@ -6,7 +6,8 @@ from hostler.core import patterns
 from hostler.core.conversation import Call, ToolDefinition
 from hostler.core.errors import Invalid
 from hostler.core.records import ToolCall
-from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule
+from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule, Toolset
+from hostler.runtime.kits.base import Offer
 from hostler.tools import BUILTIN
 from hostler.tools.base import Tool
 from hostler.tools.extras import ASK_HUMAN, load_extra
@@ -18,7 +19,13 @@ _STRICTNESS: tuple[Policy, ...] = ("allow", "auto", "ask")
 class Toolbox:
     """Raises Invalid for an extra tool that would get round the agent's own rules."""
 
-    def __init__(self, agent: AgentSpec, has_sandbox: bool, shortened: bool = False) -> None:
+    def __init__(
+        self,
+        agent: AgentSpec,
+        has_sandbox: bool,
+        shortened: bool = False,
+        offers: Sequence[Offer] = (),
+    ) -> None:
         self.agent = agent
         self.shortened = shortened
         self.definitions: list[ToolDefinition] = []
@@ -27,7 +34,7 @@ class Toolbox:
         for entry in agent.tools:
             if isinstance(entry, ClientTool):
                 self._add(ToolDefinition(entry.name, entry.description, entry.schema), entry.policy)
-            elif has_sandbox:
+            elif has_sandbox and isinstance(entry, Toolset):
                 rules = {rule.name: rule for rule in entry.rules}
                 for name, tool in BUILTIN.items():
                     rule = rules.get(name) or ToolRule(name, entry.enabled, entry.policy)
@@ -36,6 +43,11 @@ class Toolbox:
         self.needs_sandbox = bool(self.server_tools)
         for name in agent.extensions.tools:
             self._add_extra(name)
+        for tool, policy, declared in offers:
+            if tool.definition.name not in self._policies:
+                self._add(tool, policy)
+                if not declared:
+                    self.definitions.pop()
         # A model that was given no tools may be unable to take any.
         if shortened and self.definitions and search_history.definition.name not in self._policies:
             self._add(search_history, "allow")

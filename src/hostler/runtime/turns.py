@@ -188,7 +188,7 @@ class Turns:
     async def _save_files(self) -> None:
         """A fault here would come again on each resume, and so keep the turn from ever ending."""
         try:
-            await self._checkpoints.end_turn()
+            await self._context.end_turn()
         except Unavailable:
             raise
         except Exception as error:

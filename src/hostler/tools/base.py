@@ -9,7 +9,9 @@ from msgspec import Struct
 from hostler.core.content import Content
 from hostler.core.conversation import ToolDefinition
 from hostler.core.records import Record, ToolErrorKind
+from hostler.core.specs import Session
 from hostler.sandbox.base import Sandbox
+from hostler.settings import Settings
 
 
 class ToolError(Exception):
@@ -37,6 +39,15 @@ class ToolOutput(Struct):
 class ToolContext(Protocol):
     @property
     def thread_id(self) -> str: ...
+
+    @property
+    def session(self) -> Session: ...
+
+    @property
+    def settings(self) -> Settings: ...
+
+    async def grants(self) -> list[str]:
+        """The private hosts that this session may reach."""
 
     async def sandbox(self) -> Sandbox: ...
 

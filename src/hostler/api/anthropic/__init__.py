@@ -8,9 +8,12 @@ from hostler.api.anthropic import (
     environments,
     events,
     files,
+    memories,
+    memory_stores,
     models,
     resources,
     sessions,
+    skills,
     threads,
     vaults,
 )
@@ -52,4 +55,7 @@ ROUTERS = [
     files.router,
     vaults.router,
     credentials.router,
+    skills.router,
+    memory_stores.router,
+    memories.router,
 ]

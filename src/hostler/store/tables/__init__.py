@@ -4,17 +4,31 @@ Columns are plain text, integers and bytes, so one statement serves SQLite and P
 Times are microseconds since 1970; a `body` is JSON.
 """
 
-from hostler.store.tables import accounts, checkpoints, files, network, previews, sessions, vaults
+from hostler.store.tables import (
+    accounts,
+    checkpoints,
+    files,
+    memory,
+    network,
+    previews,
+    recall,
+    sessions,
+    skills,
+    vaults,
+)
 from hostler.store.tables.base import metadata
 
 __all__ = [
     "accounts",
     "checkpoints",
     "files",
+    "memory",
     "metadata",
     "network",
     "previews",
+    "recall",
     "sessions",
+    "skills",
     "vaults",
 ]
 

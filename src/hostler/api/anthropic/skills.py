@@ -1,0 +1,5 @@
+"""/v1/skills"""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Notes as a graph."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Ready-made agents."""
+
+from hostler.api.routing import Router
+
+router = Router()

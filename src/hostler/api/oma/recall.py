@@ -1,0 +1,5 @@
+"""Searching memory."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""Installing skills."""
+
+from hostler.api.routing import Router
+
+router = Router()

@@ -1,0 +1,5 @@
+"""hostler memory"""
+
+import typer
+
+app = typer.Typer(help="Read, write and search memory stores.")

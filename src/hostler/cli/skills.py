@@ -1,0 +1,5 @@
+"""hostler skills"""
+
+import typer
+
+app = typer.Typer(help="Install and manage skills.")

@@ -1,0 +1,15 @@
+"""Kits: what a thread has beyond fixed tools, such as MCP servers, skills and memory."""
+
+from collections.abc import Callable
+
+from hostler.core.specs import Session
+from hostler.core.state import SessionState
+
+# By their module and class here, with whether a session needs them. Only those are imported.
+KITS: dict[str, Callable[[Session, SessionState], object]] = {
+    "browser:Browser": lambda session, _: "browser" in session.agent.spec.extensions.tools,
+    "mcp:Mcp": lambda session, _: session.agent.spec.mcp_servers,
+    "skills:Skills": lambda session, state: session.agent.spec.skills or state.files.root,
+    "memory:MemoryStores": lambda session, _: session.resources,
+    "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,
+}

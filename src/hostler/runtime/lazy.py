@@ -1,0 +1,35 @@
+"""Parts of the runtime that most sessions never need, and so are made at first use."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from hostler.runtime.services import Runtime
+
+T = TypeVar("T")
+
+
+class Lazy:
+    """One of each class, made from the runtime. Its `tidy` and `close`, if any, are awaited."""
+
+    runtime: "Runtime"
+
+    def __init__(self) -> None:
+        self._made: dict[object, Any] = {}
+
+    def get(self, kind: Callable[["Runtime"], T]) -> T:
+        if kind not in self._made:
+            self._made.setdefault(kind, kind(self.runtime))
+        made: T = self._made[kind]
+        return made
+
+    async def tidy(self) -> None:
+        await self._call("tidy")
+
+    async def close(self) -> None:
+        await self._call("close")
+
+    async def _call(self, name: str) -> None:
+        for part in reversed(list(self._made.values())):
+            if method := getattr(part, name, None):
+                await method()
