@@ -292,6 +292,7 @@ class Rewound(BaseRecord, tag="rewound"):
     context: ContextState
     root: str | None
     baseline: str | None
+    kits: dict[str, Any] = {}
 
 
 class Forked(BaseRecord, tag="forked"):

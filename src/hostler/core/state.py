@@ -127,6 +127,7 @@ class ThreadState(Struct):
                 self.standing = Standing("idle", record.reason)
                 self.turn, self.phase = None, "done" if record.reason else None
                 self.calls, self.plan, self.context = {}, record.plan, copy(record.context)
+                self.kits = dict(record.kits)
 
     def figures(self) -> dict[str, Any]:
         """How full the window is. The provider's count of the last prompt is split by estimate."""

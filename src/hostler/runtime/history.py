@@ -88,6 +88,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
             context=main.context,
             root=then.files.root,
             baseline=then.files.baseline,
+            kits=main.kits,
         ),
         *word_of_jobs(then),
     ]

@@ -32,4 +32,4 @@ __all__ = [
     "vaults",
 ]
 
-REVISION = "0001"
+REVISION = "0002"
