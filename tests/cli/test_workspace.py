@@ -162,11 +162,16 @@ async def test_a_run_takes_files_and_vaults_and_names_what_it_left(fresh, server
 
 async def test_a_rewind_is_shown_and_can_be_applied(cli, model, project):
     await cli("run", "-w", project, "--apply", does(model, "echo 1 >first").prompt)
-    await cli("run", "-c", "--apply", does(model, "rm first app.py; echo 2 >second").prompt)
-    await cli("sessions", "rewind")
+    script = does(model, "rm first app.py; echo 2 >second")
+    session = (await cli.json("run", "-c", "--apply", script.prompt))["session_id"]
+    await cli("sessions", "rewind", session)
     done = await cli("attach", "--apply")
     assert "was rewound" in done.err
     assert read(project) == typed(FILES | {"first": b"1\n"})
+
+    await cli("sessions", "rewind", session, "--turn", 0)  # which keeps the uploaded folder
+    await cli("changes", "--apply", project)
+    assert read(project) == typed(FILES)
 
 
 async def test_a_clone_that_fails_is_shown_and_the_run_goes_on(cli, model):
