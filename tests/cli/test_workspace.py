@@ -105,6 +105,14 @@ async def test_applying_again_after_continuing_brings_just_what_is_new(cli, mode
     assert "did not begin with a copy of" in done.err
 
 
+async def test_a_conflict_can_be_merged_with_the_patch(cli, model, tmp_path):
+    commit(project := write(tmp_path, {"list": b"1\n2\n3\n4\n"}))
+    await cli("run", "-w", project, does(model, "sed -i s/4/four/ list").prompt)
+    commit(write(project, {"list": b"one\n2\n3\n4\n"}))
+    git(project, "apply", "--3way", stdin=(await cli("changes", "--patch")).out.encode())
+    assert (project / "list").read_text() == "one\n2\n3\nfour\n"
+
+
 async def test_an_unfinished_task_is_not_applied(cli, model, project):
     script = does(model, "rm app.py")
     done = await cli("run", "-w", project, "--apply", "--max-steps", 1, script.prompt, status=1)
