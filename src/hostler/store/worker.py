@@ -1,6 +1,7 @@
 """A worker process. It stops, even in mid-job, when the server closes its input or dies."""
 
 import _thread
+import contextlib
 import gc
 import os
 import pickle
@@ -11,11 +12,12 @@ from queue import SimpleQueue
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that a job tidies up after itself
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # uvloop passes some of the server's on
     gc.disable()  # jobs make many tuples and no cycles
     jobs: SimpleQueue[bytes] = SimpleQueue()
     _thread.start_new_thread(_listen, (jobs, _thread.get_ident()))
-    while True:
-        sys.stdout.buffer.write(_run(jobs.get()))
+    while job := jobs.get():
+        sys.stdout.buffer.write(_run(job))
         sys.stdout.buffer.flush()
         gc.collect()
 
@@ -33,9 +35,10 @@ def _run(job: bytes) -> bytes:
 
 
 def _listen(jobs: SimpleQueue[bytes], main_thread: int) -> None:
-    with os.fdopen(0, "rb", closefd=False) as stream:
+    with contextlib.suppress(OSError), os.fdopen(0, "rb", closefd=False) as stream:
         while header := stream.read(8):
             jobs.put(stream.read(int.from_bytes(header)))
+    jobs.put(b"")  # a signal that comes just before the main thread waits would not wake it
     signal.pthread_kill(main_thread, signal.SIGTERM)
 
 
