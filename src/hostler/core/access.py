@@ -28,6 +28,7 @@ _GRANTS = {"viewer": Permission.READ, "member": Permission.WRITE, "admin": Permi
 class Caller(Struct, frozen=True):
     tenant: str
     role: Role
+    key_id: str = "key_operator"
 
     def may(self, permission: Permission) -> bool:
         if self.role == "admin" and self.tenant == FIRST_TENANT:

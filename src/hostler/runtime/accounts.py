@@ -65,4 +65,4 @@ class Accounts:
         )
         if found is None:
             raise Unauthenticated("This API key is not valid on this Hostler server.")
-        return Caller(found[0], found[1].role)
+        return Caller(found[0], found[1].role, found[1].id)
