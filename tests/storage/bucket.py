@@ -1,5 +1,7 @@
 """As much of S3 as a blob store uses. It checks that requests are signed, but not how."""
 
+import re
+
 from aiohttp import web
 
 _LISTING = "<ListBucketResult><IsTruncated>false</IsTruncated>{}</ListBucketResult>"
@@ -7,6 +9,7 @@ _OBJECT = (
     "<Contents><Key>{}</Key><Size>{}</Size>"
     "<LastModified>2025-01-01T00:00:00Z</LastModified></Contents>"
 )
+_DELETED = "<DeleteResult><Deleted><Key>{}</Key></Deleted></DeleteResult>"
 _HEADERS = {"ETag": '"1"', "Last-Modified": "Wed, 01 Jan 2025 00:00:00 GMT"}
 
 
@@ -39,9 +42,10 @@ class Bucket:
         if request.method == "PUT":
             self.objects[key] = body
             return web.Response(headers=_HEADERS)
-        if request.method == "DELETE":
+        if "delete" in request.query:
+            (key,) = re.findall("<Key>(.*?)</Key>", body.decode())
             self.objects.pop(key, None)
-            return web.Response(status=204)
+            return web.Response(text=_DELETED.format(key))
         if not key:
             keys = sorted(k for k in self.objects if k.startswith(request.query.get("prefix", "")))
             listed = "".join(_OBJECT.format(each, len(self.objects[each])) for each in keys)

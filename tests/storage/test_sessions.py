@@ -24,7 +24,7 @@ mkdir -p "$site" && echo 'ANSWER = 42' > "$site/installed.py"
 LOOK = """
 python3 -Bc 'import installed; print(installed.ANSWER)'
 find /workspace ~ /mnt/session/outputs -mindepth 1 -printf '%p %y %m %T@ %u %l\\n' | sort | md5sum
-cat nested/a.log /mnt/session/outputs/report; git -C nested status --short
+cat nested/a.log /mnt/session/outputs/report; git --no-optional-locks -C nested status --short
 """
 
 
@@ -147,7 +147,7 @@ async def test_retention(start):
     assert (await collect(server))["emptied_sessions"] == 0
     assert (await collect(server, unused_days=0))["emptied_sessions"] == 1
     listed = await checkpoints(chat)
-    assert ([c["kept"] for c in listed], os.listdir(workspace)) == ([False] * 3 + [True], [])
+    assert ([c["kept"] for c in listed], os.listdir(workspace)) == ([False, False, True, True], [])
     async with server.http() as http:
         back = {"after_event_id": listed[1]["id"]}
         refused = await http.post(f"/v1/oma/sessions/{chat.id}/rewind", json=back)
@@ -172,5 +172,16 @@ async def test_the_quota_and_the_commands(start):
     env = clean_environment(**cli.variables, SESSION=chat.id, PATH=path)
     shown = await run("sh", "-ec", example, env=env, cwd=server.folder)
 
-    assert "quota: 1.0 MB" in shown and "Freed 0 B" in shown
+    assert "quota: 1.0 MB" in shown and "Freed 0 B" in shown, shown
     assert re.search(r"turn +1 +100.0 kB +100.\d kB +kept", shown)
+
+
+async def test_on_postgresql(start, postgresql_url):
+    server, chat = await start(HOSTLER_DATABASE_URL=postgresql_url)
+    await sh(chat, "echo 1 > a")
+    await sh(chat, "echo 2 > a")
+    await server.stop()
+    done = await collect(await server.start(), unused_days=0)
+
+    assert (done["checkpoints"], done["emptied_sessions"]) == (1, 1) and done["freed_bytes"]
+    assert (await sh(await chat.watch(), "cat a"))[-1] == "2"

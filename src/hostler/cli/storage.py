@@ -77,7 +77,7 @@ def _described(found: Json) -> Json:
         "stored": _size(found["stored_bytes"]),
         "quota": _size(quota) if quota else "none",
         **({} if waiting is None else {"not uploaded": _size(waiting)}),
-        "checkpoints": f"{found['checkpoints']:,}",
+        "checkpoints": found["checkpoints"],
         "retention": f"{found['retention_days']} days",
     }
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from hostler.core.errors import Unavailable
 
 T = TypeVar("T")
-IDLE_SECONDS = 60
+IDLE_SECONDS = 90  # longer than the usual time between the checkpoints of a long turn
 MOST = max(4, min(16, os.cpu_count() or 1))
 
 

@@ -1,6 +1,6 @@
 """From a session's folders to a tree of blobs. It blocks."""
 
-import os
+import sys
 from dataclasses import dataclass, field
 from functools import reduce
 from stat import S_IFDIR, S_IRUSR, S_ISDIR, S_ISLNK, S_ISREG, S_IXUSR
@@ -14,6 +14,7 @@ from hostler.store.packs.index import Index
 from hostler.store.packs.pieces import Cutter, digest_of
 from hostler.store.packs.writer import BaseGone, Writer
 
+_ENCODING = sys.getfilesystemencoding()
 _EMPTY = digest_of(manifests.encode([]))
 
 
@@ -81,7 +82,7 @@ class _Scan:
         while True:
             here = path[-1]
             if len(here.digests) == len(here.names):
-                digest = self._finish(path.pop())
+                digest = self._finish(path.pop(), is_top=not path)
                 self._cursor.leave()
                 if not path:
                     return digest
@@ -105,16 +106,16 @@ class _Scan:
             )
         return _Folder(inode, skips, rows, [row[0] for row in rows if row[1] & 0o170000 == S_IFDIR])
 
-    def _finish(self, folder: _Folder) -> bytes:
+    def _finish(self, folder: _Folder, is_top: bool) -> bytes:
         known = self._cached.get(folder.inode)
         if not known or known[2] != folder.digests or known[0] != stats.pack(folder.rows):
-            known = self._store(folder, stats.contents(known))
+            known = self._store(folder, stats.contents(known), is_top)
         self.folders[folder.inode] = known
         self.files += known[4]
         self.size += known[5]
         return known[3]
 
-    def _store(self, folder: _Folder, old: dict[Row, bytes | None]) -> Known:
+    def _store(self, folder: _Folder, old: dict[Row, bytes | None], is_top: bool) -> Known:
         rows, digests = folder.rows, iter(folder.digests)
         items: list[Item] = []
         contents: list[bytes | None] = []
@@ -127,15 +128,16 @@ class _Scan:
             contents.append(content)
             if content is not None:
                 name, mode, _, _, mtime, size = row
-                size = size if S_ISREG(mode) else 0
-                items.append((os.fsencode(name), mode, _clamp(mtime), size, content))
+                encoded = name.encode(_ENCODING, "surrogateescape")  # os.fsencode, but quicker
+                mtime = mtime if 0 <= mtime < LATEST else _clamp(mtime)
+                items.append((encoded, mode, mtime, size if S_ISREG(mode) else 0, content))
         if len(manifest := manifests.encode(items)) > manifests.LARGEST_MANIFEST:
             raise TooLarge("The names and links in one folder are too long to list.")
         return (
             stats.pack(stats.vouched(rows, self._began)),
             stats.pack(contents),
             folder.digests,
-            self._writer.add_blob(manifest),
+            _EMPTY if is_top and not items else self._writer.add_blob(manifest),  # no root has it
             len(items) - sum(map(bool, folder.digests)),
             sum(item[3] for item in items),
         )
@@ -152,4 +154,4 @@ class _Scan:
 
 
 def _clamp(mtime: int) -> int:
-    return mtime if -LATEST < mtime < LATEST else LATEST if mtime > 0 else -LATEST
+    return max(-LATEST, min(mtime, LATEST))
