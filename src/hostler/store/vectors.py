@@ -1,0 +1,99 @@
+"""Stored vectors, and searching them with pgvector."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Dialect, bindparam, func, select
+
+from hostler.store.sql import Statement, Tx, insert_into
+from hostler.store.tables.recall import vectors
+
+Passage = tuple[str, int]  # a version's id, and the passage's number in it
+
+_c = vectors.c
+_STORE = _c.store_id == bindparam("store")
+_MODEL = (_STORE, _c.model == bindparam("model"))
+_VERSION = _c.version_id == bindparam("version")
+_ADD = insert_into(vectors)
+_OF_VERSION = Statement(select(_c.vector).where(*_MODEL, _VERSION).order_by(_c.passage))
+_FORGET = Statement(vectors.delete().where(_STORE, _VERSION))
+_CLEAR = Statement(vectors.delete().where(_STORE))
+_CLEAR_MODEL = Statement(vectors.delete().where(*_MODEL))
+_ONE = Statement(select(func.length(_c.vector)).where(*_MODEL).limit(1))
+
+
+class _PostgreSql(Statement):
+    """For what SQLAlchemy's tables do not describe."""
+
+    def __init__(self, sql: str) -> None:
+        self._sql = sql
+
+    def compile(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+        return self._sql, {}
+
+
+_WHERE = "WHERE tenant_id = %(tenant)s AND store_id = %(store)s AND model = %(model)s"
+_EXTENSION = _PostgreSql("SELECT 1 FROM pg_extension WHERE extname = 'vector'")
+_COLUMN = _PostgreSql(
+    "SELECT 1 FROM pg_attribute WHERE attrelid = 'memory_vectors'::regclass"
+    " AND attname = 'embedding'"
+)
+_ADD_COLUMN = _PostgreSql("ALTER TABLE memory_vectors ADD COLUMN IF NOT EXISTS embedding vector")
+_ADD_NATIVE = _PostgreSql(
+    "INSERT INTO memory_vectors"
+    " (tenant_id, store_id, version_id, model, passage, vector, embedding) VALUES (%(tenant)s,"
+    " %(store_id)s, %(version_id)s, %(model)s, %(passage)s, '', %(vector)s::vector)"
+)
+_ONE_NATIVE = _PostgreSql(f"SELECT 2 * vector_dims(embedding) FROM memory_vectors {_WHERE} LIMIT 1")
+_NEAREST = _PostgreSql(
+    "SELECT version_id, passage, embedding <#> %(vector)s::vector AS distance"
+    f" FROM memory_vectors {_WHERE} ORDER BY distance LIMIT %(most)s"
+)
+
+
+def forget(tx: Tx, store_id: str, version_id: str) -> None:
+    tx.run(_FORGET, store=store_id, version=version_id)
+
+
+def clear(tx: Tx, store_id: str, model: str | None = None) -> None:
+    tx.run(_CLEAR_MODEL if model else _CLEAR, store=store_id, model=model)
+
+
+def of_version(tx: Tx, store_id: str, model: str, version_id: str) -> list[bytes]:
+    return [row[0] for row in tx.all(_OF_VERSION, store=store_id, model=model, version=version_id)]
+
+
+def width(tx: Tx, store_id: str, model: str, native: bool) -> int | None:
+    """The bytes in each of this model's vectors, if there are any."""
+    row = tx.first(_ONE_NATIVE if native else _ONE, store=store_id, model=model)
+    return row[0] if row else None
+
+
+def add(tx: Tx, store_id: str, model: str, made: Mapping[Passage, bytes], native: bool) -> None:
+    rows = (
+        {"store_id": store_id, "model": model, "version_id": version_id, "passage": number}
+        | {"vector": _literal(vector) if native else vector}
+        for (version_id, number), vector in made.items()
+    )
+    tx.run_each(_ADD_NATIVE if native else _ADD, rows)
+
+
+def enable_pgvector(tx: Tx) -> bool:
+    """On PostgreSQL only. False if the database does not have the extension."""
+    if not tx.first(_EXTENSION):
+        return False
+    if not tx.first(_COLUMN):
+        tx.run(_ADD_COLUMN)
+    return True
+
+
+def nearest(tx: Tx, store_id: str, model: str, vector: bytes, most: int) -> dict[Passage, float]:
+    """Exact, so that other stores' rows cannot crowd this one's out."""
+    rows = tx.all(_NEAREST, store=store_id, model=model, vector=_literal(vector), most=most)
+    return {(version_id, number): -distance for version_id, number, distance in rows}
+
+
+def _literal(vector: bytes) -> str:
+    values: Sequence[float] = struct.unpack(f"<{len(vector) // 2}e", vector)
+    return f"[{','.join(map('{:.5g}'.format, values))}]"
