@@ -1,7 +1,7 @@
 """When a running session's files are captured: at each turn's end, and during long ones."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 
 from hostler.core.errors import HostlerError
@@ -19,6 +19,8 @@ class Checkpoints:
         self, thread: Thread, computers: Computers, outputs: Outputs, every_seconds: float
     ) -> None:
         self.answer = ""  # what the agent said last, unless it went on to call a tool
+        # Kits add these, to put their files in the sandbox. They run before each use of it.
+        self.furnishers: tuple[Callable[[Sandbox], Awaitable[None]], ...] = ()
         self._thread = thread
         self._computers = computers
         self._outputs = outputs
@@ -34,6 +36,8 @@ class Checkpoints:
         thread, self._used = self._thread, True
         sandbox = await self._computers.open(thread.journal.tenant, thread.session, self._files)
         self.take_news()
+        for furnish in self.furnishers:
+            await furnish(sandbox)
         return sandbox
 
     def warnings(self) -> list[str]:
