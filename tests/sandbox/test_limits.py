@@ -7,7 +7,7 @@ import shlex
 import psutil
 import pytest
 
-from hostler.sandbox.local import folders, seccomp, watchdog
+from hostler.sandbox.local import disks, folders, seccomp, watchdog
 from tests.sandbox.support import Agent, back_end, bubblewraps, eventually
 from tests.support.chat import Chat, texts
 from tests.support.model import Reply, bash
@@ -65,6 +65,20 @@ async def test_one_that_goes_on_filling_is_stopped_again(tmp_path):
         again = await agent.text("bash", command=f"mkdir more; cd more; {FILL} many")
         assert "filled" not in again
         assert "kept writing" in (await agent.sandbox()).take_warnings()[-1]
+
+
+async def test_on_a_small_disk_brief_writers_are_stopped_and_leave_room(tmp_path, monkeypatch):
+    def room(_):
+        return 120 * 2**20 - 900_000 * len(list(tmp_path.glob("**/workspace/fill*")))
+
+    monkeypatch.setattr(disks, "_room", room)
+    fill = "for n in {1..200}; do head -c 900000 /dev/zero >fill$n; sleep 0.02; done; echo fill''ed"
+    async with back_end(tmp_path) as sandboxes:
+        agent, other = Agent(sandboxes), Agent(sandboxes)
+        assert "filled" not in await agent.text("bash", command=fill)
+        assert "nearly full" in (await agent.sandbox()).take_warnings()[0]
+        assert room(tmp_path) > 0
+        assert await other.succeeds("head -c 2M /dev/zero >fine")
 
 
 async def test_without_cgroups_the_sum_of_memory_is_limited(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
+_WRITTEN = rb"(?m)^(?:wchar|write_bytes): (\d+)"
 
 
 class Member(NamedTuple):
@@ -42,7 +43,11 @@ class Member(NamedTuple):
     def written(self) -> int:
         """By its own threads, and not by children."""
         paths = (f"/proc/{self.pid}/task/{thread}/io" for thread in self.thread_ids())
-        return sum(_total(path, rb"(?m)^(?:wchar|write_bytes): (\d+)") for path in paths)
+        return sum(_total(path, _WRITTEN) for path in paths)
+
+    def written_in_all(self) -> int:
+        """With the children that it has waited for."""
+        return _total(f"/proc/{self.pid}/io", _WRITTEN)
 
     def deleted_files(self, device: int) -> dict[int, int]:
         """The space that it holds in files with no name, by inode."""

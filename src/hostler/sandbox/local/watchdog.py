@@ -21,7 +21,7 @@ from hostler.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.1
+_TICK_SECONDS, _SHORTEST_TICK_SECONDS = 0.1, 0.02
 _CROWDED_TICKS = 5
 _MEMORY_SECONDS = 10
 _MOST_WARNINGS = 5
@@ -49,10 +49,13 @@ class Watchdog:
             await asyncio.to_thread(self._thread.join)
 
     def _watch(self) -> None:
-        while not self._stopping.wait(_TICK_SECONDS):
+        pause = _TICK_SECONDS
+        while not self._stopping.wait(pause):
             try:
+                pause = _TICK_SECONDS
                 if live := dict(self._live):
                     self._tick(live)
+                    pause = max(_SHORTEST_TICK_SECONDS, min(pause, self._disks.seconds_safe()))
             except Exception:
                 log.exception("The sandboxes' watchdog failed")
                 self._stopping.wait(10)
