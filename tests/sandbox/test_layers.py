@@ -12,7 +12,7 @@ import pytest
 from hostler.core.ids import new_id
 from hostler.sandbox.base import PROXY_PORT, Blueprint, BuildFailed, BuildJob, Recipe
 from hostler.sandbox.execute import execute
-from hostler.sandbox.local import bwrap, host_system
+from hostler.sandbox.local import bwrap, host_system, trust
 from tests.sandbox.support import back_end, bubblewraps, eventually
 from tests.support.packages import entry, oci_archive, open_index, small_system, symlink, tar
 
@@ -126,6 +126,17 @@ async def test_an_image_is_the_whole_root_and_its_links_lead_nowhere(shop):
         assert not os.listdir(outside)
     finally:
         shutil.rmtree(outside)
+
+
+async def test_installing_certificates_in_an_image_keeps_the_servers(shop):
+    # What Debian's update-ca-certificates does, for an image with no certificates of its own.
+    remake = (
+        f"before=$(<{trust.BUNDLE}); find {trust.BUNDLE} -delete\n"
+        f"cat /usr/local/share/ca-certificates/*.crt >{trust.BUNDLE}\n"
+        f'[[ $(<{trust.BUNDLE}) = "$before" ]] && echo same >/outcome'
+    )
+    built = await shop.build(small_system(), setup_commands=[remake])
+    assert await shop.sh(built, "cat /outcome") == ["same"]
 
 
 async def test_an_images_shell_is_not_trusted_with_the_limits(tmp_path):

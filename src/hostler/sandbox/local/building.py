@@ -16,7 +16,7 @@ from hostler.sandbox import recipes
 from hostler.sandbox.base import Blueprint, BuildFailed, BuildJob, SandboxUnavailable
 from hostler.sandbox.images.formats import BadImage
 from hostler.sandbox.images.tree import Tree, mode_of
-from hostler.sandbox.local import bwrap, fittings, folders, host_system, layers, rootfs
+from hostler.sandbox.local import bwrap, fittings, folders, host_system, layers, rootfs, trust
 from hostler.sandbox.local.launcher import Launcher
 from hostler.sandbox.local.layers import Layer
 from hostler.sandbox.local.sandbox import LocalSandbox
@@ -117,6 +117,8 @@ def _furnish(folder: Path, owner: int | None, draft: Layer) -> None:
         if not any(mode_of(root.resolve(f"{place}/{program}")) for place in places):
             raise BadImage(f"The image has no {program}. Sandboxes need bash and coreutils.")
     fittings.furnish(root)
+    if draft.host is None:
+        root.link(trust.EXTRA, f"{rootfs.PIPES}/{trust.LINK}")
 
 
 async def _run(sandbox: LocalSandbox, job: BuildJob, steps: Iterable[Step]) -> None:

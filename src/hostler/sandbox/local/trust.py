@@ -18,6 +18,8 @@ BUNDLE_PATHS = (
     "/etc/pki/tls/certs/ca-bundle.crt",
 )
 LINK = "ca.pem"
+# Installing Debian's ca-certificates replaces the bundle, with one that includes this file.
+EXTRA = "/usr/local/share/ca-certificates/hostler.crt"
 # For programs that bring a bundle of their own.
 VARIABLES = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"), BUNDLE)
 FOLDER = "run/trust"
