@@ -100,6 +100,14 @@ async def test_loopback_is_the_sandboxs_own_before_it_is_the_hosts(connect, site
     )
 
 
+async def test_a_loopback_port_in_the_setting_carries_plain_tcp(connect, greeter):
+    agent = await connect(grants=[f"127.0.0.1:{greeter}"])
+    limited = await connect(grants=[f"127.0.0.1:{greeter}"], allowed=["api.test"])
+
+    assert await agent.out(talk("localhost", greeter)) == "ready\nPING"
+    assert "ready" not in await limited.out(talk("localhost", greeter))
+
+
 @pytest.mark.parametrize("granted", [False, True])
 async def test_waiting_for_a_server_inside_works(connect, site, granted):
     agent = await connect(grants=[f"127.0.0.1:{site.tls}"] if granted else [])

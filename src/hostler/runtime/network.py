@@ -24,7 +24,7 @@ class Networks:
         self.granted = Grants(database, self._on_grants_changed)
         self._for_all = settings.allow_private_hosts
         self._commons = Commons(settings.package_hosts)
-        self._gateways: dict[Gateway, tuple[str, str]] = {}
+        self._gateways: set[Gateway] = set()
         self._ending: set[asyncio.Task[None]] = set()
 
     async def connect(
@@ -45,13 +45,13 @@ class Networks:
             injections or _no_injections,
             partial(Audit.record, self.audit, tenant, session_id, environment.id),
         )
-        self._gateways[gateway := Gateway(sandbox, rules)] = tenant, environment.id
+        self._gateways.add(gateway := Gateway(sandbox, rules))
         sandbox.on_stop(partial(Networks._disconnect, self, gateway))
         try:
             await gateway.open()
             entries = chain(rules.grants(), environment.network.allowed_hosts or ())
             if any(map(_may_need_forwarding, entries)):
-                await gateway.doors.forward(self.granted.hosts(tenant, environment.id))
+                await gateway.doors.forward()
         except BaseException:
             self._disconnect(gateway)
             raise
@@ -84,11 +84,11 @@ class Networks:
         return self._for_all + self.granted.hosts(tenant, environment_id)
 
     def _on_grants_changed(self) -> None:
-        for gateway, owner in self._gateways.items():
-            gateway.start(gateway.doors.forward(self.granted.hosts(*owner)))
+        for gateway in self._gateways:
+            gateway.start(gateway.doors.forward())
 
     def _disconnect(self, gateway: Gateway) -> None:
-        self._gateways.pop(gateway, None)
+        self._gateways.discard(gateway)
         for task in gateway.close():
             self._ending.add(task)
             task.add_done_callback(self._ending.discard)

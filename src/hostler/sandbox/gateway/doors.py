@@ -14,7 +14,6 @@ from contextlib import suppress
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
-from hostler.core.injections import GitLogin
 from hostler.core.traffic import Passage
 from hostler.net import addresses, hosts
 from hostler.net.routes import granted_ports
@@ -58,14 +57,13 @@ class Doors:
             for guess in [each for each in self._brief if each[0] == address[0]]:
                 self._shut(guess)
 
-    async def forward(self, chosen: Collection[str]) -> None:
+    async def forward(self) -> None:
         """Listen on the addresses that the rules name by number, since no look-up precedes those.
 
-        A loopback port is the sandbox's own unless its grant is among `chosen`, which were made
-        for this tenant, or the session names that host.
+        A loopback port is the sandbox's own unless a grant or an allowed host names that port.
         """
         async with self._forwarding:
-            wanted = sorted(await self._literals(chosen))[:_MOST_FORWARDS]
+            wanted = sorted(await self._literals())[:_MOST_FORWARDS]
             for address in self._forwards.difference(wanted):
                 self._gateway.unlisten(address)
                 self._forwards.remove(address)
@@ -75,9 +73,9 @@ class Doors:
                     if await self._gateway.listen(address, address[0]):
                         self._forwards.add(address)
 
-    async def _literals(self, chosen: Collection[str]) -> set["Address"]:
+    async def _literals(self) -> set["Address"]:
         rules, grants, found = self._rules, self._rules.grants(), set()
-        for entry in (*grants, *(allowed := rules.network.allowed_hosts or ())):
+        for entry in (*grants, *(rules.network.allowed_hosts or ())):
             host, port = hosts.pattern(entry)
             address = "127.0.0.1" if host == "localhost" else host
             if ":" in address or not hosts.is_address(address):
@@ -87,15 +85,7 @@ class Doors:
             for each in [port] if port else () if hosts.is_loopback(host) else USUAL_PORTS:
                 if granted.isdisjoint((None, each)) and not addresses.is_public(address):
                     continue
-                admissions = [await rules.admit(name, each) for name in names]
-                asked_for = entry in chosen or any(hosts.matches(n, each, allowed) for n in names)
-                asked_for = asked_for or any(
-                    isinstance(one, GitLogin) or one.hosts
-                    for admission in admissions
-                    for one in admission.injections
-                )
-                admitted = not all(admission.refused for admission in admissions)
-                if admitted and (asked_for or not hosts.is_loopback(host)):
+                if not all([(await rules.admit(name, each)).refused for name in names]):
                     found.add((address, each))
         return found
 
