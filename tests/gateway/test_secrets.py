@@ -39,6 +39,17 @@ async def test_headers_get_the_secret_for_its_host_alone(connect, site):
     assert "s3cret" not in repr(trail)
 
 
+async def test_npm_gets_a_secret_to_a_registry_at_an_address(connect, site):
+    require(shutil.which("npm", path="/usr/local/bin:/usr/bin"), "npm")
+    agent = await connect(replace(SWAP, hosts=("127.0.0.1",)), grants=["127.0.0.1"])
+    at = f"//127.0.0.1:{site.tls}/"
+
+    await agent.out(
+        f"npm view x --fetch-retries=0 --registry=https:{at} --{at}:_authToken={HOLDER}"
+    )
+    assert site.logins == [f"Bearer {SECRET}"]
+
+
 async def test_the_upstream_must_prove_its_name(connect, site):
     agent = await connect(replace(SWAP, hosts=None))
 

@@ -41,10 +41,12 @@ class Authority:
         return await asyncio.to_thread(self._cached, host, int(time.time() // _DAY_SECONDS))
 
     def _context(self, host: str, _day: int) -> ssl.SSLContext:
-        name = x509.IPAddress(ip_address(host)) if hosts.is_address(host) else x509.DNSName(host)
+        names: list[x509.GeneralName] = [x509.DNSName(host)]
+        if hosts.is_address(host):  # through a proxy, npm checks any address as if it were this
+            names = [x509.IPAddress(ip_address(host)), x509.DNSName("localhost")]
         leaf = (
             self._begin(_name(host[-64:]), self._leaf_key, days=30, signs=False)
-            .add_extension(x509.SubjectAlternativeName([name]), critical=False)
+            .add_extension(x509.SubjectAlternativeName(names), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .sign(self._key, hashes.SHA256())
         )
