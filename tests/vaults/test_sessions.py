@@ -69,6 +69,15 @@ async def test_changes_to_a_vault_reach_a_live_session(
     assert b"tok_FAKE" not in stored_bytes(vault_server.data_dir)
 
 
+async def test_a_first_credential_in_mid_turn_does_not_break_tls(client, vault, start, provider):
+    chat, curl = await start(vault), bash(f"curl -sS {provider.url}/echo")
+    _, turn = await chat.play(bash("true"), call("ask", q="Add one?"), curl, Reply("Done."))
+    await client.beta.vaults.credentials.create(vault.id, auth=variable(hosts=HERE))
+    turn = await chat.turn(custom_result(of_type(turn, "agent.custom_tool_use")[0].id, "Added."))
+
+    assert texts(turn, "agent.tool_result")[0].startswith("You said")
+
+
 async def test_the_first_vault_with_a_name_gives_its_secret(client, vault, start, provider):
     second = await client.beta.vaults.create(display_name="Second")
     for one, value in ((vault, "tok_FAKE_1"), (second, "tok_FAKE_2")):

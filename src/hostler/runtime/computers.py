@@ -185,7 +185,8 @@ class Computers:
         authority = None
         if session.vault_ids or session.resources:
             variables = variables | await supplies.credentials.variables(tenant, session)
-            if await supplies.credentials.injections(tenant, session):
+            # A vault that is empty now may get a credential while programs run.
+            if session.vault_ids or await supplies.credentials.injections(tenant, session):
                 authority = await supplies.networks.authority()
         return Blueprint(layer, tuple(variables.items()), authority)
 
