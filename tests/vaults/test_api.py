@@ -48,7 +48,7 @@ async def test_each_kind_is_shown_without_its_secrets(client, vault):
             "type": "environment_variable",
             "secret_name": "API_TOKEN",
             "networking": {"type": "limited", "allowed_hosts": ["api.example.com"]},
-            "injection_location": {"header": True, "body": False},
+            "injection_location": {"header": True, "body": True},
         },
         {"type": "static_bearer", "mcp_server_url": MCP},
         {

@@ -47,6 +47,8 @@ async def test_keeping_secrets_from_the_command_line(cli, vault_server, provider
     await cli("vaults", "unset", "work", url, "--yes", *at)
     (row,) = (await cli("vaults", "show", "work", *at)).out.splitlines()[1:]
     assert re.search(r"KEY +environment_variable .* \*\.example\.com", row)
+    shown = (await cli("vaults", "show", "work", "--json", *at)).out
+    assert re.search(r'"body": ?false', shown)
     await cli("vaults", "archive", "work", "--yes", *at)
     assert "work (archived)" in (await cli("vaults", "--all", *at)).out
 

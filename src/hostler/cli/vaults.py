@@ -105,6 +105,8 @@ def set_secret(
     secret = given.read_secret(from_env, clean(f"Secret for {target}"))
     if not is_url:
         auth |= {"type": "environment_variable", "secret_value": secret}
+        if not old:
+            auth.setdefault("injection_location", {"header": True})
     elif oauth:
         auth = _json_object(secret) | {"type": "mcp_oauth"}
     elif old and old["auth"]["type"] == "mcp_oauth":

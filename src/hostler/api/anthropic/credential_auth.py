@@ -43,7 +43,7 @@ class NewVariable(Body, tag="environment_variable"):
     injection_location: Location | None = None
 
     def read(self) -> tuple[Auth, Secrets]:
-        where = self.injection_location or Location(header=True)
+        where = self.injection_location or Location(header=True, body=True)
         places = (where.header is True, where.body is True)
         auth = Variable(self.secret_name, _hosts(self.networking), *places)
         return auth, Secrets(self.secret_value)
