@@ -93,6 +93,7 @@ class Extensions(Setting, frozen=True):
     tool_search_auto_threshold: Share | None = None
     tool_search_limit: Annotated[int, Meta(ge=1, le=32)] | None = None
     tool_search_always_load: Lines | None = None
+    tool_search_fixed: bool | None = None
 
     def __post_init__(self) -> None:
         edits = self.context_management and self.context_management.edits

@@ -26,7 +26,7 @@ Phase = Literal["plan", "act", "observe", "verify", "done"]
 FailureKind = (
     ModelErrorKind
     | Literal["output_limit", "no_answer", "budget", "stuck", "unverified", "gave_up", "internal"]
-    | Literal["resource", "environment"]
+    | Literal["resource", "environment", "mcp_connection", "mcp_authentication"]
 )
 ToolErrorKind = Literal[
     "failed",
@@ -91,6 +91,7 @@ class ToolResult(BaseRecord, tag="tool_result"):
     error: ToolErrorKind | None = None  # of a server's result that is an error
     exit_code: int | None = None
     duration_ms: int | None = None
+    mcp_server: str | UnsetType = UNSET
 
 
 class SessionUpdated(BaseRecord, tag="session_updated"):
@@ -207,6 +208,9 @@ class ToolCall(BaseRecord, tag="tool_call"):
     state: dict[str, Any] | None = None
     fault: str | None = None
     approve_within: float | None = None  # seconds from when the session says that it waits
+    # The original names of an MCP server and its tool. `name` is what the model called.
+    mcp_server: str | UnsetType = UNSET
+    mcp_tool: str | UnsetType = UNSET
 
 
 class CallStarted(BaseRecord, tag="call_started"):

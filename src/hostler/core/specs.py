@@ -57,12 +57,21 @@ class ClientTool(Strict, tag="client"):
     policy: Policy = "allow"
 
 
+class McpToolset(Strict, tag="mcp"):
+    """The tools of one of the agent's MCP servers. Rules use the server's own names for them."""
+
+    server: str
+    enabled: bool = True
+    policy: Policy = "ask"
+    rules: list[ToolRule] = []
+
+
 class AgentSpec(Strict, kw_only=True):
     name: str | None = None
     description: str | None = None
     model: ModelChoice
     system: str | None = None
-    tools: list[Toolset | ClientTool] = []
+    tools: list[Toolset | ClientTool | McpToolset] = []
     metadata: dict[str, str] = {}
     extensions: Extensions = Extensions()
     mcp_servers: list[McpServer] = []

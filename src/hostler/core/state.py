@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from hostler.core import records as r
 from hostler.core.memory import PlanStep
@@ -26,6 +26,7 @@ class OpenCall(Struct):
     started: bool = False
     approve_within: float | None = None
     expires_at: datetime | None = None
+    mcp_server: str | UnsetType = UNSET
 
     @property
     def awaits_client(self) -> bool:
@@ -88,6 +89,7 @@ class ThreadState(Struct):
                     needs_approval=permission == "ask",
                     denied=permission == "deny",
                     approve_within=record.approve_within,
+                    mcp_server=record.mcp_server,
                 )
             case r.CallStarted():
                 self.calls[record.call_id].started = True

@@ -12,6 +12,7 @@ from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
 from hostler.core.patterns import check_pattern
 from hostler.core.specs import Agent, AgentSpec, ClientTool, SessionAgent, Toolset
 from hostler.harness import load_harness
+from hostler.runtime.mcp_rules import check_mcp
 from hostler.runtime.toolbox import Toolbox
 from hostler.store import lookups
 from hostler.store.collections import agents
@@ -79,7 +80,9 @@ def check(spec: AgentSpec) -> None:
     if len(spec.tools) > MAX_TOOLS:
         raise Invalid(f"An agent has at most {MAX_TOOLS} tools.", param="tools")
     for index, tool in enumerate(spec.tools):
-        _check_tool(tool, f"tools[{index}]")
+        if isinstance(tool, Toolset | ClientTool):
+            _check_tool(tool, f"tools[{index}]")
+    check_mcp(spec)
     if sum(isinstance(tool, Toolset) for tool in spec.tools) > 1:
         raise Invalid("The built-in toolset can be listed only once.", param="tools")
     _require_distinct([tool.name for tool in Toolbox(spec, True).definitions], "tools")

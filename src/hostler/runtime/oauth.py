@@ -4,7 +4,7 @@ import asyncio
 import base64
 import contextlib
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from time import monotonic
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote_plus, urlencode
@@ -60,6 +60,11 @@ class _Grant(Struct):
     access_token: str
     refresh_token: str | None = None
     expires_in: float | None = None
+
+    @property
+    def expiry(self) -> datetime | None:
+        life = self.expires_in or 0
+        return now() + timedelta(seconds=life) if 1 <= life < LONGEST_LIFE else None
 
 
 async def post(
@@ -141,8 +146,8 @@ class Refresher:
             refresh = credential.auth.refresh if isinstance(credential.auth, OAuth) else None
             assert refresh
             async with await self.client(tenant) as client:
-                answer = await post(client, refresh.endpoint, *_request(refresh, secrets))
-            if grant := _grant_in(answer):
+                answer = await post(client, refresh.endpoint, *_refresh_request(refresh, secrets))
+            if grant := grant_in(answer):
                 return Refreshed("succeeded", await self._keep(tenant, credential, secrets, grant))
             logger.warning("Cannot refresh %s (status %s)", credential.id, answer and answer.status)
             self._failed = {one: at for one, at in self._failed.items() if at > monotonic()}
@@ -162,9 +167,8 @@ class Refresher:
             if grant.refresh_token and secrets.refresh_token == used.refresh_token:
                 secrets = replace(secrets, refresh_token=grant.refresh_token)
             if secrets.value == used.value:
-                life = grant.expires_in or 0
-                expiry = now() + timedelta(seconds=life) if 1 <= life < LONGEST_LIFE else None
-                credential = replace(credential, auth=replace(credential.auth, expires_at=expiry))
+                auth = replace(credential.auth, expires_at=grant.expiry)
+                credential = replace(credential, auth=auth)
                 secrets = replace(secrets, value=grant.access_token)
             return credential, (kept := secrets)
 
@@ -188,19 +192,25 @@ def _expires_soon(credential: Credential) -> bool:
     return expiry - now() < min(EARLY, max((expiry - credential.updated_at) / 2, timedelta()))
 
 
-def _request(refresh: Refresh, secrets: Secrets) -> tuple[dict[str, str], bytes]:
-    headers = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+def _refresh_request(refresh: Refresh, secrets: Secrets) -> tuple[dict[str, str], bytes]:
     form = {"grant_type": "refresh_token", "refresh_token": secrets.refresh_token}
-    form |= {"scope": refresh.scope, "resource": refresh.resource}
+    return token_request(refresh, secrets.client_secret, form | {"scope": refresh.scope})
+
+
+def token_request(
+    refresh: Refresh, client_secret: str | None, form: dict[str, str | None]
+) -> tuple[dict[str, str], bytes]:
+    headers = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+    form = form | {"resource": refresh.resource}
     if refresh.client_auth == "client_secret_basic":
-        pair = f"{quote_plus(refresh.client_id)}:{quote_plus(secrets.client_secret or '')}"
+        pair = f"{quote_plus(refresh.client_id)}:{quote_plus(client_secret or '')}"
         headers["authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     else:
-        form |= {"client_id": refresh.client_id, "client_secret": secrets.client_secret}
+        form |= {"client_id": refresh.client_id, "client_secret": client_secret}
     return headers, urlencode({name: value for name, value in form.items() if value}).encode()
 
 
-def _grant_in(answer: Answer | None) -> _Grant | None:
+def grant_in(answer: Answer | None) -> _Grant | None:
     """Some servers report a failure with status 200, and some send `expires_in` as text."""
     if answer and answer.ok:
         with contextlib.suppress(msgspec.DecodeError, RecursionError, Invalid):

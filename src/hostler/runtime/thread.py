@@ -47,6 +47,8 @@ class Thread:
     def append(self, *records: Record) -> None:
         for record in records:
             record.thread, record.turn = self.id, record.turn or self.state.turn
+            if type(record) is ToolResult and (call := self.state.calls.get(record.call_id)):
+                record.mcp_server = call.mcp_server
         if self.mask:
             self._end_streams(records)
             records = tuple(map(self.mask.record, records))

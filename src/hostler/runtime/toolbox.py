@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec import UNSET
+
 from hostler.core import patterns
 from hostler.core.conversation import Call, ToolDefinition
 from hostler.core.errors import Invalid
 from hostler.core.records import ToolCall
 from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule, Toolset
+from hostler.core.tool_search import INVOKE
 from hostler.runtime.kits.base import Offer
 from hostler.tools import BUILTIN
 from hostler.tools.base import Tool
@@ -76,12 +79,19 @@ class Toolbox:
             self._add(tool, "allow" if tool.read_only else strictest)
 
     def lacks(self, name: str) -> str:
-        have = f"The tools are: {', '.join(self._policies)}." if self._policies else "It has none."
+        names = ", ".join(tool.name for tool in self.definitions)
+        have = f"The tools are: {names}." if names else "It has none."
         return f"This agent has no tool named {name!r}. {have}"
 
     def judge(self, call: Call, remembered: Sequence[str]) -> ToolCall:
         """Nothing here can judge a call for the `auto` policy, so that asks a person."""
-        policy, approvals = self._policies.get(call.name), self.agent.extensions.approvals
+        name, origin, through = call.name, None, False
+        if tool := self.server_tools.get(name):
+            if through := name == INVOKE:  # it gets the permission of the MCP tool that it names
+                tool = self.server_tools.get(name := str(call.input.get("name")))
+            origin = tool.mcp if tool else None
+        policy = self._policies.get(name) if origin or not through else None
+        approvals = self.agent.extensions.approvals
         by_server = call.name in self.server_tools
         if (
             policy != "allow"
@@ -93,7 +103,7 @@ class Toolbox:
             allowed = (*approvals.allow, *remembered)
             if isinstance(command, str) and patterns.allows(allowed, command):
                 policy = "allow"
-        fault = call.fault if policy else self.lacks(call.name)
+        fault = call.fault if policy else self.lacks(name)
         return ToolCall(
             name=call.name,
             input=call.input,
@@ -104,4 +114,6 @@ class Toolbox:
             state=call.state,
             fault=fault,
             approve_within=approvals.timeout_seconds,
+            mcp_server=origin[0] if origin else UNSET,
+            mcp_tool=origin[1] if origin else UNSET,
         )

@@ -51,7 +51,7 @@ def check_credential(credential: Credential, secrets: Secrets, old: Credential |
         _check_variable(auth)
         return
     check_secret(secrets.value, "auth.access_token" if isinstance(auth, OAuth) else "auth.token")
-    _check_url(auth.url, "auth.mcp_server_url")
+    check_url(auth.url, "auth.mcp_server_url")
     if isinstance(auth, OAuth):
         kept = old and isinstance(old.auth, OAuth) and old.auth.expires_at == auth.expires_at
         if auth.expires_at and not kept and auth.expires_at <= now():
@@ -89,7 +89,7 @@ def _check_variable(auth: Variable) -> None:
 
 
 def _check_refresh(refresh: Refresh, secrets: Secrets) -> None:
-    _check_url(refresh.endpoint, "auth.refresh.token_endpoint")
+    check_url(refresh.endpoint, "auth.refresh.token_endpoint")
     check_secret(secrets.refresh_token or "", "auth.refresh.refresh_token")
     param = "auth.refresh.token_endpoint_auth.client_secret"
     if refresh.client_auth != "none":
@@ -105,7 +105,7 @@ def _check_refresh(refresh: Refresh, secrets: Secrets) -> None:
             )
 
 
-def _check_url(url: str, param: str) -> None:
+def check_url(url: str, param: str) -> None:
     try:
         parts = urlsplit(url)
         hosts.split(parts.netloc)  # which takes no user name or password

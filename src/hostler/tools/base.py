@@ -74,3 +74,4 @@ class Tool:
     definition: ToolDefinition
     run: Callable[[ToolContext, dict[str, Any]], Awaitable[ToolOutput]]
     read_only: bool = False
+    mcp: tuple[str, str] | None = None  # its server's name, and its own there

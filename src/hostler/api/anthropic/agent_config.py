@@ -6,6 +6,7 @@ from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
 from hostler.api.anthropic.fields import given
+from hostler.api.anthropic.mcp_config import McpServerParam, render_server
 from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
@@ -13,6 +14,7 @@ from hostler.core.extensions import Extensions
 from hostler.core.specs import (
     AgentSpec,
     ClientTool,
+    McpToolset,
     ModelChoice,
     Policy,
     SessionAgent,
@@ -70,18 +72,39 @@ class CustomToolParam(Body, tag="custom"):
     permission_policy: PolicyParam | None = None
 
 
-class McpToolsetParam(Body, tag="mcp_toolset", forbid_unknown_fields=False):
-    pass
+class McpToolConfig(DefaultConfig, kw_only=True):
+    name: str
+
+
+class McpToolsetParam(Body, tag="mcp_toolset"):
+    mcp_server_name: str
+    configs: list[McpToolConfig] | None = None
+    default_config: DefaultConfig | None = None
+
+    def read(self) -> McpToolset:
+        defaults = self.default_config or DefaultConfig()
+        enabled, policy = defaults.enabled is not False, _policy(defaults.permission_policy, "ask")
+        rules = [
+            ToolRule(
+                config.name,
+                enabled if config.enabled is None else config.enabled,
+                _policy(config.permission_policy, policy),
+            )
+            for config in self.configs or []
+        ]
+        return McpToolset(self.mcp_server_name, enabled, policy, rules)
 
 
 class ToolFields(Body, kw_only=True):
     """Omitted fields stay as they are, and a null clears."""
 
     tools: list[ToolsetParam | CustomToolParam | McpToolsetParam] | UnsetType | None = UNSET
-    mcp_servers: list[Any] | None = None
+    mcp_servers: list[McpServerParam] | UnsetType | None = UNSET
 
     def apply(self, spec: AgentSpec) -> AgentSpec:
-        refuse(self.mcp_servers, "mcp_servers", "MCP servers")
+        if self.mcp_servers is not UNSET:
+            listed = enumerate(self.mcp_servers or [])
+            spec = replace(spec, mcp_servers=[one.read(f"mcp_servers[{n}]") for n, one in listed])
         if self.tools is UNSET:
             return spec
         tools = [_tool(tool, f"tools[{n}]") for n, tool in enumerate(self.tools or [])]
@@ -116,12 +139,14 @@ def _model(param: str | ModelParam, old: ModelChoice) -> ModelChoice:
     )
 
 
-def _tool(param: ToolsetParam | CustomToolParam | McpToolsetParam, at: str) -> Toolset | ClientTool:
+def _tool(
+    param: ToolsetParam | CustomToolParam | McpToolsetParam, at: str
+) -> Toolset | ClientTool | McpToolset:
     if isinstance(param, CustomToolParam):
         policy = _policy(param.permission_policy, "allow")
         return ClientTool(param.name, param.description, param.input_schema, policy)
-    refuse(isinstance(param, McpToolsetParam), at, "MCP servers")
-    assert isinstance(param, ToolsetParam)
+    if isinstance(param, McpToolsetParam):
+        return param.read()
     defaults = param.default_config or DefaultConfig()
     toolset = Toolset(defaults.enabled is not False, _policy(defaults.permission_policy, "allow"))
     for index, config in enumerate(param.configs or []):
@@ -162,7 +187,7 @@ def render_config(agent: SessionAgent) -> Json:
         },
         "system": spec.system,
         "tools": [_render_tool(tool) for tool in spec.tools],
-        "mcp_servers": [],
+        "mcp_servers": [render_server(server) for server in spec.mcp_servers],
         "skills": [],
         "multiagent": None,
         "execution_identity": {"type": "service_account"},
@@ -170,7 +195,14 @@ def render_config(agent: SessionAgent) -> Json:
     return config if spec.extensions == Extensions() else config | {"_oma": spec.extensions}
 
 
-def _render_tool(tool: Toolset | ClientTool) -> Json:
+def _render_tool(tool: Toolset | ClientTool | McpToolset) -> Json:
+    if isinstance(tool, McpToolset):
+        return {
+            "type": "mcp_toolset",
+            "mcp_server_name": tool.server,
+            "default_config": _render_rule(tool),
+            "configs": [{"name": rule.name, **_render_rule(rule)} for rule in tool.rules],
+        }
     if isinstance(tool, ClientTool):
         return {
             "type": "custom",
@@ -186,5 +218,5 @@ def _render_tool(tool: Toolset | ClientTool) -> Json:
     }
 
 
-def _render_rule(rule: Toolset | ToolRule) -> Json:
+def _render_rule(rule: Toolset | McpToolset | ToolRule) -> Json:
     return {"enabled": rule.enabled, "permission_policy": {"type": POLICY_NAMES[rule.policy]}}

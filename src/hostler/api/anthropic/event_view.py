@@ -11,6 +11,7 @@ from hostler.api.pages import Json
 from hostler.core import records as r
 from hostler.core.content import Text
 from hostler.core.conversation import ModelErrorKind
+from hostler.core.tool_search import INVOKE
 from hostler.core.usage import Usage
 
 _STATUS_WORDS = {"running": "running", "retrying": "rescheduled", "idle": "idle", "waiting": "idle"}
@@ -19,6 +20,8 @@ _ERROR_TYPES = dict.fromkeys(get_args(ModelErrorKind), "model_request_failed_err
     "overloaded": "model_overloaded_error",
     "rate_limited": "model_rate_limited_error",
     "billing": "billing_error",
+    "mcp_connection": "mcp_connection_failed_error",
+    "mcp_authentication": "mcp_authentication_failed_error",
 }
 _ASKS_A_PERSON = {"type": "ask", "reason_code": "indeterminate"}
 
@@ -35,6 +38,8 @@ SOURCES: dict[str, type[r.BaseRecord]] = {
     "agent.tool_use": r.ToolCall,
     "agent.custom_tool_use": r.ToolCall,
     "agent.tool_result": r.ToolResult,
+    "agent.mcp_tool_use": r.ToolCall,
+    "agent.mcp_tool_result": r.ToolResult,
     "span.model_request_start": r.ModelStarted,
     "span.model_request_end": r.ModelEnded,
     "session.error": r.ErrorRaised,
@@ -80,9 +85,10 @@ def _event(session_id: str, record: r.Record) -> Json | None:
             return _tool_use(record)
         case r.ToolResult():
             by_client = record.by == "client"
+            kind = "custom_tool" if by_client else "mcp_tool" if record.mcp_server else "tool"
             return {
-                "type": "user.custom_tool_result" if by_client else "agent.tool_result",
-                "custom_tool_use_id" if by_client else "tool_use_id": ids.event_id(record.call_id),
+                "type": f"{'user' if by_client else 'agent'}.{kind}_result",
+                f"{kind}_use_id": ids.event_id(record.call_id),
                 "content": render_content(record.content),
                 "is_error": record.is_error,
             }
@@ -125,6 +131,8 @@ def _error(record: r.ErrorRaised) -> Json:
         "message": failure.message,
         "retry_status": {"type": "retrying" if record.will_retry else "exhausted"},
     }
+    if "mcp_server" in details:
+        error["mcp_server_name"] = details["mcp_server"]
     if failure.kind == "resource" and details:
         error["type"] = f"{details['cause']}_error"
         if "repository_url" in details:
@@ -142,6 +150,11 @@ def _tool_use(call: r.ToolCall) -> Json:
         "input": call.input,
         "evaluated_permission": call.permission,
     }
+    if call.mcp_server:
+        event |= {"type": "agent.mcp_tool_use", "name": call.mcp_tool}
+        event["mcp_server_name"] = call.mcp_server
+        if call.name == INVOKE and isinstance(arguments := call.input.get("arguments", {}), dict):
+            event["input"] = arguments
     if call.policy:
         event["evaluation"] = {"type": POLICY_NAMES[call.policy]}
         if call.policy == "auto":

@@ -1,0 +1,90 @@
+"""What makes an agent's MCP servers acceptable."""
+
+import re
+
+from hostler.core.errors import Invalid
+from hostler.core.mcp import MAX_SERVERS, REFERENCE, SECRET_NAME, McpServer
+from hostler.core.specs import AgentSpec, ClientTool, McpToolset
+from hostler.core.tool_search import INVOKE, SEARCH, search_settings
+from hostler.runtime.vault_rules import check_url
+
+MAX_RULES = 2000
+MAX_CHARACTERS = 65_536
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HEADER = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_OWN_HEADERS = re.compile(
+    r"(?i)host|accept(-encoding)?|connection|content-.*|transfer-encoding|proxy-.*|last-event-id"
+    r"|mcp-(session-id|protocol-version|method|name)"
+)
+
+
+def check_mcp(spec: AgentSpec) -> None:
+    searches = search_settings(spec).mode != "off"
+    if len(spec.mcp_servers) > MAX_SERVERS:
+        raise Invalid(f"An agent has at most {MAX_SERVERS} MCP servers.", param="mcp_servers")
+    unused: set[str] = set()
+    for index, server in enumerate(spec.mcp_servers):
+        _check_server(server, f"mcp_servers[{index}]")
+        if server.name in unused:
+            raise Invalid(f"Two MCP servers are named {server.name!r}.", param="mcp_servers")
+        unused.add(server.name)
+    for index, tool in enumerate(spec.tools):
+        at = f"tools[{index}]"
+        if isinstance(tool, McpToolset):
+            if tool.server not in unused:
+                known = any(server.name == tool.server for server in spec.mcp_servers)
+                fault = "has more than one toolset" if known else "is not in mcp_servers"
+                raise Invalid(f"The MCP server {tool.server[:255]!r} {fault}.", param=at)
+            unused.remove(tool.server)
+            _check_rules(tool, at)
+        elif isinstance(tool, ClientTool) and tool.name in (SEARCH, INVOKE):
+            if searches and spec.mcp_servers:
+                raise Invalid(f"Rename the tool {tool.name}, or set {SEARCH} to off.", param=at)
+    if unused:
+        raise Invalid(
+            f"No mcp_toolset in tools uses the MCP server {min(unused)!r}.", param="mcp_servers"
+        )
+
+
+def _check_rules(toolset: McpToolset, at: str) -> None:
+    names = [rule.name for rule in toolset.rules]
+    if len(names) > MAX_RULES or len(set(names)) < len(names):
+        raise Invalid(f"A toolset has at most {MAX_RULES:,} configs, one for each tool.", param=at)
+    if not all(0 < len(rule.name) <= 128 and rule.web is None for rule in toolset.rules):
+        raise Invalid("An MCP tool's config has a name of 1 to 128 characters.", param=at)
+
+
+def _check_server(server: McpServer, at: str) -> None:
+    if not (0 < len(server.name) <= 255 and server.name.isprintable()):
+        raise Invalid("An MCP server's name has 1 to 255 characters.", param=f"{at}.name")
+    texts = [*server.args, *server.env, *server.env.values(), *server.headers.values()]
+    texts.append(server.command or "")
+    if sum(len(text) + 1 for text in texts) > MAX_CHARACTERS or "\0" in "".join(texts):
+        raise Invalid(
+            f"An MCP server's settings have at most {MAX_CHARACTERS:,} characters, and no NUL.",
+            param=at,
+        )
+    if server.url is not None:
+        check_url(server.url, f"{at}.url")
+        if server.command is not None or server.args or server.env:
+            raise Invalid("An MCP server with a url has no command, args or env.", param=at)
+        for name, value in server.headers.items():
+            _check_header(name, value, f"{at}.headers")
+    elif not (server.command or "").strip() or server.headers:
+        raise Invalid("An MCP server has a url, or else a command and no headers.", param=at)
+    elif not all(map(_VARIABLE.fullmatch, server.env)):
+        raise Invalid("A variable's name has letters, digits and underscores.", param=f"{at}.env")
+
+
+def _check_header(name: str, value: str, at: str) -> None:
+    if not _HEADER.fullmatch(name) or _OWN_HEADERS.fullmatch(name):
+        raise Invalid(f"An MCP server cannot be given the header {name[:128]!r}.", param=at)
+    if not (value.isascii() and value.isprintable()):
+        raise Invalid(f"The header {name} must be one line of ASCII.", param=at)
+    if SECRET_NAME.search(name) and not REFERENCE.search(value):
+        raise Invalid(
+            f"An agent can be read back, so it holds no secret. Put that of the header {name} in "
+            "a vault, as a credential for this URL or as a variable to write here as ${NAME}.",
+            param=at,
+        )
