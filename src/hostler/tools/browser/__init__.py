@@ -1,0 +1,1 @@
+"""A browser, driven from inside the sandbox."""

@@ -1,0 +1,73 @@
+// Drives the browser from inside the sandbox. Each line of stdin and stdout is one message:
+// JSON for requests and answers, or "C" and a CDP message to or from a remote browser.
+const readline = require("node:readline");
+const { perform } = require("./actions");
+const { launch } = require("./launch");
+const { Logins } = require("./logins");
+const { Tabs } = require("./tabs");
+const { explain, unlessAborted } = require("./failures");
+
+const options = JSON.parse(process.argv[2]);
+const send = (line) => process.stdout.write(line + "\n");
+const relay = { send: (message) => send("C" + JSON.stringify(message)), close() {} };
+
+async function start() {
+  const context = await launch(options, relay);
+  context.on("close", () => stop("The browser closed or crashed."));
+  const logins = new Logins(context);
+  const tabs = new Tabs(context, options.remote);
+  tabs.notes.push(...(await logins.restore()));
+  return { tabs, logins };
+}
+
+function stop(reason) {
+  console.error(reason);
+  process.exit(1);
+}
+
+async function answer(request, signal) {
+  const { tabs, logins } = await started;
+  if (request.action === "save") return unlessAborted(logins.saveAll(), signal).catch(() => {});
+  const result = {};
+  try {
+    Object.assign(result, await perform(tabs, request, signal));
+  } catch (error) {
+    result.error = await explain(error, request, tabs);
+  }
+  if (signal.aborted) return tabs.current?.stopLoading();
+  if (!result.image) {
+    try {
+      Object.assign(result, await tabs.current?.look(signal));
+    } catch (error) {
+      result.error ??= await explain(error, { action: "snapshot" }, tabs);
+    }
+  }
+  await logins.saveCookies(tabs.current?.page.url()).catch((error) => {
+    tabs.notes.push(`Logins could not be saved: ${error.message}`);
+  });
+  return { ...result, ...tabs.report() };
+}
+
+const started = start().catch((error) => stop(error.message));
+let queue = started;
+let latest;
+
+// A page can go away under any call that nobody awaits any more.
+process.on("unhandledRejection", () => {});
+
+const lines = readline.createInterface({ input: process.stdin });
+lines.on("close", () => process.exit(0));
+lines.on("line", (line) => {
+  if (line[0] === "C") return relay.onmessage?.(JSON.parse(line.slice(1)));
+  const request = JSON.parse(line);
+  latest?.abort(); // the server sends nothing else while it waits for an answer
+  if (request.action === "cancel") return;
+  const { signal } = (latest = new AbortController());
+  queue = queue
+    .then(() => signal.aborted || answer(request, signal))
+    .then((result) => signal.aborted || send(JSON.stringify({ ...result, id: request.id }, whole)))
+    .catch((error) => stop(error.stack));
+});
+
+// Pages can hold lone surrogates, which are not JSON to the server.
+const whole = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
