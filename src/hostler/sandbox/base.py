@@ -211,6 +211,12 @@ class Sandbox(Protocol):
 
     async def unshare(self, name: str) -> None: ...
 
+    async def lend(self, name: str, folder: Path) -> str:
+        """Show a folder of the server's own programs read-only, and return its path inside.
+
+        A name always means the same folder. Other sandboxes may see it too.
+        """
+
     async def socket(self, kind: socket.SocketKind, family: int = socket.AF_INET) -> socket.socket:
         """A new non-blocking socket in the sandbox's own network, to bind or connect there."""
 

@@ -55,7 +55,9 @@ class Browser(Kit):
         if (agent := self.thread.session.agent.spec) is not self._agent:
             self._agent, self._settings = agent, agent.extensions.browser or BrowserSettings()
             policy = Toolbox(agent, has_sandbox=True).strictest
-            self.offers = [Offer(tool, policy) for tool in browser_tools(self._open, self._settings)]
+            self.offers = [
+                Offer(tool, policy) for tool in browser_tools(self._open, self._settings)
+            ]
 
     async def end_turn(self) -> None:
         if self._agent and (running := self._browsers.running.get(self._key)):

@@ -59,7 +59,9 @@ class Link:
             return await self._exchange(request, ANSWER_SECONDS)
         except TimeoutError:
             await self.close()
-            raise ToolError("The browser hung, and was closed. Navigate to start it anew.") from None
+            raise ToolError(
+                "The browser hung, and was closed. Navigate to start it anew."
+            ) from None
         finally:
             if not self.running.done():
                 self._idle = asyncio.create_task(self._close_when_idle())

@@ -41,7 +41,9 @@ def heading(report: Report) -> list[str]:
     tabs = report.tabs[:20]
     if current := next((tab for tab in tabs if tab.current), None):
         status = f" (HTTP {report.status})" if (report.status or 0) >= 400 else ""
-        lines.append(f"Page: {_short(current.url, 500)}{status} {_short(report.title, 200)}".strip())
+        lines.append(
+            f"Page: {_short(current.url, 500)}{status} {_short(report.title, 200)}".strip()
+        )
     if len(tabs) > 1:
         each = (f"{t.id} {'(current)' if t.current else _short(t.url, 80)}" for t in tabs)
         lines.append(f"Tabs: {', '.join(each)}")
