@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from hostler.core.browser import BrowserSettings
 from hostler.core.recall import RecallSettings
 
 Count = Annotated[int, Meta(gt=0, lt=2**53)]
@@ -85,6 +86,7 @@ class Extensions(Setting, frozen=True):
     verify: Verify = Verify()
     budget: Budget = Budget()
     approvals: Approvals = Approvals()
+    browser: BrowserSettings | None = None
     recall: RecallSettings | None = None
     skill_mount: Literal["progressive", "budgeted", "tool", "inline"] | None = None
     skill_list_budget: Share | None = None
@@ -104,6 +106,8 @@ class Extensions(Setting, frozen=True):
             raise ValueError("context_management and model_settings set different thresholds")
         if edits and edits[0].pause_after_compaction:
             raise ValueError("pause_after_compaction is not supported: a turn goes on by itself")
+        if self.browser and "browser" not in self.tools:
+            raise ValueError('browser has no effect unless tools holds "browser"')
 
     def _thresholds(self) -> list[int]:
         edits = self.context_management.edits if self.context_management else ()

@@ -73,10 +73,14 @@ class Toolbox:
                 f"the built-in {missing[0]} tool enabled.",
                 param="_oma.tools",
             )
-        writers = (self._policies.get(writer, "allow") for writer in ("bash", "write", "edit"))
-        strictest = max(writers, key=_STRICTNESS.index)
         for tool in extra.tools():
-            self._add(tool, "allow" if tool.read_only else strictest)
+            self._add(tool, "allow" if tool.read_only else self.strictest)
+
+    @property
+    def strictest(self) -> Policy:
+        """Of the policies on bash, write and edit."""
+        writers = (self._policies.get(writer, "allow") for writer in ("bash", "write", "edit"))
+        return max(writers, key=_STRICTNESS.index)
 
     def lacks(self, name: str) -> str:
         names = ", ".join(tool.name for tool in self.definitions)
