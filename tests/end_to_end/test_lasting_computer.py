@@ -19,8 +19,6 @@ TOKEN, INDEX_TOKEN = "tok_FAKE_git_0123456789", "tok_FAKE_index_0123456789"
 PROJECT = {"page.py": "from shout import shout\nprint(shout('helo'))\n", ".gitignore": "site/\n"}
 # In hexadecimal, so that masking cannot hide a token that is there.
 SEARCH = "(env; grep -rsah tok_FAK[E] /workspace ~ /tmp /etc /proc/*/environ) | od -An -v -tx1"
-    "(env; cat /proc/*/environ; grep -rsah tok_FAK[E] /workspace ~ /tmp /etc) 2>&1 | od -An -v -tx1"
-)
 TREE = "find /workspace ~ /mnt/session/outputs -mindepth 1 -printf '%p %y %m %l\\n' | sort | cksum"
 
 
