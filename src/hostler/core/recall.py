@@ -1,7 +1,131 @@
-"""How an agent recalls what earlier sessions saved."""
+"""Recall: its settings, how text is cut up for searching, and how two rankings become one."""
 
-from msgspec import Struct
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import groupby, pairwise
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct
+
+K = TypeVar("K")
+
+LOCAL_MODEL = "local"
+NO_MODEL = "none"
+MAX_QUERY = 4000  # characters
+MAX_HITS = 50
+PASSAGE = 1000  # characters: about what a small embedding model reads
+CANDIDATES = 100  # passages that each ranking offers
+VECTOR_WEIGHT, KEYWORD_WEIGHT = 0.65, 0.35
+UNRELATED = 0.1  # a cosine; every memory is somewhat near every query
+
+Weight = Annotated[float, Meta(ge=0, le=100)]
+Name = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
 
 
-class RecallSettings(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
-    pass
+class Ranking(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True, kw_only=True):
+    top_k: Annotated[int, Meta(ge=1, le=MAX_HITS)] = 5
+    embedding_model: Name | None = None  # None: the server's
+    vector_weight: Weight = VECTOR_WEIGHT
+    keyword_weight: Weight = KEYWORD_WEIGHT
+    follow_links: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.vector_weight or self.keyword_weight):
+            raise ValueError("vector_weight and keyword_weight cannot both be 0")
+
+
+class RecallSettings(Ranking, frozen=True, kw_only=True):
+    store: Name | None = None  # an id, or the name of one that is made if it is missing
+    at_start: bool = False
+    save_on_completion: bool = False
+
+
+class Hit(Struct, kw_only=True, tag="memory_hit"):
+    """A memory's best passage. One that was only `linked_with` another hit has no score."""
+
+    memory_store_id: str
+    memory_id: str
+    memory_version_id: str
+    path: str
+    text: str
+    partial: bool
+    updated_at: datetime
+    score: float = 0
+    keyword_score: float | None = None
+    similarity: float | None = None
+    linked_with: str | None = None
+
+
+class Found(Struct):
+    """`unembedded` counts the memories that only keywords could find, in a hybrid search."""
+
+    data: list[Hit] = []
+    mode: str = "keywords"
+    unembedded: int = 0
+    warnings: list[str] = []
+
+
+# Scripts that put no spaces between words, or glue endings on: Thai, Lao, Myanmar, Khmer, CJK.
+_UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+)
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_BREAKS = ("\n\n", "\n\r\n", "\n", ". ", "。", " ")
+_COMMON = """a about an and any are as at be been but by can could d did do does for from had has
+have he her him his how i if in into is it its ll m me my of on or our re s she should so t than
+that the their them then there these they this those to us ve was we were what when where which who
+whom why will with would you your"""
+_STOP_WORDS = frozenset(_COMMON.split())
+
+
+def passages(content: str) -> list[str]:
+    """At least one. They join to the whole, and all but the last are over half of PASSAGE."""
+    found, start = [], 0
+    while len(content) - start > PASSAGE:
+        low, high = start + PASSAGE // 2, start + PASSAGE
+        ends = (at + len(mark) for mark in _BREAKS if (at := content.rfind(mark, low, high)) >= 0)
+        found.append(content[start : (start := next(ends, high))])
+    return [*found, content[start:]]
+
+
+def spaced(text: str) -> str:
+    """As it is indexed: each character of an unspaced script is a word."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).casefold()
+        text = _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return text.replace("\0", " ")
+
+
+def terms(query: str) -> list[str]:
+    """Its distinct words, free of punctuation. An unspaced script gives pairs of characters."""
+    found: list[str] = []
+    text = unicodedata.normalize("NFKC", query).casefold()
+    for is_word, letters in groupby(text, _in_word):
+        for odd, part in enumerate(_UNSPACED_RUN.split("".join(letters)) if is_word else ()):
+            if odd % 2 and len(part) > 1:
+                found += map(" ".join, pairwise(part))
+            elif part:
+                found.append(part)
+    return list(dict.fromkeys([term for term in found if term not in _STOP_WORDS] or found))
+
+
+def _in_word(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LNM"
+
+
+def fuse(keyword: Mapping[K, float], cosine: Mapping[K, float], how: Ranking) -> dict[K, float]:
+    """Scores from 0 to 1. Each ranking is scaled to its best, so that any model's range will do."""
+    scores: dict[K, float] = {}
+    near = {key: value for key, value in cosine.items() if value > UNRELATED}
+    floor = min(near.values()) * 0.999 if len(near) >= CANDIDATES else UNRELATED
+    parts = [(keyword, 0.0, how.keyword_weight), (near, floor, how.vector_weight)]
+    parts = [(some, low, weight) for some, low, weight in parts if some and weight]
+    total = sum(weight for _, _, weight in parts)
+    for some, low, weight in parts:
+        scale = weight / total / (max(some.values()) - low)
+        for key, value in some.items():
+            scores[key] = scores.get(key, 0) + (value - low) * scale
+    return scores

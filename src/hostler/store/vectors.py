@@ -17,6 +17,7 @@ _MODEL = (_STORE, _c.model == bindparam("model"))
 _VERSION = _c.version_id == bindparam("version")
 _ADD = insert_into(vectors)
 _OF_VERSION = Statement(select(_c.vector).where(*_MODEL, _VERSION).order_by(_c.passage))
+_REPLACE = Statement(vectors.delete().where(*_MODEL, _VERSION))
 _FORGET = Statement(vectors.delete().where(_STORE, _VERSION))
 _CLEAR = Statement(vectors.delete().where(_STORE))
 _CLEAR_MODEL = Statement(vectors.delete().where(*_MODEL))
@@ -60,8 +61,10 @@ def clear(tx: Tx, store_id: str, model: str | None = None) -> None:
     tx.run(_CLEAR_MODEL if model else _CLEAR, store=store_id, model=model)
 
 
-def of_version(tx: Tx, store_id: str, model: str, version_id: str) -> list[bytes]:
-    return [row[0] for row in tx.all(_OF_VERSION, store=store_id, model=model, version=version_id)]
+def of_versions(tx: Tx, store_id: str, model: str, ids: Sequence[str]) -> dict[str, list[bytes]]:
+    """For those that have any."""
+    found = {one: tx.all(_OF_VERSION, store=store_id, model=model, version=one) for one in ids}
+    return {one: [row[0] for row in rows] for one, rows in found.items() if rows}
 
 
 def width(tx: Tx, store_id: str, model: str, native: bool) -> int | None:
@@ -70,11 +73,14 @@ def width(tx: Tx, store_id: str, model: str, native: bool) -> int | None:
     return row[0] if row else None
 
 
-def add(tx: Tx, store_id: str, model: str, made: Mapping[Passage, bytes], native: bool) -> None:
+def add(tx: Tx, store_id: str, model: str, made: Mapping[str, list[bytes]], native: bool) -> None:
+    """`made` has the vectors of each version."""
+    tx.run_each(_REPLACE, ({"store": store_id, "model": model, "version": one} for one in made))
     rows = (
         {"store_id": store_id, "model": model, "version_id": version_id, "passage": number}
         | {"vector": _literal(vector) if native else vector}
-        for (version_id, number), vector in made.items()
+        for version_id, some in made.items()
+        for number, vector in enumerate(some)
     )
     tx.run_each(_ADD_NATIVE if native else _ADD, rows)
 

@@ -1,0 +1,69 @@
+"""Which embedding model a name stands for."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from hashlib import sha256
+from importlib.util import find_spec
+from typing import NamedTuple
+
+import msgspec
+
+from hostler.core.conversation import ModelError
+from hostler.core.errors import Unavailable
+from hostler.core.recall import LOCAL_MODEL, PASSAGE
+from hostler.models import embeddings
+from hostler.runtime.services import Runtime
+from hostler.store import vectors
+from hostler.store.workers import Workers
+
+
+class Embedder(NamedTuple):
+    """Vectors are comparable if their `key` is the same. `embed` raises only ModelError."""
+
+    key: str
+    native: bool  # whether pgvector searches them
+    embed: Callable[[Sequence[str]], Awaitable[list[bytes]]]
+
+
+class Embedders:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._workers = Workers()
+        self._one_process = asyncio.Lock()
+        self._native: bool | None = None
+
+    async def get(self, tenant: str, name: str) -> Embedder:
+        """Raises ModelError."""
+        native = await self._has_pgvector(tenant)
+        if not (native or find_spec("faiss")):
+            raise ModelError("rejected", "Vectors need Hostler's `vectors` extra, or pgvector.")
+        if name == LOCAL_MODEL:
+            return Embedder(_key(native, embeddings.MINILM), native, self._locally)
+        endpoint, secret, _ = await self._runtime.cards.resolve(tenant, name)
+        key = _key(native, endpoint.base_url, endpoint.model, endpoint.extra_body)
+        return Embedder(key, native, partial(self._runtime.cards.client.embed, endpoint, secret))
+
+    async def _has_pgvector(self, tenant: str) -> bool:
+        if self._native is None:
+            postgresql = (self._runtime.settings.database_url or "").startswith("postgres")
+            write = self._runtime.database.write
+            self._native = postgresql and await write(tenant, vectors.enable_pgvector)
+        return self._native
+
+    async def _locally(self, texts: Sequence[str]) -> list[bytes]:
+        try:
+            async with self._one_process:
+                made = await self._workers.run(embeddings.from_local_model, texts)
+        except Unavailable:
+            made = "The local embedding model's process stopped."
+        if isinstance(made, str):
+            raise ModelError("server", made)
+        return made
+
+    async def close(self) -> None:
+        await self._workers.close()
+
+
+def _key(*parts: object) -> str:
+    return sha256(msgspec.json.encode([PASSAGE, *parts], order="sorted")).hexdigest()[:16]
