@@ -31,6 +31,8 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     ollama_url: str = "http://127.0.0.1:11434"
     lmstudio_url: str = "http://127.0.0.1:1234"
     model_retries: Annotated[int, Meta(ge=0)] = 7
+    embedding_model: str | None = None
+    embedding_wait_seconds: Annotated[float, Meta(gt=0, le=120)] = 5
     sandbox: str = "local"
     sandbox_memory_mb: Positive = 4096
     sandbox_processes: Positive = 512

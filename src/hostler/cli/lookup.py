@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from hostler.cli.client import Client
 from hostler.cli.text import Json
+from hostler.core.cards import converses
 from hostler.core.errors import Invalid, NotFound
 
 SESSIONS = "/v1/oma/sessions"
@@ -75,12 +76,11 @@ def cards_by_model(client: Client) -> dict[str, Json]:
 
 
 def default_model(names: list[str], cards: dict[str, Json]) -> str | None:
-    """A script answers only when it is asked for by name, or was made the default."""
     for name in names:
         if (
             (card := cards.get(name)) is None
             or card["is_default"]
-            or card["provider"] != "scripted"
+            or converses(card["provider"], card["model"])
         ):
             return name
     return None

@@ -52,6 +52,11 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     script: dict[str, Any] | None = None  # the replies of a `scripted` card
 
 
+def converses(provider: str, model: str) -> bool:
+    """A script, or a model that only embeds, is the default only if someone says so."""
+    return provider != "scripted" and "embed" not in model.lower()
+
+
 class ModelFacts(Struct, frozen=True, kw_only=True):
     """What is known about a model. None means unknown; for `max_tokens`, that none is sent."""
 

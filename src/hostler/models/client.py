@@ -140,6 +140,11 @@ class ModelClient:
         models: list[ListedModel] = await source.list_models(exchange)
         return models
 
+    async def embed(self, endpoint: Endpoint, key: str | None, texts: Sequence[str]) -> list[bytes]:
+        from hostler.models import embeddings
+
+        return await embeddings.from_provider(await self._exchange(endpoint, key), texts)
+
     async def load_model(self, endpoint: Endpoint, key: str | None) -> Instance:
         """Have LM Studio load the model with the card's window, unless it already has."""
         exchange = await self._lmstudio(endpoint, key)

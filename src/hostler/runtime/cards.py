@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import asdict, replace
 
 from hostler.core.access import FIRST_TENANT, Caller, Permission
-from hostler.core.cards import Endpoint, ModelCard
+from hostler.core.cards import Endpoint, ModelCard, converses
 from hostler.core.conversation import ModelError
 from hostler.core.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from hostler.core.ids import new_id, now
@@ -31,7 +31,7 @@ Connection = tuple[Endpoint, str | None, tuple[str, ...]]
 
 DEFAULT = "default"  # as a model id: whichever model is listed first
 MAX_CARDS = 1000
-_SCRIPTED = 2
+_BY_NAME = 2  # the rank of a model that is used only when asked for
 _SHORTEST_PREVIEWED_KEY = 16
 
 
@@ -69,7 +69,7 @@ class Cards:
         if card := lookups.card_for_model(tx, model_id):
             return self.unseal(tx.tenant, card)
         if model_id == DEFAULT:
-            real = (name for name, card in self.available(tx).items() if _rank(card) < _SCRIPTED)
+            real = (name for name, card in self.available(tx).items() if _rank(card) < _BY_NAME)
             return self.connection(tx, first) if (first := next(real, None)) else None
         found = tx.tenant == FIRST_TENANT and providers.from_environment(model_id, self._environ)
         return (*found, ()) if found else None
@@ -203,10 +203,9 @@ def no_such_model(model_id: str) -> str:
 
 
 def _rank(card: ModelCard | None) -> int:
-    """A script is the default only if someone says so."""
     if card and card.is_default:
         return 0
-    return _SCRIPTED if card and card.endpoint.provider == "scripted" else 1
+    return _BY_NAME if card and not converses(card.endpoint.provider, card.endpoint.model) else 1
 
 
 def _endpoint(fields: dict[str, Any], model_id: str) -> Endpoint:

@@ -1,10 +1,7 @@
 """Saving and recalling across sessions."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
-from html import escape
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -129,7 +126,9 @@ class Recall(Kit):
 
         def latest(limit: int, *types: type[r.Record]) -> list[r.Record]:
             session, thread = self.thread.session.id, self.thread
-            found = log.read(tx, session, limit=limit, descending=True, types=types, thread=thread.id)
+            found = log.read(
+                tx, session, limit=limit, descending=True, types=types, thread=thread.id
+            )
             return [one for one in reversed(found) if one.turn == thread.state.turn]
 
         last = latest(1, r.AgentMessage, r.ToolCall, r.Interrupt, r.ErrorRaised)

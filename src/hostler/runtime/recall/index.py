@@ -54,7 +54,7 @@ class StoreIndex:
     def _note(self, changes: list[Change]) -> tuple[list[int], dict[int, str]]:
         gone: list[int] = []
         new: dict[int, str] = {}
-        for self._cursor, memory_id, memory in changes:  # noqa: B020
+        for self._cursor, memory_id, memory in changes:
             self.left_out.discard(memory_id)
             if (slot := self._slots.get(memory_id)) is not None:
                 if memory and memory.version_id == self.held[slot].version_id:

@@ -151,7 +151,9 @@ class Meanings:
         for slot, one in batch.items():
             memory = memories.find(tx, self._index.store_id, one.memory_id)
             if memory and memory.version_id == one.version_id:
-                texts[slot] = [text.strip() or memory.path for text in passages(memory.content or "")]
+                texts[slot] = [
+                    text.strip() or memory.path for text in passages(memory.content or "")
+                ]
         return texts
 
     def _save(self, batch: dict[int, Held], made: dict[int, list[bytes]], tx: Tx) -> None:

@@ -4,22 +4,18 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
-from functools import partial
 from heapq import nlargest
 
 from hostler.core.conversation import ModelError
 from hostler.core.errors import Invalid, NotFound
-from hostler.core.memories import Memory
 from hostler.core.recall import (
     CANDIDATES,
     MAX_QUERY,
     NO_MODEL,
     PASSAGE,
     Found,
-    Hit,
     Ranking,
     fuse,
-    passages,
     terms,
 )
 from hostler.runtime.recall.background import Background
