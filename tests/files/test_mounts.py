@@ -103,5 +103,5 @@ async def test_a_bad_path_is_refused(chat_with, data, paths, cause):
 async def test_what_cannot_be_mounted_is_refused(chat_with):
     with pytest.raises(anthropic.NotFoundError, match="no file"):
         await chat_with({"type": "file", "file_id": "file_none"})
-    with pytest.raises(anthropic.BadRequestError, match="memory stores"):
+    with pytest.raises(anthropic.NotFoundError, match="no memory store"):
         await chat_with({"type": "memory_store", "memory_store_id": "memstore_1"})

@@ -53,6 +53,10 @@ def run(
     repo: Annotated[
         list[str] | None, typer.Option(metavar="URL[#BRANCH]", help="Clone it first.")
     ] = None,
+    memory: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STORE[:ro]", help="Let the agent use this memory store."),
+    ] = None,
     ask: own_agent.AskOption = False,
     allow: own_agent.AllowOption = None,
     check: own_agent.CheckOption = None,
@@ -75,7 +79,7 @@ def run(
     """Give an agent a task, or talk with one."""
     going_on = resume or session is not None
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
-    if going_on and (agent or environment or vault or file or repo or ask or limits):
+    if going_on and (agent or environment or vault or file or repo or memory or ask or limits):
         raise typer.BadParameter(
             "A session keeps its agent, environment, inputs, checks and limits."
         )
@@ -117,6 +121,10 @@ def run(
             body = {"agent": spec}
         if file or repo:
             body["resources"] = resources_for(client, file or [], repo or [])
+        if memory:
+            from hostler.cli.memory import as_resources
+
+            body["resources"] = [*body.get("resources", ()), *as_resources(client, memory)]
         found = _create(client, text, body, environment, vault or [])
         folder = Folder(client, found["id"], place, _notes(data_dir)) if place else None
         if max_cost and model:

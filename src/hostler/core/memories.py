@@ -10,6 +10,7 @@ from hostler.core.errors import Conflict
 from hostler.core.specs import Resource
 
 MAX_CONTENT = 102_400  # bytes
+MAX_SEGMENTS = 20
 
 Operation = Literal["created", "modified", "deleted"]
 

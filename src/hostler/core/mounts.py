@@ -1,5 +1,6 @@
 """What a session is given to work on. `path` is where its sandbox shows it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -27,7 +28,25 @@ class RepositoryMount(BaseMount, tag="repository"):
     commit: str | None = None
 
 
-Mount = FileMount | RepositoryMount
+class MemoryMount(BaseMount, tag="memory_store"):
+    """`name` and `description` are the store's, as they were when it was attached."""
+
+    store_id: str
+    name: str
+    description: str = ""
+    instructions: str | None = None
+    read_only: bool = False
+
+    @property
+    def slug(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+Mount = FileMount | RepositoryMount | MemoryMount
+
+
+def memory_mounts(mounts: Iterable[Mount]) -> list[MemoryMount]:
+    return [mount for mount in mounts if isinstance(mount, MemoryMount)]
 
 
 class WantedFile(Strict, tag="file"):
@@ -43,4 +62,10 @@ class WantedRepository(Strict, tag="repository"):
     path: str | None = None
 
 
-Wanted = WantedFile | WantedRepository  # what a caller asks for, before it is checked
+class WantedMemory(Strict, tag="memory_store"):
+    store_id: str
+    instructions: str | None = None
+    read_only: bool = False
+
+
+Wanted = WantedFile | WantedRepository | WantedMemory  # what a caller asks for, unchecked

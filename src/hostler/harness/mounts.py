@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hostler.core import records as r
 from hostler.core.context import SessionContext
-from hostler.core.mounts import FileMount, Mount, RepositoryMount
+from hostler.core.mounts import FileMount, MemoryMount, Mount, RepositoryMount
 
 MOST_LISTED = 50
 NOTHING = "[The session's resources have been removed.]"
@@ -42,15 +42,16 @@ class Mounts:
 
 
 def _describe(resources: Sequence[Mount]) -> str:
-    if not resources:
+    listed = [one for one in resources if not isinstance(one, MemoryMount)]  # in the prompt
+    if not listed:
         return NOTHING
-    lines = [f"- {one.path}: {_what(one)}" for one in resources[-MOST_LISTED:]]
-    if (more := len(resources) - MOST_LISTED) > 0:
+    lines = [f"- {one.path}: {_what(one)}" for one in listed[-MOST_LISTED:]]
+    if (more := len(listed) - MOST_LISTED) > 0:
         lines.insert(0, f"- {more} earlier ones, not listed here")
     return "\n".join(["[The session's resources are now these, with the newest last.]", *lines])
 
 
-def _what(mount: Mount) -> str:
+def _what(mount: FileMount | RepositoryMount) -> str:
     if isinstance(mount, FileMount):
         return "a read-only file"
     checkout = mount.branch or mount.commit

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from hostler.core.errors import HostlerError
-from hostler.core.mounts import Mount
+from hostler.core.mounts import Mount, memory_mounts
 from hostler.core.records import Checkpointed, CheckpointReason, Notice, Record, Reminder
 from hostler.core.specs import Session
 from hostler.core.state import FilesState
@@ -188,7 +188,8 @@ class Computers:
             # A vault that is empty now may get a credential while programs run.
             if session.vault_ids or await supplies.credentials.injections(tenant, session):
                 authority = await supplies.networks.authority()
-        return Blueprint(layer, tuple(variables.items()), authority)
+        memory = tuple((one.slug, one.read_only) for one in memory_mounts(session.resources))
+        return Blueprint(layer, tuple(variables.items()), authority, memory)
 
     async def _put_files_in_place(
         self, tenant: str, computer: _Computer, files: FilesState

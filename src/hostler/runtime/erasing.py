@@ -9,7 +9,7 @@ from hostler.core.erasing import Eraser
 from hostler.core.errors import Conflict, HostlerError, Invalid
 from hostler.core.files import File
 from hostler.core.records import Erased
-from hostler.runtime import files, history
+from hostler.runtime import files, history, memory_erasing
 from hostler.runtime.services import Runtime
 from hostler.sandbox.checkpoints import moving, trees
 from hostler.store import collections, heads, scrubbing, spans
@@ -35,6 +35,7 @@ class Erasure:
         self._blobs = runtime.blobs.of(tenant)
         self._unsaved: set[str] = set()
         self._remaining: list[str] = []
+        self._stores: set[str] = set()
 
     async def run(self) -> Report:
         runtime, tenant, database = self._runtime, self._tenant, self._runtime.database
@@ -55,6 +56,8 @@ class Erasure:
         records = await database.write(tenant, partial(self._commit, kept, copies.blobs))
         for session_id in kept:
             await history.settle(runtime, tenant, session_id, wipe=True)
+        for store_id in self._stores:
+            await runtime.resources.mirrors.scrub(tenant, store_id)
         await database.compact(scrubbing.tables())
         stored = await runtime.storage.purge(tenant, [*copies.roots, *copies.blobs])
         self._remaining += (
@@ -77,6 +80,9 @@ class Erasure:
         return family
 
     async def _save(self, session_id: str) -> None:
+        get = partial(collections.sessions.get, resource_id=session_id)
+        session = await self._runtime.database.read(self._tenant, get)
+        await self._runtime.resources.mirrors.sync(self._tenant, session, thorough=True)
         try:
             await self._runtime.visits.save(self._tenant, session_id)
         except HostlerError as error:
@@ -95,6 +101,7 @@ class Erasure:
             raise Conflict("A session changed while its files were being cleaned. Try again.")
         count = scrubbing.scrub_logs(tx, spans.family(tx, self._session_id), eraser)
         scrubbing.scrub_answers(tx, runtime.box, eraser)
+        self._stores = memory_erasing.erase(tx, spans.family(tx, self._session_id), eraser)
         for session_id in kept:
             session, head = runtime.sessions.get(tx, session_id)
             session.title, session.metadata = eraser.clean((session.title, session.metadata))

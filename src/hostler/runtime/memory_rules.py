@@ -4,12 +4,11 @@ import unicodedata
 
 from hostler.core.errors import Invalid
 from hostler.core.limits import check_metadata
-from hostler.core.memories import MAX_CONTENT, MemoryStore
+from hostler.core.memories import MAX_CONTENT, MAX_SEGMENTS, MemoryStore
 
 MAX_NAME = 255
 MAX_DESCRIPTION = 1024
 MAX_PATH = 1024  # bytes
-MAX_SEGMENTS = 20
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from hostler.core.errors import Invalid
 from hostler.core.files import File
-from hostler.core.mounts import FileMount, Mount, RepositoryMount
+from hostler.core.mounts import FileMount, MemoryMount, Mount, RepositoryMount, memory_mounts
 from hostler.runtime import files
-from hostler.sandbox.base import HOME, UPLOADS, WORKSPACE
+from hostler.sandbox.base import HOME, MEMORY, UPLOADS, WORKSPACE
 from hostler.store.sql import Tx
 
 MAX_RESOURCES = 500
 MAX_PATH = 1024
+MAX_STORES = 8
+MAX_INSTRUCTIONS = 4096
 
 _URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?/[!-~]{1,2000}", re.ASCII)
 _BRANCH = re.compile(r"(?!-)[^\x00-\x20\x7f~^:?*\[\\]{1,255}")
@@ -32,6 +34,14 @@ def file_path(given: str) -> str:
 def repository_path(given: str | None, url: str) -> str:
     name = unquote(url.rstrip("/").removesuffix(".git").rstrip("/").rpartition("/")[2])
     return _normal(posixpath.join(WORKSPACE, given or name))
+
+
+def memory_path(name: str, others: Sequence[Mount]) -> str:
+    """A second store with such a name gets a number."""
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower())[:200]
+    path, taken = f"{MEMORY}/{slug if slug != '-' else 'store'}", {one.path for one in others}
+    numbered = (f"{path}-{number}" for number in range(2, len(taken) + 2))
+    return next(one for one in (path, *numbered) if one not in taken)
 
 
 def _normal(path: str) -> str:
@@ -62,9 +72,14 @@ def check(mounts: Sequence[Mount]) -> None:
     paths = {mount.path for mount in mounts}
     if len(paths) < len(mounts):
         raise _refusal("Two resources have the same path. Give one of them another.")
+    stores = [mount.store_id for mount in memory_mounts(mounts)]
+    if len(stores) > min(MAX_STORES, len(set(stores))):
+        raise _refusal(f"A session has at most {MAX_STORES} memory stores, and each only once.")
     for mount in mounts:
         if isinstance(mount, RepositoryMount):
             _check_repository(mount)
+        elif isinstance(mount, MemoryMount):
+            _check_memory(mount)
         else:
             _check_file(mount, paths)
 
@@ -96,6 +111,13 @@ def _check_file(mount: FileMount, paths: set[str]) -> None:
     for folder in map(str, PurePosixPath(mount.path).parents):
         if folder in paths:
             raise _refusal(f"{folder} is a file, so {mount.path} cannot be in it.")
+
+
+def _check_memory(mount: MemoryMount) -> None:
+    if not re.fullmatch(MEMORY + r"/[a-z0-9-]{1,255}", mount.path):
+        raise _refusal(f"A memory store goes in a folder of {MEMORY}.")
+    if len(mount.instructions or "") > MAX_INSTRUCTIONS:
+        raise _refusal(f"A store's instructions have at most {MAX_INSTRUCTIONS:,} characters.")
 
 
 def _check_repository(mount: RepositoryMount) -> None:

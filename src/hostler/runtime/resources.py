@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -12,24 +12,32 @@ from hostler.core.errors import Invalid, NotFound
 from hostler.core.ids import new_id, now
 from hostler.core.mounts import (
     FileMount,
+    MemoryMount,
     Mount,
     RepositoryMount,
     Wanted,
     WantedFile,
+    WantedMemory,
     WantedRepository,
+    memory_mounts,
 )
 from hostler.core.records import ErrorRaised, Failure, Record, Reminder
 from hostler.core.specs import Environment, Session
 from hostler.net.addresses import is_granted
 from hostler.runtime import files, mounts
 from hostler.runtime.credentials import Credentials
+from hostler.runtime.lazy import Lazy
 from hostler.runtime.network import Networks
 from hostler.runtime.repositories import CloneFailed, clone_once
 from hostler.sandbox.base import UPLOADS, FileError, Sandbox, SandboxUnavailable
 from hostler.store import files as stored
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
+from hostler.store.memories import stores
 from hostler.store.sql import Tx
+
+if TYPE_CHECKING:
+    from hostler.runtime.mirrors import Mirrors
 
 LONGEST_COMPLAINT = 1000
 
@@ -44,12 +52,24 @@ class Resources:
     """What changes a session's resources returns all of them, for the caller to save in it."""
 
     def __init__(
-        self, database: Database, blobs: BlobStore, credentials: Credentials, networks: Networks
+        self,
+        database: Database,
+        blobs: BlobStore,
+        credentials: Credentials,
+        networks: Networks,
+        lazy: Lazy,
     ) -> None:
         self._database = database
         self._blobs = blobs
         self._credentials = credentials
         self._networks = networks
+        self._lazy = lazy
+
+    @property
+    def mirrors(self) -> "Mirrors":
+        from hostler.runtime.mirrors import Mirrors
+
+        return self._lazy.get(Mirrors)
 
     def attach(
         self,
@@ -64,12 +84,14 @@ class Resources:
         if environment is None:
             raise Invalid("Resources need a session with a sandbox.", param="resources")
         mounts.check_count(len(present) + len(wanted))
-        added = [
-            _file(tx, session_id, one)
-            if isinstance(one, WantedFile)
-            else self._repository(tx, session_id, one)
-            for one in wanted
-        ]
+        added: list[Mount] = []
+        for one in wanted:
+            if isinstance(one, WantedFile):
+                added.append(_file(tx, session_id, one))
+            elif isinstance(one, WantedMemory):
+                added.append(_memory(tx, one, added))
+            else:
+                added.append(self._repository(tx, session_id, one))
         mounts.check([*present, *added])
         for mount in added:
             if isinstance(mount, RepositoryMount):
@@ -90,6 +112,8 @@ class Resources:
     def detach(self, tx: Tx, session: Session, mount_id: str) -> list[Mount]:
         """A repository loses its token. Its clone stays, since it may hold the agent's work."""
         mount = find(session, mount_id)
+        if isinstance(mount, MemoryMount):
+            raise Invalid("A session keeps its memory stores.", param="resource_id")
         if isinstance(mount, FileMount):
             stored.rows.delete(tx, mount.file_id)
         else:
@@ -105,6 +129,8 @@ class Resources:
         for mount in before:
             if isinstance(mount, FileMount) and mount.id not in has:
                 await sandbox.unshare(mount.path.removeprefix(f"{UPLOADS}/"))
+        if not before and memory_mounts(session.resources):
+            await self.mirrors.fill(tenant, session, sandbox)
         cloned, complete = False, True
         # In this order, a repository comes before one that is to be inside it.
         for mount in sorted(session.resources, key=lambda mount: mount.path):
@@ -117,7 +143,7 @@ class Resources:
                 if fresh and mount.id in had:
                     news.append(Reminder(kind="sandbox", text=f"{mount.path} is now cloned."))
                 cloned |= fresh
-            elif mount.id not in had:
+            elif isinstance(mount, FileMount) and mount.id not in had:
                 news += await self._share(sandbox, tenant, mount)
         return Provided(news, cloned, complete)
 
@@ -168,6 +194,21 @@ def _file(tx: Tx, session_id: str, wanted: WantedFile) -> Mount:
     copy = files.copy_for(tx, session_id, files.readable(tx, wanted.file_id), "mounted")
     path = mounts.file_path(wanted.path or wanted.file_id)
     return FileMount(id=new_id("sesrsc_"), path=path, file_id=copy.id)
+
+
+def _memory(tx: Tx, wanted: WantedMemory, others: Sequence[Mount]) -> Mount:
+    if (store := stores.get(tx, wanted.store_id)).archived_at:
+        message = f"The memory store {store.id} is archived, so it takes no new sessions."
+        raise Invalid(message, param="resources", code="memory_store_archived")
+    return MemoryMount(
+        id=new_id("sesrsc_"),
+        path=mounts.memory_path(store.name, others),
+        store_id=store.id,
+        name=store.name,
+        description=store.description,
+        instructions=wanted.instructions,
+        read_only=wanted.read_only,
+    )
 
 
 def _not_cloned(mount: RepositoryMount, failure: CloneFailed) -> Failure:

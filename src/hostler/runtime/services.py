@@ -96,13 +96,13 @@ async def open_runtime(
     networks = Networks(settings, database, sandboxes)
     credentials = Credentials(database, box, networks)
     builds = Builds(settings, database, blobs, sandboxes, networks)
-    resources = Resources(database, blobs, credentials, networks)
+    lazy = Lazy()
+    resources = Resources(database, blobs, credentials, networks, lazy)
     storage, outputs = Storage(settings, database, blobs), Outputs(database, blobs)
     supplies = Supplies(
         database, blobs, sandboxes, builds, networks, credentials, resources, storage
     )
     computers = Computers(supplies)
-    lazy = Lazy()
     owner = Owner(
         Parts(
             database,

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from hostler.sandbox.checkpoints.trees import Snapshot
+    from hostler.sandbox.memory import MemoryFolder
     from hostler.sandbox.shell import Language, Shell
     from hostler.store.blobs import Blobs
 
@@ -18,6 +19,7 @@ WORKSPACE = "/workspace"
 HOME = "/home/agent"
 OUTPUTS = "/mnt/session/outputs"
 UPLOADS = "/mnt/session/uploads"
+MEMORY = "/mnt/memory"
 PROXY_PORT = 3128
 RESULTS = f"{HOME}/.results"  # output that was too long to show
 LABELS_PER_PROCESS = 2**32
@@ -71,6 +73,7 @@ class Blueprint(Struct, frozen=True):
     layer: str | None = None
     variables: tuple[tuple[str, str], ...] = ()
     authority: str | None = None
+    memory: tuple[tuple[str, bool], ...] = ()  # folders in MEMORY, and whether each is read-only
 
 
 class Recipe(Struct, frozen=True):
@@ -250,6 +253,9 @@ class LastingFiles(Protocol):
         self, session_id: str, blobs: "Blobs", root: str | None, generation: str
     ) -> None:
         """Only while no sandbox runs on them. One that is cut short leaves no generation."""
+
+    def memory(self, session_id: str, name: str) -> "MemoryFolder":
+        """No snapshot holds it, and no restore changes it."""
 
 
 class Layers(Protocol):

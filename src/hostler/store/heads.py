@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlalchemy import bindparam, func, or_, select
 
 from hostler.core.ids import micros, now
+from hostler.core.mounts import memory_mounts
 from hostler.core.records import Input, Status
 from hostler.core.specs import Session
 from hostler.core.state import SessionState, decode_state
@@ -15,6 +16,7 @@ from hostler.store import collections, log, spans
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
 from hostler.store.tables.base import columns_marked
+from hostler.store.tables.memory import mounts
 from hostler.store.tables.sessions import heads, inbox, leftovers, sessions
 
 
@@ -39,6 +41,7 @@ class SessionFilter(Struct, kw_only=True):
     statuses: Collection[Status | None] = ()  # None stands for archived
     describable: bool = False
     without_environment: bool = False
+    memory_store_id: str | None = None
 
 
 _decode_input = msgspec.json.Decoder(Input).decode
@@ -46,6 +49,7 @@ _columns = [heads.c[name] for name in Head.__struct_fields__]
 _this = heads.c.session_id == bindparam("session")
 
 _ADD = insert_into(heads)
+_ADD_MOUNT = insert_into(mounts)
 _GET = Statement(select(*_columns).where(_this))
 _LOCK = Statement(select(*_columns).where(_this).with_for_update())
 _CLAIM = Statement(
@@ -85,6 +89,8 @@ _DELETE = [
 def create(tx: Tx, session: Session, state: SessionState | None = None, seq: int = 0) -> Head:
     """A fork or an import starts with the state at `seq`, which is at rest."""
     collections.sessions.add(tx, session)
+    for mount in memory_mounts(session.resources):
+        tx.run(_ADD_MOUNT, session_id=session.id, store_id=mount.store_id, slug=mount.slug)
     state = state or SessionState()
     head = Head(state, 0, seq, state.standing.status, state.inputs_taken, 0, 0, 0)
     row = msgspec.structs.asdict(head) | {"state": head.state.encode()}
@@ -199,6 +205,9 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
         query = query.where(whole)
     if only.without_environment:
         query = query.where(sessions.c.environment_id.is_(None))
+    if only.memory_store_id is not None:
+        having = select(mounts.c.session_id).where(mounts.c.store_id == only.memory_store_id)
+        query = query.where(sessions.c.id.in_(having))
     if only.statuses:
         live = sessions.c.archived_at.is_(None)
         tests = [live & (heads.c.status == s) if s else ~live for s in set(only.statuses)]

@@ -8,6 +8,7 @@ from sqlalchemy import Select, bindparam, null, select
 from hostler.core.errors import NotFound
 from hostler.core.ids import micros, new_id, now
 from hostler.core.memories import Actor, Change, Memory, MemoryStore, Operation, Version
+from hostler.store import vectors
 from hostler.store.collections import Collection
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
@@ -112,6 +113,8 @@ def changes(
 def record(tx: Tx, memory: Memory, operation: Operation, actor: Actor) -> Memory:
     """Store it as its next version, and give it that version's id, number and time."""
     seq = _next_seq(tx, memory.store_id)
+    if memory.version_id:
+        vectors.forget(tx, memory.store_id, memory.version_id)
     memory.version_id, memory.updated_at = new_id("memver_"), _moment(seq)
     memory.revision += 1
     live, path = operation != "deleted", memory.path.encode()
@@ -176,6 +179,23 @@ def redact(tx: Tx, gone: Version, actor: Actor) -> None:
     for column in columns_marked("version"):
         of_store = column.table.c.store_id == gone.store_id
         tx.run(Statement(column.table.delete().where(of_store, column == gone.id)))
+
+
+def mounts_of(tx: Tx, store_id: str) -> list[tuple[str, str]]:
+    """Each session that has it, and the name of its folder there."""
+    c = tables.mounts.c
+    return tx.all(Statement(select(c.session_id, c.slug).where(c.store_id == store_id)))
+
+
+def written_by(tx: Tx, actor: Actor) -> list[tuple[str, str]]:
+    """Stores and their memories."""
+    query = select(_v.store_id, _v.memory_id).where(_v.actor == _name(actor))
+    return tx.all(Statement(query.distinct()))
+
+
+def history(tx: Tx, store_id: str, memory_id: str) -> list[str]:
+    query = select(_v.id).where(_v.store_id == store_id, _v.memory_id == memory_id)
+    return [version_id for (version_id,) in tx.all(Statement(query))]
 
 
 def delete_store(tx: Tx, store_id: str) -> None:

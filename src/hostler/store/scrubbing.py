@@ -25,7 +25,8 @@ _decode_record = msgspec.json.Decoder(Record).decode
 
 def tables() -> list[str]:
     """All in which a row may be rewritten."""
-    own = (records, inbox, heads, snapshots, sessions, idempotency_keys)
+    own: tuple[Table, ...] = (records, inbox, heads, snapshots, sessions, idempotency_keys)
+    own += tuple(each.table for each in columns_marked("store"))
     return [one.name for one in (*own, *(each.table for each in columns_marked("owner")))]
 
 

@@ -19,6 +19,7 @@ from hostler.api.anthropic import (
 )
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError
+from hostler.core.memories import PathTaken, Stale
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -35,6 +36,10 @@ _ERROR_TYPES = {
 def _error_body(status: int, error: HostlerError, request_id: str) -> dict[str, Any]:
     details = {"error_code": error.code, "param": error.param}
     body = {"type": _ERROR_TYPES.get(status, "invalid_request_error"), "message": error.message}
+    if isinstance(error, PathTaken | Stale):
+        body["type"] = f"{error.code}_error"
+    if isinstance(error, PathTaken):
+        body |= {"conflicting_memory_id": error.other.id, "conflicting_path": error.other.path}
     given = {name: value for name, value in details.items() if value}
     return {
         "type": "error",

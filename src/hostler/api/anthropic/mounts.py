@@ -1,11 +1,18 @@
 """Session resources, from the wire to the core's and back."""
 
-from typing import assert_never
+from typing import Literal, assert_never
 
 from hostler.api.decoding import Body
 from hostler.api.pages import Json
-from hostler.core.errors import Unsupported
-from hostler.core.mounts import FileMount, Mount, Wanted, WantedFile, WantedRepository
+from hostler.core.mounts import (
+    FileMount,
+    MemoryMount,
+    Mount,
+    Wanted,
+    WantedFile,
+    WantedMemory,
+    WantedRepository,
+)
 
 
 class FileResource(Body, tag="file"):
@@ -28,8 +35,10 @@ class RepositoryResource(Body, tag="github_repository"):
     mount_path: str | None = None
 
 
-class MemoryStoreResource(Body, tag="memory_store", forbid_unknown_fields=False):
-    pass
+class MemoryStoreResource(Body, tag="memory_store"):
+    memory_store_id: str
+    access: Literal["read_write", "read_only"] | None = None
+    instructions: str | None = None
 
 
 ResourceParam = FileResource | RepositoryResource | MemoryStoreResource
@@ -48,12 +57,23 @@ def parse_resource(param: ResourceParam) -> Wanted:
                 path=param.mount_path,
             )
         case MemoryStoreResource():
-            raise Unsupported("This server does not support memory stores.", param="resources")
+            read_only = param.access == "read_only"
+            return WantedMemory(param.memory_store_id, param.instructions, read_only)
         case _:
             assert_never(param)
 
 
 def render_resource(mount: Mount) -> Json:
+    if isinstance(mount, MemoryMount):
+        return {
+            "type": "memory_store",
+            "memory_store_id": mount.store_id,
+            "access": "read_only" if mount.read_only else "read_write",
+            "name": mount.name,
+            "description": mount.description,
+            "instructions": mount.instructions,
+            "mount_path": mount.path,
+        }
     common = {
         "id": mount.id,
         "mount_path": mount.path,

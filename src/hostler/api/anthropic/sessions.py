@@ -111,12 +111,12 @@ def _agent(call: Call, param: str | AgentReference | AgentWithOverrides) -> Sess
 @router.get("/v1/sessions", Permission.READ)
 def list_all(call: Call, query: SessionQuery) -> Json:
     refuse(query.deployment_id, "deployment_id", "deployments")
-    refuse(query.memory_store_id, "memory_store_id", "memory stores")
     only = SessionFilter(
         agent_id=query.agent_id,
         agent_version=query.agent_version,
         statuses=[ours for ours, theirs in _STATUSES.items() if theirs in query.statuses],
         describable=True,
+        memory_store_id=query.memory_store_id,
     )
     return page_of_sessions(call, query, only, _render)
 

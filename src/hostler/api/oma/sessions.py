@@ -88,6 +88,7 @@ class Send(Body):
 class SessionQuery(ListQuery, kw_only=True):
     agent_id: str | None = None
     statuses: list[Status] = []
+    memory_store_id: str | None = None
 
 
 class RecordQuery(ListQuery, kw_only=True):
@@ -132,7 +133,9 @@ def create(call: Call, body: SessionCreate) -> Json:
 
 @router.get("/v1/oma/sessions", Permission.READ)
 def list_all(call: Call, query: SessionQuery) -> Json:
-    only = heads.SessionFilter(agent_id=query.agent_id, statuses=query.statuses)
+    only = heads.SessionFilter(
+        agent_id=query.agent_id, statuses=query.statuses, memory_store_id=query.memory_store_id
+    )
     return page_of_sessions(call, query, only, render)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from hostler.core.mounts import memory_mounts
 from hostler.core.specs import Session
 from hostler.core.state import SessionState
 
@@ -10,6 +11,6 @@ KITS: dict[str, Callable[[Session, SessionState], object]] = {
     "browser:Browser": lambda session, _: "browser" in session.agent.spec.extensions.tools,
     "mcp:Mcp": lambda session, _: session.agent.spec.mcp_servers,
     "skills:Skills": lambda session, state: session.agent.spec.skills or state.files.root,
-    "memory:MemoryStores": lambda session, _: session.resources,
+    "memory:MemoryStores": lambda session, _: memory_mounts(session.resources),
     "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,
 }

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -126,9 +126,10 @@ class LocalSandboxes:
         await self._release(session_id)
         folder = folders.session_folder(session_id)
         resumed = os.path.exists(self._base / folder)
-        sandbox = None if resumed else await self._claim_spare(folder, blueprint.layer)
+        fresh = not (resumed or blueprint.memory)  # a spare cannot be given more mounts
+        sandbox = await self._claim_spare(folder, blueprint.layer) if fresh else None
         sandbox = sandbox or await self._start(
-            folder, self._layer(blueprint.layer), resumed=resumed
+            folder, self._layer(blueprint.layer), blueprint.memory, resumed=resumed
         )
         self._live[session_id] = sandbox
         return sandbox
@@ -186,7 +187,14 @@ class LocalSandboxes:
             await asyncio.to_thread(folders.remove_tree, self._base / folder)
             raise
 
-    async def _start(self, folder: str, layer: Layer | None, *, resumed: bool) -> LocalSandbox:
+    async def _start(
+        self,
+        folder: str,
+        layer: Layer | None,
+        memory: Sequence[tuple[str, bool]] = (),
+        *,
+        resumed: bool,
+    ) -> LocalSandbox:
         launcher = await self.launcher()
         if layer and layer.seed_bytes:  # not in the launcher's thread, which all others wait for
             await self._in_thread(None, seed, self._base / layer.folder, self._base / folder)

@@ -14,6 +14,7 @@ from hostler.sandbox.checkpoints.capture import capture
 from hostler.sandbox.checkpoints.manifests import TOPS, Snapshot
 from hostler.sandbox.checkpoints.restore import restore
 from hostler.sandbox.local import folders
+from hostler.sandbox.memory import MemoryFolder
 from hostler.store.blobs import HOP_BYTES, Blobs, parse_digest
 from hostler.store.packs.index import sync_folder
 
@@ -71,6 +72,11 @@ class LocalFiles:
             await blobs.in_thread(_mark, folder, _FINISHED + generation)
         except HostlerError as error:
             raise SandboxUnavailable(f"The files could not be restored. {error}") from error
+
+    def memory(self, session_id: str, name: str) -> MemoryFolder:
+        from hostler.sandbox.local.memory import LocalMemoryFolder
+
+        return LocalMemoryFolder(self._folder(session_id), name)
 
     def forget(self, session_id: str) -> None:
         """Its sandbox has stopped, so free what is held in memory for it."""

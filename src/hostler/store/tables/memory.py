@@ -58,13 +58,14 @@ versions = table(
     column("content", LargeBinary, nullable=True),  # last, so that lists need not read past it
     Index("memory_versions_by_seq", "store_id", "seq"),
     Index("memory_versions_by_memory", "store_id", "memory_id", "seq"),
-    Index("memory_versions_by_actor", "store_id", "actor", "seq"),
+    Index("memory_versions_by_actor", "actor", "store_id", "seq"),
 )
 
 mounts = table(
     "memory_mounts",
-    ("session_id", "store_id"),
+    ("session_id", "slug"),
     session_column(),
     column("store_id"),
+    column("slug"),
     Index("memory_mounts_by_store", "store_id"),
 )
