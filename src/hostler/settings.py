@@ -9,8 +9,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hostler.core.errors import Misconfigured
+from hostler.core.web import EngineName
 
 Positive = Annotated[int, Meta(gt=0)]
+WebAddress = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+_ENGINE_NEEDS: dict[EngineName, str] = {
+    "searxng": "searxng_url",
+    "brave": "brave_api_key",
+    "tavily": "tavily_api_key",
+}
 
 
 class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -33,6 +40,14 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     model_retries: Annotated[int, Meta(ge=0)] = 7
     embedding_model: str | None = None
     embedding_wait_seconds: Annotated[float, Meta(gt=0, le=120)] = 5
+    search_engines: list[EngineName] = []
+    search_country: Annotated[str, Meta(pattern="^[A-Z]{2}$")] | None = None
+    search_language: Annotated[str, Meta(pattern="^[a-z]{2,3}$")] | None = None
+    searxng_url: WebAddress | None = None
+    brave_api_key: str | None = None
+    brave_url: WebAddress = "https://api.search.brave.com"
+    tavily_api_key: str | None = None
+    tavily_url: WebAddress = "https://api.tavily.com"
     sandbox: str = "local"
     sandbox_memory_mb: Positive = 4096
     sandbox_processes: Positive = 512
@@ -42,6 +57,15 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     checkpoint_seconds: Positive = 60
     retention_days: Positive = 30
     storage_quota_mb: Positive | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.search_engines:
+            if name in _ENGINE_NEEDS and name not in self.engines_set_up:
+                raise ValueError(f"search_engines names {name}, which needs {_ENGINE_NEEDS[name]}")
+
+    @property
+    def engines_set_up(self) -> list[EngineName]:
+        return [name for name, setting in _ENGINE_NEEDS.items() if getattr(self, setting)]
 
 
 def default_data_dir() -> Path:
@@ -56,7 +80,7 @@ def load_settings(**flags: Any) -> Settings:
     values: dict[str, Any] = _read(Path("hostler.toml")) | given
     data_dir = Path(str(values.get("data_dir") or default_data_dir())).expanduser().absolute()
     values = _read(data_dir / "hostler.toml") | values | {"data_dir": data_dir}
-    for name in ("allow_private_hosts", "package_hosts"):
+    for name in ("allow_private_hosts", "package_hosts", "search_engines"):
         if isinstance(hosts := values.get(name), str):
             values[name] = hosts.replace(",", " ").split()
     try:

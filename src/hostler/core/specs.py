@@ -41,11 +41,15 @@ class ToolRule(Strict):
 
 
 class Toolset(Strict, tag="builtin"):
-    """The server's own tools. A rule for one tool beats the defaults."""
+    """The server's own tools. A rule for one tool beats the defaults.
+
+    The defaults cover the web tools only with `web`, which agents older than those tools lack.
+    """
 
     enabled: bool = True
     policy: Policy = "allow"
     rules: list[ToolRule] = []
+    web: bool = False
 
 
 class ClientTool(Strict, tag="client"):

@@ -18,9 +18,10 @@ from hostler.store import lookups
 from hostler.store.collections import agents
 from hostler.store.sql import Tx
 from hostler.tools import BUILTIN
+from hostler.tools.web import WEB
+from hostler.tools.web.checks import check_web
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
-_ABSENT_TOOLS = ("web_fetch", "web_search")  # programs switch them off by name
 _LONGEST = {"name": 256, "description": 2048, "system": 100_000}
 
 
@@ -81,20 +82,23 @@ def check(spec: AgentSpec) -> None:
         raise Invalid(f"An agent has at most {MAX_TOOLS} tools.", param="tools")
     for index, tool in enumerate(spec.tools):
         if isinstance(tool, Toolset | ClientTool):
-            _check_tool(tool, f"tools[{index}]")
+            _check_tool(tool, spec, f"tools[{index}]")
     check_mcp(spec)
     if sum(isinstance(tool, Toolset) for tool in spec.tools) > 1:
         raise Invalid("The built-in toolset can be listed only once.", param="tools")
     _require_distinct([tool.name for tool in Toolbox(spec, True).definitions], "tools")
 
 
-def _check_tool(tool: Toolset | ClientTool, param: str) -> None:
+def _check_tool(tool: Toolset | ClientTool, spec: AgentSpec, param: str) -> None:
     if isinstance(tool, Toolset):
         _require_distinct([rule.name for rule in tool.rules], param)
-        for rule in tool.rules:
-            if rule.name not in BUILTIN and (rule.enabled or rule.name not in _ABSENT_TOOLS):
-                known = ", ".join(BUILTIN)
+        for index, rule in enumerate(tool.rules):
+            if rule.name not in BUILTIN and rule.name not in WEB:
+                known = ", ".join(BUILTIN | WEB)
                 raise Invalid(f"There is no tool {rule.name!r}. There are: {known}.", param=param)
+            if rule.web:
+                custom = [each.name for each in spec.tools if isinstance(each, ClientTool)]
+                check_web(rule, custom, f"{param}.configs[{index}]")
     elif not _TOOL_NAME.fullmatch(tool.name):
         raise Invalid(
             "A tool's name has 1 to 128 letters, digits, underscores and hyphens.",

@@ -27,7 +27,7 @@ class Audit:
         self._grown: set[tuple[str, str]] = set()
 
     def record(
-        self, tenant: str, session_id: str | None, environment_id: str, passage: Passage
+        self, tenant: str, session_id: str | None, environment_id: str | None, passage: Passage
     ) -> None:
         passage.id, passage.updated_at = new_id("pass_"), now()
         passage.session_id, passage.environment_id = session_id, environment_id

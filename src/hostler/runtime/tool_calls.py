@@ -18,6 +18,7 @@ from hostler.core.records import (
     ToolResult,
 )
 from hostler.core.specs import Session
+from hostler.core.traffic import Passage
 from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.drain import Drain
 from hostler.runtime.jobs import Jobs
@@ -63,6 +64,15 @@ class ToolCalls:
     @property
     def settings(self) -> Settings:
         return self._lazy.runtime.settings
+
+    @property
+    def tenant(self) -> str:
+        return self._thread.journal.tenant
+
+    def audit(self, passage: Passage) -> None:
+        session, audit = self.session, self._lazy.runtime.networks.audit
+        environment_id = session.environment.id if session.environment else None
+        audit.record(self.tenant, session.id, environment_id, passage)
 
     async def grants(self) -> list[str]:
         environment = self.session.environment

@@ -15,6 +15,7 @@ from hostler.tools import BUILTIN
 from hostler.tools.base import Tool
 from hostler.tools.extras import ASK_HUMAN, load_extra
 from hostler.tools.history import search_history
+from hostler.tools.web import WEB
 
 _STRICTNESS: tuple[Policy, ...] = ("allow", "auto", "ask")
 
@@ -44,6 +45,9 @@ class Toolbox:
                     if rule.enabled:
                         self._add(tool, rule.policy)
         self.needs_sandbox = bool(self.server_tools)
+        for entry in agent.tools:
+            if isinstance(entry, Toolset):
+                self._add_web(entry)
         for name in agent.extensions.tools:
             self._add_extra(name)
         for tool, policy, declared in offers:
@@ -61,6 +65,14 @@ class Toolbox:
             tool = tool.definition
         self.definitions.append(tool)
         self._policies[tool.name] = policy
+
+    def _add_web(self, toolset: Toolset) -> None:
+        """A caller's own tool of the same name wins, unless a rule asks for ours."""
+        rules = {rule.name: rule for rule in toolset.rules}
+        for name, tool in WEB.items():
+            by_default = toolset.enabled and toolset.web and name not in self._policies
+            if (rule := rules.get(name) or ToolRule(name, by_default, toolset.policy)).enabled:
+                self._add(tool, rule.policy)
 
     def _add_extra(self, name: str) -> None:
         if name == ASK_HUMAN.name:

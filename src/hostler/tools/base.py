@@ -10,6 +10,7 @@ from hostler.core.content import Content
 from hostler.core.conversation import ToolDefinition
 from hostler.core.records import Record, ToolErrorKind
 from hostler.core.specs import Session
+from hostler.core.traffic import Passage
 from hostler.sandbox.base import Sandbox
 from hostler.settings import Settings
 
@@ -45,6 +46,12 @@ class ToolContext(Protocol):
 
     @property
     def settings(self) -> Settings: ...
+
+    @property
+    def tenant(self) -> str: ...
+
+    def audit(self, passage: Passage) -> None:
+        """Add a request that the server made for this session to the network's audit trail."""
 
     async def grants(self) -> list[str]:
         """The private hosts that this session may reach."""

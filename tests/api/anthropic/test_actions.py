@@ -79,7 +79,9 @@ async def test_a_disabled_tool_is_neither_offered_nor_run(new_chat):
     chat = await new_chat(tools=[TOOLSET | {"configs": [{"name": "bash", "enabled": False}]}])
     script, turn = await chat.play(bash("echo ran"), Reply("Oh."))
 
-    assert list(tools_in(script.requests[0])) == ["read", "write", "edit", "glob", "grep"]
+    assert list(tools_in(script.requests[0])) == [
+        *("read", "write", "edit", "glob", "grep", "web_fetch", "web_search")
+    ]
     assert of_type(turn, "agent.tool_use")[0].evaluated_permission == "deny"
     assert of_type(turn, "agent.tool_result")[0].is_error
 

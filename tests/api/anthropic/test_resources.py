@@ -51,7 +51,7 @@ async def test_a_toolset_comes_back_resolved_and_can_be_sent_again(client):
         ({"tools": [TOOLSET, custom_tool("bash")]}, "more than once"),
         ({"tools": [custom_tool("a.b")]}, "letters"),
         ({"tools": [custom_tool(f"t{n}") for n in range(257)]}, "256"),
-        ({"tools": [TOOLSET | {"configs": [{"name": "web_search"}]}]}, "web_search"),
+        ({"tools": [TOOLSET | {"configs": [{"name": "bash", "max_content_tokens": 5}]}]}, "bash"),
         ({"mcp_servers": [{"type": "url", "name": "s", "url": "https://x.example"}]}, "MCP"),
         ({"skills": [{"type": "anthropic", "skill_id": "xlsx"}]}, "skills"),
         ({"extra_body": {"_oma": {"harness": "nope"}}}, "no harness 'nope'"),

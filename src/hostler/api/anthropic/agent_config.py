@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hostler.api.anthropic.fields import given
 from hostler.api.anthropic.mcp_config import McpServerParam, render_server
+from hostler.api.anthropic.web_config import WebFields, render_web
 from hostler.api.decoding import Body, refuse
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
@@ -21,6 +22,7 @@ from hostler.core.specs import (
     ToolRule,
     Toolset,
 )
+from hostler.core.web import WEB_TOOLS
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 ToolName = Literal["bash", "read", "write", "edit", "glob", "grep", "web_fetch", "web_search"]
@@ -49,15 +51,11 @@ class DefaultConfig(Body):
     permission_policy: PolicyParam | None = None
 
 
-class ToolConfig(DefaultConfig, kw_only=True):
+class ToolConfig(WebFields, kw_only=True):
     name: ToolName
     type: ToolName | None = None
-    # Settings of the web tools, which can only be switched off.
-    allowed_domains: list[str] | None = None
-    blocked_domains: list[str] | None = None
-    max_content_tokens: int | None = None
-    url_sources: Json | None = None
-    user_location: Json | None = None
+    enabled: bool | None = None
+    permission_policy: PolicyParam | None = None
 
 
 class ToolsetParam(Body, tag="agent_toolset_20260401"):
@@ -148,7 +146,8 @@ def _tool(
     if isinstance(param, McpToolsetParam):
         return param.read()
     defaults = param.default_config or DefaultConfig()
-    toolset = Toolset(defaults.enabled is not False, _policy(defaults.permission_policy, "allow"))
+    policy = _policy(defaults.permission_policy, "allow")
+    toolset = Toolset(defaults.enabled is not False, policy, web=True)
     for index, config in enumerate(param.configs or []):
         toolset.rules.append(_rule(config, toolset, f"{at}.configs[{index}]"))
     return toolset
@@ -158,13 +157,8 @@ def _rule(config: ToolConfig, toolset: Toolset, at: str) -> ToolRule:
     if config.type not in (None, config.name):
         raise Invalid(f"The config of {config.name} has the type {config.type}.", param=at)
     enabled = toolset.enabled if config.enabled is None else config.enabled
-    if config.name.startswith("web_"):
-        refuse(enabled, at, f"the {config.name} tool")
-    else:
-        web_only = set(config.__struct_fields__) - {"name", "type", "enabled", "permission_policy"}
-        if stray := sorted(name for name in web_only if getattr(config, name) is not None):
-            raise Invalid(f"The {config.name} tool has no setting {stray[0]}.", param=at)
-    return ToolRule(config.name, enabled, _policy(config.permission_policy, toolset.policy))
+    policy = _policy(config.permission_policy, toolset.policy)
+    return ToolRule(config.name, enabled, policy, config.web_settings())
 
 
 def _policy(param: PolicyParam | None, default: Policy) -> Policy:
@@ -211,10 +205,16 @@ def _render_tool(tool: Toolset | ClientTool | McpToolset) -> Json:
             "input_schema": tool.schema,
             "permission_policy": {"type": POLICY_NAMES[tool.policy]},
         }
+    rules = {rule.name: rule for rule in tool.rules}
+    if tool.enabled and not tool.web:
+        rules |= {n: ToolRule(n, False, tool.policy) for n in WEB_TOOLS if n not in rules}
     return {
         "type": "agent_toolset_20260401",
         "default_config": _render_rule(tool),
-        "configs": [{"type": r.name, "name": r.name, **_render_rule(r)} for r in tool.rules],
+        "configs": [
+            {"type": name, "name": name, **_render_rule(rule), **render_web(rule)}
+            for name, rule in rules.items()
+        ],
     }
 
 

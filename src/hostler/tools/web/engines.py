@@ -156,7 +156,12 @@ async def _tavily(question: Question, passage: Passage, url: URL) -> list[_Entry
 
 
 async def _call(
-    passage: Passage, url: URL, kind: type[T], headers: dict[str, str], hint: str, body: object = None
+    passage: Passage,
+    url: URL,
+    kind: type[T],
+    headers: dict[str, str],
+    hint: str,
+    body: object = None,
 ) -> T:
     """The operator named this host, which opens it for this request alone."""
     answer = await request(

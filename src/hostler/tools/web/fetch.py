@@ -53,7 +53,9 @@ async def fetch(context: ToolContext, arguments: FetchArguments) -> ToolOutput:
         except TimeoutError:
             raise ToolError(f"The fetch took more than {CALL_SECONDS} seconds.") from None
         if result.image:
-            return ToolOutput([Text(outside_data("[The image below]", str(hops[-1]))), result.image])
+            return ToolOutput(
+                [Text(outside_data("[The image below]", str(hops[-1]))), result.image]
+            )
         fetched = Fetched(hops, result.text, result.is_pdf)
     text, count = page_of(fetched.text, number, _page_size(settings, fetched.is_pdf))
     if count > 1:
@@ -106,7 +108,9 @@ def _target(location: str, url: URL) -> URL:
     try:
         return rules.parse_url(location, url)
     except ValueError:
-        raise ToolError("It redirects to what is not a plain http or https URL.", "denied") from None
+        raise ToolError(
+            "It redirects to what is not a plain http or https URL.", "denied"
+        ) from None
 
 
 async def _read(answer: Answer, url: URL, full: bool) -> Result:

@@ -5,10 +5,11 @@ import re
 from lxml.html import HtmlElement
 
 _DEEPEST = 150  # below that, only the text is kept
-_BLOCKS = frozenset(
-    "address article aside body caption dd details div dl dt fieldset figcaption figure footer "
-    "form header hr main nav p section summary table tr center".split()
-)
+_BLOCKS = {
+    *("address", "article", "aside", "body", "caption", "center", "dd", "details", "div", "dl"),
+    *("dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "main", "nav"),
+    *("p", "section", "summary", "table", "tr"),
+}
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~"}
 # These stand in for code's white space until the page's own has been tidied.
 _HELD = str.maketrans({" ": "\x01", "\t": "\x02"})
