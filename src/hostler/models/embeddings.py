@@ -3,6 +3,7 @@
 import math
 import os
 import struct
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,7 @@ def from_local_model(texts: Sequence[str]) -> list[bytes] | str:
 @cache
 def _local_model() -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.filterwarnings("ignore", "Cannot enable progress bars")
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
     from huggingface_hub.constants import HF_HUB_CACHE

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hostler.cli.importing.openmanus_llm import Card, Llm, card_from
+from hostler.cli.importing.openmanus_memory import recall_from
 from hostler.cli.text import Json
 from hostler.core.errors import Invalid
 
@@ -36,7 +37,6 @@ _REASONS = {
     "daytona": "Hostler has no Daytona sandbox",
     "mcp": "Hostler has no MCP client or server",
     "runflow": "there is no separate analysis agent; this one has the python tool",
-    "agentmemory": "Hostler has no memory across sessions",
     "rl": "put the policy's text in the agent's system prompt",
     "deepspec": "it does not affect how an agent runs",
 }
@@ -80,6 +80,9 @@ def translate(path: Path, name: str) -> Translation:
             "tools": [{"type": "agent_toolset_20260401"}],
             "_oma": {"tools": TOOLS, "budget": budget},
         }
+    recall = recall_from(values, f"{name}-embeddings", result.cards, result.left)
+    if recall and result.agent:
+        result.agent["_oma"]["recall"] = recall
     if (size := values.pop("sandbox.memory_limit", None)) is not None:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]?)i?b?", str(size).strip().lower())
         if megabytes := match and round(float(match[1]) * _MEGABYTES[match[2]]):
