@@ -20,7 +20,7 @@ _OWN_HEADERS = re.compile(
 
 
 def check_mcp(spec: AgentSpec) -> None:
-    searches = search_settings(spec).mode != "off"
+    searches = search_settings(spec).mode != "off" and spec.mcp_servers
     if len(spec.mcp_servers) > MAX_SERVERS:
         raise Invalid(f"An agent has at most {MAX_SERVERS} MCP servers.", param="mcp_servers")
     unused: set[str] = set()
@@ -38,9 +38,8 @@ def check_mcp(spec: AgentSpec) -> None:
                 raise Invalid(f"The MCP server {tool.server[:255]!r} {fault}.", param=at)
             unused.remove(tool.server)
             _check_rules(tool, at)
-        elif isinstance(tool, ClientTool) and tool.name in (SEARCH, INVOKE):
-            if searches and spec.mcp_servers:
-                raise Invalid(f"Rename the tool {tool.name}, or set {SEARCH} to off.", param=at)
+        elif searches and isinstance(tool, ClientTool) and tool.name in (SEARCH, INVOKE):
+            raise Invalid(f"Rename the tool {tool.name}, or set {SEARCH} to off.", param=at)
     if unused:
         raise Invalid(
             f"No mcp_toolset in tools uses the MCP server {min(unused)!r}.", param="mcp_servers"
