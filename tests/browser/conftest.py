@@ -1,0 +1,89 @@
+import re
+import shutil
+
+import pytest
+
+from hostler.tools.browser.needs import PROGRAMS
+from tests.browser.site import Site
+from tests.support.chat import TOOLSET, Chat, of_type
+from tests.support.model import Reply
+from tests.support.scripts import call
+from tests.support.server import Server
+from tests.support.tools import require
+
+
+class Visitor(Chat):
+    """Makes each call in a turn of its own, and finds refs in what the model was shown."""
+
+    shown = ""
+
+    async def use(self, tool, fails=False, **arguments):
+        self.script, turn = await self.play(call(tool, **arguments), Reply("Done."))
+        (self.result,) = of_type(turn, "agent.tool_result")
+        text = self.result.content[0].text
+        assert fails is None or bool(self.result.is_error) == fails, text
+        self.shown += text + "\n"
+        return text
+
+    async def go(self, url, **arguments):
+        return await self.use("browser_navigate", url=url, **arguments)
+
+    async def act(self, action, name=None, **arguments):
+        ref = {"ref": self.ref(name)} if name else {}
+        return await self.use("browser_act", action=action, **ref, **arguments)
+
+    def ref(self, name):
+        return re.findall(rf'(?<!heading) "{name}".*?\[ref=(\w+)\]', self.shown)[-1]
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return require(next(filter(None, map(shutil.which, PROGRAMS)), None), "Chromium")
+
+
+@pytest.fixture(scope="session")
+async def site(tmp_path_factory):
+    yield (site := await Site().start(tmp_path_factory.mktemp("site")))
+    await site.stop()
+
+
+@pytest.fixture(scope="session")
+async def shop_server(tmp_path_factory, shared_model, site):
+    server = await Server(tmp_path_factory.mktemp("browser"), **site.variables).start()
+    await server.add_card("mock", shared_model)
+    yield server
+    assert await server.stop() == 0
+    assert "Traceback" not in server.output, server.output
+
+
+@pytest.fixture
+async def visit(shop_server, model, site, chromium):
+    """Makes sessions that may name only loopback, and are granted the shop's ports."""
+    visitors = []
+
+    async def create(browser=None, secret=None, granted=(), server=shop_server, allowed=True):
+        client, oma = server.anthropic(), {"tools": ["browser"], "browser": browser}
+        agent = await client.beta.agents.create(
+            name="visitor", model="mock", tools=[TOOLSET], extra_body={"_oma": oma}
+        )
+        networking = {"type": "limited", "allowed_hosts": ["127.0.0.1"] * allowed}
+        environment = await client.beta.environments.create(
+            name="shop", config={"type": "cloud", "networking": networking}
+        )
+        for url in (site.url, site.secure_url, site.untrusted_url, *granted):
+            grant = {"host": url.partition("//")[2], "environment_id": environment.id}
+            await client.post("/v1/oma/network/grants", body=grant, cast_to=object)
+        vaults = [(await client.beta.vaults.create(display_name="Shop")).id] if secret else []
+        if secret:
+            await client.beta.vaults.credentials.create(vaults[0], auth=secret)
+        session = await client.beta.sessions.create(
+            agent=agent.id, environment_id=environment.id, vault_ids=vaults
+        )
+        visitors.append(Visitor(client, model, session))
+        return await visitors[-1].watch()
+
+    yield create
+    for visitor in visitors:
+        await visitor.close()
+        await visitor.client.beta.sessions.delete(visitor.id)
+        await visitor.client.close()

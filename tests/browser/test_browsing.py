@@ -1,0 +1,150 @@
+"""A real Chromium in a real sandbox."""
+
+import asyncio
+import base64
+import io
+import json
+import re
+
+import anthropic
+import pytest
+from PIL import Image
+
+from tests.browser.site import PASSWORD
+from tests.support.chat import ASK_FIRST, INTERRUPT, TOOLSET, eventually, of_type
+from tests.support.model import Reply, tools_in
+from tests.support.scripts import call
+from tests.support.tools import ROOT
+from tests.vaults.support import variable
+
+
+async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
+    where = {"injection_location": {"header": True, "body": True}}
+    me = await visit(secret=variable("SHOP", PASSWORD, ["127.0.0.1"], **where))
+    placeholder = await me.use("bash", command="echo ink >art.txt; echo $SHOP")
+
+    assert "Sign in" in await me.go(site.secure_url)
+    await me.act("type", "User", text="ada")
+    assert "Hello, Ada" in await me.act("type", "Password", text=placeholder.strip(), submit=True)
+    await me.act("type", "Note", text="Zoë's")
+    await me.act("select", "Size", values=["Large"])
+    ticked = await me.act("click", "Gift")
+    assert "[checked]" in ticked
+    assert "Hello" not in ticked
+    await me.act("upload", "Artwork", values=["art.txt"])
+
+    await me.use("browser_screenshot", path="shot.png")
+    data = me.result.content[1].source.data
+    image = Image.open(io.BytesIO(base64.b64decode(data)))
+    assert image.size == (1280, 800)
+    assert image.convert("L").crop((0, 0, 200, 60)).getextrema() == (0, 255)  # the heading's ink
+    assert data in json.dumps(me.script.requests[-1])
+
+    assert "Thank you" in await me.act("click", "Order")
+    assert site.orders == [{"note": "Zoë's", "size": "l", "gift": "on", "art": b"ink\n"}]
+    assert "Downloaded /workspace/downloads/invoice.csv" in await me.act("click", "Invoice")
+    assert "downloads/invoice-2.csv" in await me.go(f"{site.secure_url}/invoice")
+    assert "poster,42" in await me.use("read", file_path="downloads/invoice.csv")
+
+    kept = await me.use("bash", command="find ~ -type f; kill -9 $(pgrep -o chrom)")
+    assert kept.split() == ["/home/agent/.browser/logins.json"]
+    if "Hello" not in (again := await me.go(site.secure_url, fails=None)):
+        assert "Navigate" in again
+        again = await me.go(site.secure_url)
+    assert "started anew" in again
+    assert "Visit 2" in again
+    assert "ERR_CERT_AUTHORITY_INVALID" in await me.go(site.untrusted_url, fails=True)
+    assert PASSWORD not in me.shown
+
+
+async def test_a_page_cannot_steer_the_browser_to_a_private_address(visit, site):
+    me = await visit()
+    await me.go(f"{site.url}/lures")
+    await me.act("wait", text="Tried")
+    await me.use("browser_snapshot")
+    await me.act("click", "Prize", fails=None)
+    await me.go(f"{site.url}/redirect", fails=None)
+    await me.go(site.private_url, fails=None)
+    await me.go(site.private_url.replace("http", "https"), fails=True)
+    assert "allowed_hosts" in await me.go("https://shop.invalid", fails=True)
+
+    assert site.intrusions == []
+    assert "jewels" not in me.shown
+
+    async def hosts():
+        path = f"/v1/oma/network/audit?session_id={me.id}&limit=100"
+        found = {entry["host"] for entry in (await me.client.get(path, cast_to=object))["data"]}
+        return "shop.invalid" in found and found
+
+    assert await eventually(hosts) == {"127.0.0.1", "shop.invalid"}
+
+
+async def test_the_ways_of_using_a_page(visit, site, model):
+    me = await visit()
+    first = await me.go(f"{site.url}/long")
+    offset = int(re.search(r"with offset (\d+)", first)[1])
+    assert len(first) < 8500
+    assert f"[Lines {offset}-" in await me.use("browser_snapshot", offset=offset)
+    assert "/url: /599" in await me.use("browser_snapshot", search="ITEM-599.")
+
+    await me.go(f"{site.url}/widgets")
+    assert "latest snapshot" in await me.act("click", "item-1.", fails=True)
+    assert "Pressed inside" in await me.act("click", "Inner")
+    assert "Hovered" in await me.act("hover", "Menu")
+    assert "Key Escape" in await me.act("press", "Keys", text="Escape")
+    assert "alerted: Careful" in await me.act("click", "Warn")
+    assert "prompt: Who?" in await me.act("click", "Ask")
+    assert "accept or dismiss" in await me.act("click", "Once", fails=True)
+    assert "Name: Ada" in await me.act("accept", text="Ada")
+    await me.act("click", "Once")
+    assert "latest snapshot" in await me.act("click", "Once", fails=True)
+    await me.act("click", "Later")
+    await me.act("wait", text="Ready now")
+    assert "did not appear" in await me.act("wait", text="Never", seconds=0.1, fails=True)
+    assert "is not a file" in await me.act("upload", "Attach", values=[__file__], fails=True)
+    assert "nobody" in await me.act("upload", "Attach", values=["/etc/passwd"])
+
+    assert "Help page" in await me.act("click", "Help")
+    assert "latest snapshot" in await me.act("click", "Menu", fails=True)
+    assert "Inner" not in await me.use("browser_navigate", tab=2)
+    assert "Tab 2 closed" in await me.act("click", "Close")
+    assert "Scrolled" in await me.act("scroll", text="down")
+    assert "Row 1" in await me.go("back")
+
+    await me.send(model.play(call("browser_navigate", url=f"{site.url}/stall")).prompt)
+    await asyncio.wait_for(site.stalled.wait(), 60)
+    await me.turn(INTERRUPT)
+    await asyncio.wait_for(site.abandoned.wait(), 20)
+    assert "Sign in" in await me.go(site.url, new_tab=True)
+    assert "Row 1" in await me.act("close_tab")
+    assert "needs `ref`" in await me.act("click", fails=True)
+    assert "http or https" in await me.go("javascript:1", fails=True)
+
+
+async def test_an_idle_browser_lets_its_sandbox_stop_and_keeps_its_logins(visit, site, own_server):
+    server = await own_server(HOSTLER_SANDBOX_IDLE_SECONDS="1")
+    me = await visit(server=server)
+    await me.use("write", file_path="/tmp/page.html", content="<h1>Local page</h1>")
+    assert "Local page" in await me.go("/tmp/page.html")
+
+    async def stopped():
+        return not (await me.oma("/processes"))["data"]
+
+    await eventually(stopped)
+    assert "page.html" in await me.use("bash", command="cat ~/.browser/logins.json")
+
+
+async def test_a_missing_browser_is_named(visit):
+    me = await visit({"executable": "no-such-browser"})
+    assert "has no no-such-browser" in await me.go("about:blank", fails=True)
+
+
+async def test_it_is_never_looser_than_bash(new_chat):
+    oma = json.loads(re.search("```json\n(.*?)```", (ROOT / "docs/browser.md").read_text(), re.S)[1])
+    chat = await new_chat(oma=oma, tools=[ASK_FIRST])
+    script, turn = await chat.play(call("browser_snapshot"), Reply("Done."))
+
+    assert of_type(turn, "agent.tool_use")[0].evaluated_permission == "ask"
+    assert sum(name.startswith("browser_") for name in tools_in(script.requests[0])) == 4
+    with pytest.raises(anthropic.BadRequestError, match="bash"):
+        await new_chat(oma=oma, tools=[TOOLSET | {"configs": [{"name": "bash", "enabled": False}]}])
