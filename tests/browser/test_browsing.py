@@ -53,7 +53,6 @@ async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
         again = await me.go(site.secure_url)
     assert "started anew" in again
     assert "Visit 2" in again
-    assert "ERR_CERT_AUTHORITY_INVALID" in await me.go(site.untrusted_url, fails=True)
     assert PASSWORD not in me.shown
 
 
@@ -68,6 +67,7 @@ async def test_a_page_cannot_steer_the_browser_to_a_private_address(visit, site)
     await me.go(site.private_url.replace("http", "https"), fails=True)
     assert "allowed_hosts" in await me.go("https://shop.invalid", fails=True)
 
+    assert "ERR_CERT_AUTHORITY_INVALID" in await me.go(site.untrusted_url, fails=True)
     assert site.intrusions == []
     assert "jewels" not in me.shown
 
@@ -102,7 +102,8 @@ async def test_the_ways_of_using_a_page(visit, site, model):
     await me.act("wait", text="Ready now")
     assert "did not appear" in await me.act("wait", text="Never", seconds=0.1, fails=True)
     assert "is not a file" in await me.act("upload", "Attach", values=[__file__], fails=True)
-    assert "nobody" in await me.act("upload", "Attach", values=["/etc/passwd"])
+    await me.use("write", file_path="art.txt", content="From the workspace")
+    assert "From the workspace" in await me.act("upload", "Attach", values=["art.txt"])
 
     assert "Help page" in await me.act("click", "Help")
     assert "latest snapshot" in await me.act("click", "Menu", fails=True)
@@ -118,10 +119,10 @@ async def test_the_ways_of_using_a_page(visit, site, model):
     assert "Sign in" in await me.go(site.url, new_tab=True)
     assert "Row 1" in await me.act("close_tab")
     assert "needs `ref`" in await me.act("click", fails=True)
-    assert "http or https" in await me.go("javascript:1", fails=True)
+    assert "http or https" in await me.go("javascript:go()", fails=True)
 
 
-async def test_an_idle_browser_lets_its_sandbox_stop_and_keeps_its_logins(visit, site, own_server):
+async def test_an_idle_browser_lets_its_sandbox_stop_and_keeps_its_logins(own_server, visit):
     server = await own_server(HOSTLER_SANDBOX_IDLE_SECONDS="1")
     me = await visit(server=server)
     await me.use("write", file_path="/tmp/page.html", content="<h1>Local page</h1>")

@@ -60,8 +60,9 @@ async def test_a_remote_browser_works_and_its_token_stays_out(visit, site, remot
     assert "Hello, Ada" in await me.act("type", "Password", text=PASSWORD, submit=True)
     assert "was not downloaded" in await me.act("click", "Invoice")
     await me.go(f"{site.url}/widgets")
-    assert "agent:x:1000" in await me.act("upload", "Attach", values=["/etc/passwd"])
-    assert "cannot open" in await me.go("/etc/passwd", fails=True)
+    await me.use("write", file_path="art.txt", content="From the workspace")
+    assert "From the workspace" in await me.act("upload", "Attach", values=["art.txt"])
+    assert "cannot open" in await me.go("/workspace/art.txt", fails=True)
     await me.use("browser_screenshot")
     assert me.result.content[1].type == "image"
 

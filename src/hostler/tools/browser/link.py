@@ -22,6 +22,7 @@ from hostler.tools.browser.report import Report
 if TYPE_CHECKING:
     from hostler.tools.browser.remote import Remote
 
+MOST_ANSWER = 32 * 2**20
 MOST_MESSAGE = 80 * 2**20  # a 50 MB upload to a remote browser, in base64
 ANSWER_SECONDS = 150
 SAVE_SECONDS = 10
@@ -144,7 +145,7 @@ class Link:
                     await self._receive(bytes(line + end))
                     line.clear()
                 line += rest
-                if len(line) > MOST_MESSAGE:
+                if len(line) > (MOST_MESSAGE if self._remote else MOST_ANSWER):
                     raise ToolError("Its driver sent too much.")
 
     async def _lines(self) -> AsyncIterator[bytes]:

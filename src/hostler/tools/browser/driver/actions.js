@@ -2,11 +2,12 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { Refusal, unlessAborted } = require("./failures");
+const { Refusal } = require("./failures");
 
 const ACT_MS = 5000;
 const LOAD_MS = 30_000;
 const MOST_HEIGHT = 4000;
+const MOST_REMOTE_UPLOAD = 50_000_000;
 const HISTORY = { back: "goBack", forward: "goForward", reload: "reload" };
 const DIRECTIONS = { up: [0, -1], down: [0, 1], left: [-1, 0], right: [1, 0] };
 
@@ -29,8 +30,11 @@ const ACTIONS = {
   double_click: ({ element, limits }) => element.dblclick(limits),
   hover: ({ element, limits }) => element.hover(limits),
   async type({ page, element, text, submit, limits }) {
-    if (!element) await page.keyboard.type(text);
-    else await element.fill(text, limits);
+    await element?.fill(text, limits);
+    for (const key of element ? "" : text) {
+      limits.signal.throwIfAborted();
+      await page.keyboard.type(key);
+    }
     if (submit) await page.keyboard.press("Enter");
   },
   async press({ page, element, text, limits }) {
@@ -57,10 +61,12 @@ const ACTIONS = {
       await sleep(100, null, { signal });
     }
   },
-  async upload({ page, element, values, limits }, tab) {
-    const files = values.map((each) => path.resolve(each));
-    const missing = files.find((each) => !fs.statSync(each, { throwIfNoEntry: false })?.isFile());
+  async upload({ page, element, values, limits }, tab, tabs) {
+    const paths = values.map((each) => path.resolve(each));
+    const missing = paths.find((each) => !fs.statSync(each, { throwIfNoEntry: false })?.isFile());
     if (missing) throw new Refusal(`${missing} is not a file.`);
+    // A remote browser would take a path for one of its own machine's.
+    const files = tabs.remote ? contentsOf(paths) : paths;
     tab.uploading = true;
     try {
       if (await element.evaluate((node) => node.type === "file", null, limits)) {
@@ -90,6 +96,13 @@ const ACTIONS = {
   },
 };
 
+function contentsOf(paths) {
+  if (paths.reduce((sum, each) => sum + fs.statSync(each).size, 0) > MOST_REMOTE_UPLOAD) {
+    throw new Refusal("A remote browser takes at most 50 MB in one upload.");
+  }
+  return paths.map((each) => ({ name: path.basename(each), buffer: fs.readFileSync(each) }));
+}
+
 async function perform(tabs, request, signal) {
   const { action } = request;
   await chooseTab(tabs, request);
@@ -111,12 +124,10 @@ async function perform(tabs, request, signal) {
     return ACTIONS[action]({ ...request, page, element, limits, signal }, tab, tabs);
   };
   const patience = LOAD_MS + ACT_MS + (request.seconds ?? 0) * 1000;
-  const result = await tab
-    .untilDialog(unlessAborted(act(), AbortSignal.timeout(patience)), signal)
-    .catch((error) => {
-      // A button may close its own window.
-      if (!(action === "click" && page.isClosed())) throw error;
-    });
+  const result = await tab.untilDialog(patience, act(), signal).catch((error) => {
+    // A button may close its own window.
+    if (!(action === "click" && page.isClosed())) throw error;
+  });
   if (action === "screenshot") return result;
   await tabs.settle(signal);
 }

@@ -5,12 +5,15 @@ const { stripVTControlCharacters } = require("node:util");
 // Its message is for the model as it is.
 class Refusal extends Error {}
 
-function unlessAborted(work, signal) {
+// Some of Playwright's calls wait for ever on a page that hangs.
+function within(ms, work, signal) {
+  let timer;
   return new Promise((resolve, reject) => {
-    if (signal.aborted) reject(signal.reason);
-    signal.addEventListener("abort", () => reject(signal.reason), { once: true });
+    timer = setTimeout(() => reject(new DOMException("Timed out", "TimeoutError")), ms);
+    if (signal?.aborted) reject(signal.reason);
+    signal?.addEventListener("abort", () => reject(signal.reason), { once: true });
     work.then(resolve, reject);
-  });
+  }).finally(() => clearTimeout(timer));
 }
 
 async function explain(error, { action, url }, tabs) {
@@ -45,4 +48,4 @@ async function askGateway(url) {
   return answer.split("\r\n\r\n")[1] ?? "";
 }
 
-module.exports = { Refusal, explain, unlessAborted };
+module.exports = { Refusal, explain, within };

@@ -4,6 +4,7 @@ const os = require("node:os");
 const path = require("node:path");
 
 const VIEWPORT = { width: 1280, height: 800 };
+const DEBIAN = "/usr/lib/chromium/chromium";
 const BUNDLE = "/etc/ssl/certs/ca-certificates.crt";
 // Chromium's own services get a port that it refuses to dial, so that only pages make requests.
 const NOWHERE = "http://127.0.0.1:1/";
@@ -57,7 +58,8 @@ function findProgram(names, missing) {
   const paths = names.flatMap((name) => folders.map((folder) => path.resolve(folder, name)));
   const found = paths.find((each) => fs.existsSync(each));
   if (!found) throw new Error(missing);
-  return found;
+  // Debian's launcher fails without its folder in /etc, and adds only flags for a desktop.
+  return /^(\/usr)?\/bin\/chromium$/.test(found) && fs.existsSync(DEBIAN) ? DEBIAN : found;
 }
 
 module.exports = { launch };

@@ -5,7 +5,9 @@ const { perform } = require("./actions");
 const { launch } = require("./launch");
 const { Logins } = require("./logins");
 const { Tabs } = require("./tabs");
-const { explain, unlessAborted } = require("./failures");
+const { explain, within } = require("./failures");
+
+const SAVE_MS = 5000;
 
 const options = JSON.parse(process.argv[2]);
 const send = (line) => process.stdout.write(line + "\n");
@@ -27,7 +29,7 @@ function stop(reason) {
 
 async function answer(request, signal) {
   const { tabs, logins } = await started;
-  if (request.action === "save") return unlessAborted(logins.saveAll(), signal).catch(() => {});
+  if (request.action === "save") return within(SAVE_MS, logins.saveAll(), signal).catch(() => {});
   const result = {};
   try {
     Object.assign(result, await perform(tabs, request, signal));
@@ -48,7 +50,11 @@ async function answer(request, signal) {
   return { ...result, ...tabs.report() };
 }
 
-const started = start().catch((error) => stop(error.message));
+// Playwright's log of a failed start is mostly its command line.
+const started = start().catch((error) => {
+  const [first, ...log] = error.message.split("\n");
+  stop([first, ...new Set(log.flatMap((line) => line.split("[err] ").slice(1)))].join("\n"));
+});
 let queue = started;
 let latest;
 

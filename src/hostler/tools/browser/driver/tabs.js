@@ -1,7 +1,7 @@
 // The open tabs, their elements' refs, and what happens in them unasked.
 const { setTimeout: sleep } = require("node:timers/promises");
 const { save } = require("./downloads");
-const { Refusal, unlessAborted } = require("./failures");
+const { Refusal, within } = require("./failures");
 
 const MOST_TABS = 20;
 const MOST_CHARS = 2_000_000;
@@ -40,9 +40,9 @@ class Tab {
   }
 
   // A dialog stops its page, and so whatever waits for the page, until it is answered.
-  untilDialog(work, signal) {
+  untilDialog(ms, work, signal) {
     const opened = new Promise((resolve) => (this.onDialog = resolve));
-    return unlessAborted(Promise.race([work, opened]), signal);
+    return within(ms, Promise.race([work, opened]), signal);
   }
 
   async look(signal) {
@@ -59,8 +59,7 @@ class Tab {
       return { snapshot, cut, title: `${title}`, document: `${this.id}/${born}` };
     };
     const again = (error) => (/navigat/.test(error.message) ? read() : Promise.reject(error));
-    const deadline = AbortSignal.any([signal, AbortSignal.timeout(SNAPSHOT_MS)]);
-    return this.untilDialog(read().catch(again), deadline);
+    return this.untilDialog(SNAPSHOT_MS, read().catch(again), signal);
   }
 
   async find(ref) {
@@ -76,13 +75,14 @@ class Tab {
       await session.send("Page.stopLoading");
       await session.detach();
     };
-    await unlessAborted(stop(), AbortSignal.timeout(1000)).catch(() => {});
+    await within(1000, stop()).catch(() => {});
   }
 }
 
 class Tabs {
   constructor(context, remote) {
-    Object.assign(this, { context, remote, all: [], notes: [], count: 0, downloads: new Set() });
+    Object.assign(this, { context, remote, all: [], notes: [], count: 0 });
+    Object.assign(this, { downloading: 0, newDownloads: [] });
     context.pages().forEach((page) => this.add(page));
     context.on("page", (page) => this.add(page));
   }
@@ -102,11 +102,9 @@ class Tabs {
       page.close();
     });
     page.on("download", (download) => {
-      const saving = save(download, this.remote).then((note) => {
-        this.notes.push(note);
-        this.downloads.delete(saving);
-      });
-      this.downloads.add(saving);
+      this.downloading++;
+      const saving = save(download, this.remote).then((note) => this.notes.push(note));
+      this.newDownloads.push(saving.finally(() => this.downloading--));
     });
   }
 
@@ -130,9 +128,8 @@ class Tabs {
     if (this.current && !this.current.dialog) {
       await this.current.page.waitForLoadState("domcontentloaded", loaded).catch(() => {});
     }
-    if (this.downloads.size) {
-      await Promise.race([Promise.all(this.downloads), sleep(DOWNLOAD_MS, null, { signal })]);
-    }
+    const downloads = Promise.all(this.newDownloads.splice(0));
+    await within(DOWNLOAD_MS, downloads, signal).catch(() => {});
   }
 
   // Playwright tells of a popup only once its first answer has come.
@@ -145,7 +142,7 @@ class Tabs {
 
   report() {
     const { current: tab } = this;
-    if (this.downloads.size) this.notes.push("A download is still going. Wait for it.");
+    if (this.downloading) this.notes.push("A download is still going. Wait for it.");
     return {
       notes: this.notes.splice(0).slice(-20),
       tabs: this.all.map((each) => ({ id: each.id, url: each.page.url(), current: each === tab })),
