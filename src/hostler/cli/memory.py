@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import typer
 
-from hostler.cli import show
+from hostler.cli import recall, show
 from hostler.cli.bytes import reading
 from hostler.cli.client import Client, connect
 from hostler.cli.lookup import pick
@@ -21,6 +21,9 @@ from hostler.core.errors import Invalid, NotFound
 from hostler.core.memories import MAX_CONTENT
 
 app = show.group("Read, write and search memory stores.")
+
+app.command()(recall.search)
+app.command()(recall.reindex)
 
 STORES = "/v1/memory_stores"
 StoreArgument = Annotated[str, typer.Argument(help="A name, an id, or an id's start.")]

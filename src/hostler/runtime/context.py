@@ -160,4 +160,6 @@ class Context:
             await self._equipment.make_ready(self)
         settled = await self._tool_calls.run(self._equipment.toolbox)
         self.checkpoints.take_news()
+        if not settled:
+            await self._equipment.before_waiting()
         return settled

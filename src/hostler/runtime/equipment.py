@@ -69,6 +69,10 @@ class Equipment:
         for kit in self._kits.values():
             await kit.before_step(messages)
 
+    async def before_waiting(self) -> None:
+        for kit in self._kits.values():
+            await kit.before_waiting()
+
     async def end_turn(self) -> None:
         self.messages = []
         for name, kit in self._kits.items():

@@ -43,6 +43,9 @@ class Kit:
     async def before_step(self, messages: Sequence[Input]) -> None:
         """Before each model call, with the messages that have joined the log since the last."""
 
+    async def before_waiting(self) -> None:
+        """When calls have run, and the next must wait for a person or a client."""
+
     async def end_turn(self) -> None:
         """Before the turn's checkpoint, however the turn ends."""
 
