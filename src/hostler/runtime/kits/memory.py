@@ -1,7 +1,9 @@
 """A session's memory stores, as folders."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from hostler.core.errors import Unavailable
 from hostler.core.mounts import MemoryMount, memory_mounts
 from hostler.core.records import Input, Notice
 from hostler.runtime.kits.base import Kit
@@ -36,7 +38,8 @@ class MemoryStores(Kit):
 
     async def _sync(self, *, thorough: bool = False) -> None:
         mirrors = self.runtime.resources.mirrors
-        await mirrors.sync(self.tenant, self.thread.session, thorough=thorough)
+        with suppress(Unavailable):  # the edits wait on disk, and the log waits for the database
+            await mirrors.sync(self.tenant, self.thread.session, thorough=thorough)
 
     def _report(self) -> None:
         if news := self.runtime.resources.mirrors.take_news(self.thread.session.id):

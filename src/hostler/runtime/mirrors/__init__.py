@@ -48,7 +48,7 @@ class Mirrors:
     async def fill(self, tenant: str, session: Session, sandbox: Sandbox) -> None:
         """Before anything runs in a new sandbox."""
         mounted = self._get(tenant, session)
-        mounted.sandbox, syncing = sandbox, self._start(mounted)
+        mounted.sandbox, syncing = sandbox, self._start(mounted, thorough=True)
         sandbox.on_stop(partial(self._on_stop, mounted, sandbox))
         await asyncio.shield(syncing)
 

@@ -53,6 +53,8 @@ def with_text(
             data = None if edit.text is None else folder.read(edit.path)
             if data is None or _hash(data) != edit.sha256:
                 ready += [edit] if edit.text is None else []
+            elif mask and mask.text(edit.path) != edit.path:
+                news[edit.path] = "Not saved. Its name holds a secret."
             elif len(data) > MAX_CONTENT:
                 news[edit.path] = f"Not saved. A memory has at most {MAX_CONTENT:,} bytes."
             elif (text := _text(data)) is None:

@@ -63,8 +63,11 @@ class Ledger:
     def path_of(self, memory_id: str) -> str | None:
         return self._paths.get(memory_id)
 
+    def is_current(self) -> bool:
+        return self._folder.notes(len(self._mark)) == self._mark
+
     def check(self) -> None:
-        if self._folder.notes(len(self._mark)) != self._mark:
+        if not self.is_current():
             raise Lost
 
     def intend(self, entries: Entries) -> None:

@@ -80,6 +80,8 @@ class Mirror:
     async def _sync(self, mask: GetMask, thorough: bool, news: News) -> None:
         # It is put back only on success: after any failure, the notes and a whole scan decide.
         ledger, self._ledger = self._ledger, None
+        if ledger and thorough and not await to_thread(ledger.is_current):
+            ledger = None
         everything = ledger is None or (thorough and self._edited)
         ledger = ledger or await to_thread(Ledger, self.folder)
         scan = not self.mount.read_only and (everything or not self.folder.is_quiet())

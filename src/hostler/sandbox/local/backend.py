@@ -160,6 +160,8 @@ class LocalSandboxes:
         await self._release(session_id)
         folder = self._base / folders.session_folder(session_id)
         if os.path.exists(folder):
+            with suppress(OSError):  # all at once, or a sync would take it for the agent's deleting
+                os.rename(folder / "memory", folder / new_id("memory-"))
             await asyncio.to_thread(folders.remove_tree, folder)
 
     async def _check(self) -> None:

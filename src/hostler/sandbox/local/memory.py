@@ -9,12 +9,13 @@ So the host opens one name at a time under `files`, and never through a link.
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
 from hostler.core.memories import MAX_CONTENT, MAX_SEGMENTS
+from hostler.sandbox.base import MEMORY
 from hostler.sandbox.checkpoints.stats import clock, is_settled
 from hostler.sandbox.local import folders
 from hostler.sandbox.local.inotify import Watch
@@ -25,7 +26,18 @@ _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a FIFO would wait for a w
 _DRAFT = ".hostler-draft-"  # a file tool's, for a moment
 
 
-def prepare(session_folder: str, name: str, owner: int | None) -> str:
+def mount_arguments(
+    session_folder: str, memory: Sequence[tuple[str, bool]], owner: int | None
+) -> list[str]:
+    """For bubblewrap, before any other mount in /mnt: a read-only root has no place for these."""
+    arguments = ["--tmpfs", "/mnt"]
+    for name, read_only in memory:
+        source = _prepare(session_folder, name, owner)
+        arguments += ["--ro-bind" if read_only else "--bind", source, f"{MEMORY}/{name}"]
+    return arguments
+
+
+def _prepare(session_folder: str, name: str, owner: int | None) -> str:
     """The folder to mount. A new one has no notes, so its emptiness is not taken for deletions."""
     home = Path(session_folder, "memory", name)
     folders.make_passage(home.parent)
