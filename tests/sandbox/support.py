@@ -1,8 +1,9 @@
 """Real sandboxes for the tests of sandboxes and tools."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -94,11 +95,13 @@ async def eventually(condition: Callable[[], object | Awaitable[object]]) -> Non
             await asyncio.sleep(0.01)
 
 
-def bubblewraps(data_dir: Path) -> list[psutil.Process]:
-    """One for each sandbox that this process runs on `data_dir`."""
-    runs = [path.name for path in data_dir.glob("sandboxes/run/*")]
-    return [
-        child
-        for child in psutil.Process().children()
-        if any(run in " ".join(child.as_dict(["cmdline"])["cmdline"] or []) for run in runs)
-    ]
+def inits(data_dir: Path) -> dict[psutil.Process, str]:
+    """The first process of each sandbox that runs on `data_dir`, with its mounts."""
+    runs, found = [path.name for path in data_dir.glob("sandboxes/run/*")], {}
+    for process in psutil.process_iter():
+        with suppress(OSError):
+            if re.search(r"NSpid:.*\d\t1\n", Path(f"/proc/{process.pid}/status").read_text()):
+                mounts = Path(f"/proc/{process.pid}/mountinfo").read_text()
+                if any(run in mounts for run in runs):
+                    found[process] = mounts
+    return found

@@ -10,7 +10,7 @@ import pytest
 
 from hostler.core.content import text_of
 from hostler.sandbox.local import folders, rootfs
-from tests.sandbox.support import Agent, back_end, bubblewraps
+from tests.sandbox.support import Agent, back_end, inits
 
 
 @pytest.fixture
@@ -36,8 +36,8 @@ async def test_commands_have_no_privileges(agent: Agent, tmp_path: Path) -> None
     assert not await agent.succeeds("unshare --user true")
     assert not await agent.succeeds("test -w /proc/sys/kernel/core_pattern")
     (made,) = tmp_path.rglob("made")
-    (bubblewrap,) = bubblewraps(tmp_path)
-    assert 0 not in (made.stat().st_uid, *bubblewrap.uids(), *bubblewrap.gids())
+    (init,) = inits(tmp_path)
+    assert 0 not in (made.stat().st_uid, *init.uids(), *init.gids())
 
 
 async def test_the_servers_environment_and_files_stay_out(

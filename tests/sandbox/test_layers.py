@@ -13,7 +13,7 @@ from hostler.core.ids import new_id
 from hostler.sandbox.base import PROXY_PORT, Blueprint, BuildFailed, BuildJob, Recipe
 from hostler.sandbox.execute import execute
 from hostler.sandbox.local import bwrap, host_system, trust
-from tests.sandbox.support import back_end, bubblewraps, eventually
+from tests.sandbox.support import back_end, eventually, inits
 from tests.support.packages import entry, oci_archive, open_index, small_system, symlink, tar
 
 needs_overlays = pytest.mark.skipif(not bwrap.has_overlays(), reason="needs bubblewrap 0.11")
@@ -158,10 +158,7 @@ async def test_layers_share_the_spares_and_only_unused_ones_are_removed(shop, tm
     await sandboxes.open("one", used)
 
     def spares_on(blueprint):
-        lines = [
-            " ".join(process.as_dict(["cmdline"])["cmdline"] or ())
-            for process in bubblewraps(tmp_path)
-        ]
+        lines = list(inits(tmp_path).values())
         return [sum(f"layers/{blueprint.layer}" in line for line in lines), len(lines) - 1]
 
     sandboxes.warm(Blueprint())

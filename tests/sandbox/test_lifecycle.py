@@ -10,13 +10,15 @@ import psutil
 import pytest
 
 from hostler.sandbox.base import SandboxUnavailable
-from tests.sandbox.support import PLAIN, Agent, back_end, bubblewraps, eventually
+from tests.sandbox.support import PLAIN, Agent, back_end, eventually, inits
 
 SERVER = """
 import asyncio, sys, pathlib
+from hostler.server import adopt_orphans
 from tests.sandbox.support import *
 
 async def main():
+    adopt_orphans()
     async with back_end(pathlib.Path(sys.argv[1])) as sandboxes:
         sandboxes.warm(PLAIN)
         await Agent(sandboxes, "victim").sh("echo kept >a; (trap '' HUP; setsid sleep 300 &)")
@@ -49,6 +51,7 @@ async def test_only_files_survive_a_killed_server(tmp_path: Path) -> None:
     finally:
         server.kill()
         await server.wait()
+    assert len(descendants) >= 3
     await eventually(lambda: all(map(has_ended, descendants)))
 
     (leftover,) = runs(tmp_path)
@@ -78,11 +81,11 @@ async def test_warm_sandboxes_are_claimed_and_replaced(tmp_path: Path) -> None:
     async with back_end(tmp_path, warm_sandboxes=2) as sandboxes:
         for _ in range(3):
             sandboxes.warm(PLAIN)
-        await eventually(lambda: len(bubblewraps(tmp_path)) == 2)
-        warm = bubblewraps(tmp_path)
+        await eventually(lambda: len(inits(tmp_path)) == 2)
+        warm = inits(tmp_path)
         agent = Agent(sandboxes)
         assert await agent.sh("echo kept >a; ls") == "a"
-        await eventually(lambda: len(bubblewraps(tmp_path)) == 3)
+        await eventually(lambda: len(inits(tmp_path)) == 3)
 
         await sandboxes.release(agent.session_id)
         assert sum(map(has_ended, warm)) == 1
@@ -95,8 +98,8 @@ async def test_a_sandbox_that_dies_is_replaced(tmp_path: Path) -> None:
         agent = Agent(sandboxes)
         command = asyncio.create_task(agent.text("bash", command="touch up; sleep 300"))
         await agent.wait_for_file("up")
-        (bubblewrap,) = bubblewraps(tmp_path)
-        bubblewrap.children()[0].kill()
+        (init,) = inits(tmp_path)
+        init.kill()
         assert "The shell ended" in await command
         assert (await agent.sh("ls")).endswith("\nup")
 
@@ -106,7 +109,7 @@ async def test_an_idle_sandbox_is_released_unless_something_runs(tmp_path: Path)
         working, idle = Agent(sandboxes), Agent(sandboxes)
         await working.sh("sleep 300 &")
         await idle.sh("touch a")
-        await eventually(lambda: len(bubblewraps(tmp_path)) == 1)
+        await eventually(lambda: len(inits(tmp_path)) == 1)
         assert await working.programs() == ["sleep 300"]
         notice, listing = (await idle.sh("ls")).splitlines()
         assert ("new shell" in notice, listing) == (True, "a")
@@ -157,7 +160,7 @@ async def test_closing_leaves_nothing_behind(tmp_path: Path) -> None:
     async with back_end(tmp_path) as sandboxes:
         sandboxes.warm(PLAIN)
         await (agent := Agent(sandboxes)).sh("sleep 300 &")
-        running, cgroup = bubblewraps(tmp_path), (runs(tmp_path)[0] / "cgroup").resolve()
+        running, cgroup = inits(tmp_path), (runs(tmp_path)[0] / "cgroup").resolve()
         late = asyncio.create_task(Agent(sandboxes).sandbox())
         await asyncio.sleep(0)
     await asyncio.gather(late, return_exceptions=True)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hostler.sandbox.local import disks, folders, seccomp, watchdog
-from tests.sandbox.support import Agent, back_end, bubblewraps, eventually
+from tests.sandbox.support import Agent, back_end, eventually, inits
 from tests.support.chat import Chat, texts
 from tests.support.model import Reply, bash
 
@@ -96,8 +96,8 @@ async def test_a_crowd_of_busy_processes_gives_way(tmp_path):
         await Agent(sandboxes).sh(
             f"for _ in $(seq {watchdog._CROWD + 8}); do nice sh -c 'while :; do :; done' & done"
         )
-        (bubblewrap,) = bubblewraps(tmp_path)
-        busy = [p for p in bubblewrap.children(True) if p.status() == psutil.STATUS_RUNNING]
+        (init,) = inits(tmp_path)
+        busy = [p for p in init.children(True) if p.status() == psutil.STATUS_RUNNING]
         await eventually(lambda: {os.sched_getscheduler(p.pid) for p in busy} == {os.SCHED_IDLE})
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from hostler.tools.base import ToolError
 from hostler.tools.jobs import folder, tools
-from tests.sandbox.support import Agent, back_end, bubblewraps, eventually
+from tests.sandbox.support import Agent, back_end, eventually, inits
 
 
 async def start(agent: Agent, command: str) -> str:
@@ -123,7 +123,7 @@ async def test_a_job_keeps_its_sandbox(tmp_path: Path) -> None:
     async with back_end(tmp_path, sandbox_idle_seconds=0.3) as sandboxes:
         job_id = await start(working := Agent(sandboxes), "sleep 300")
         await Agent(sandboxes).sh("true")
-        await eventually(lambda: len(bubblewraps(tmp_path)) == 1)
+        await eventually(lambda: len(inits(tmp_path)) == 1)
         assert await working.text("stop_job", job_id=job_id) == f"{job_id} was stopped."
         assert await working.notices[job_id] is None
 

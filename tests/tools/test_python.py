@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hostler.core.content import text_of
 from hostler.sandbox.base import SandboxUnavailable
 from hostler.sandbox.python import PYTHON
-from tests.sandbox.support import Agent, back_end, bubblewraps, eventually
+from tests.sandbox.support import Agent, back_end, eventually, inits
 
 STATE = "import ctypes, os, signal, subprocess, sys, time; kept = 7"
 
@@ -139,6 +139,6 @@ async def test_a_missing_interpreter_is_named(agent: Agent) -> None:
 async def test_an_idle_interpreter_does_not_keep_its_sandbox(tmp_path: Path) -> None:
     async with back_end(tmp_path, sandbox_idle_seconds=0.3) as sandboxes:
         await py(agent := Agent(sandboxes), f"{STATE}; unreaped = subprocess.Popen(['true'])")
-        await eventually(lambda: not bubblewraps(tmp_path))
+        await eventually(lambda: not inits(tmp_path))
         notice, value = (await py(agent, "'kept' in dir()")).splitlines()
         assert ("new interpreter" in notice, value) == (True, "False")

@@ -29,6 +29,7 @@ def run_until_signal(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     server.raise_file_limit()
+    server.adopt_orphans()
     uvloop.run(guarded())
 
 

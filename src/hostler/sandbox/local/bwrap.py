@@ -15,7 +15,7 @@ from hostler.sandbox.local.layers import Layer
 _ISOLATION = """
     --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-net --unshare-cgroup-try
     --disable-userns --hostname sandbox --cap-drop ALL
-    --die-with-parent --new-session --as-pid-1
+    --new-session --as-pid-1
 """.split()  # noqa: SIM905
 _AS_AGENT = ("--uid", "1000", "--gid", "1000")
 # These capabilities reach only files that the sandbox's own user owns.

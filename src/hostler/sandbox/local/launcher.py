@@ -3,7 +3,9 @@
 import os
 import re
 import resource
+import select
 import shutil
+import signal
 import socket
 import subprocess
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
@@ -30,9 +32,9 @@ _OPEN_FILES = 65536
 _EXIT_SECONDS = 10
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Launch:
-    """One bubblewrap process and what it holds on the host."""
+    """One sandbox, and what it holds on the host."""
 
     process: subprocess.Popen[bytes]
     channel: socket.socket
@@ -40,6 +42,15 @@ class Launch:
     owner: int | None
     cgroups: Cgroups | None
     in_cgroup: bool | None  # None if init sees to that, and tells
+    init: int | None = None  # a pidfd
+
+    def dismiss_bubblewrap(self, init_pid: int) -> None:
+        """It would only wait, and that takes a quarter of an idle sandbox's memory.
+
+        Init needs no parent to end with the server: it exits when its channel closes.
+        """
+        self.init = os.pidfd_open(init_pid)
+        self.process.kill()
 
     def make_fifos(self, names: list[str], unused: list[str]) -> list[int]:
         for name in unused:
@@ -56,19 +67,25 @@ class Launch:
         return fds
 
     def clean_up(self) -> None:
-        """bubblewrap exits after init, and init after every other process in the sandbox."""
+        """Init exits after every other process in the sandbox."""
         try:
             self.process.wait(_EXIT_SECONDS)
         except subprocess.TimeoutExpired:
-            self.process.kill()
+            os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+        if self.init is not None:
+            (exits := select.poll()).register(self.init, select.POLLIN)
+            exits.poll(_EXIT_SECONDS * 1000)
+            with suppress(ChildProcessError):  # only a subreaper has adopted it
+                os.waitid(os.P_PIDFD, self.init, os.WEXITED | os.WNOHANG)
+            os.close(self.init)
         shutil.rmtree(self.pipes, ignore_errors=True)
         if self.cgroups:
             self.cgroups.remove(self.pipes.name)
 
 
 class Launcher:
-    """Make it and launch in one lasting thread: sandboxes die with the thread that started them."""
+    """Make it and launch in one thread, which under a root server has mounts of its own."""
 
     def __init__(self, settings: Settings, base: Path) -> None:
         self._program = bwrap.find()
@@ -206,6 +223,6 @@ def _readable(data: bytes) -> int:
 
 
 def _allow_more_open_files() -> None:
-    """A sandbox takes six descriptors, and the usual soft limit is 1024."""
+    """A sandbox takes ten descriptors, and the usual soft limit is 1024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))

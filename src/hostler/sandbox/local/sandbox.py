@@ -59,6 +59,7 @@ class LocalSandbox:
         self._trust = launcher.trust
         try:
             await self._init.ready()
+            self._launch.dismiss_bubblewrap(self.procfs.init_pid)
             in_cgroup = self._launch.in_cgroup
             self.limits = launcher.limits(self._init.in_cgroup if in_cgroup is None else in_cgroup)
             self._netns = Netns(self.procfs.init_pid)
@@ -66,11 +67,12 @@ class LocalSandbox:
             await self._netns.stock()
             self._spare_shell = Shell(self, lost=self._resumed)
             await self._spare_shell.start()
+            self._launch.process.poll()
         except BaseException as error:
             await self.stop()
             if isinstance(error, StartFailed):
                 raise bwrap.explain(str(error)) from None
-            if isinstance(error, SandboxLost):
+            if isinstance(error, SandboxLost | ProcessLookupError):
                 raise bwrap.explain("its shell ended at once; is bash 4.4 or later?") from None
             raise
 
