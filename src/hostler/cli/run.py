@@ -57,6 +57,10 @@ def run(
         list[str] | None,
         typer.Option(metavar="STORE[:ro]", help="Let the agent use this memory store."),
     ] = None,
+    skill: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Give the agent this skill. A path or URL is installed."),
+    ] = None,
     ask: own_agent.AskOption = False,
     allow: own_agent.AllowOption = None,
     check: own_agent.CheckOption = None,
@@ -79,7 +83,7 @@ def run(
     """Give an agent a task, or talk with one."""
     going_on = resume or session is not None
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
-    if going_on and (agent or environment or vault or file or repo or memory or ask or limits):
+    if going_on and any((agent, environment, vault, file, repo, memory, skill, ask, limits)):
         raise typer.BadParameter(
             "A session keeps its agent, environment, inputs, checks and limits."
         )
@@ -125,6 +129,10 @@ def run(
             from hostler.cli.memory import as_resources
 
             body["resources"] = [*body.get("resources", ()), *as_resources(client, memory)]
+        if skill:
+            from hostler.cli.skills import choices_for
+
+            body["skills"] = choices_for(client, skill)
         found = _create(client, text, body, environment, vault or [])
         folder = Folder(client, found["id"], place, _notes(data_dir)) if place else None
         if max_cost and model:

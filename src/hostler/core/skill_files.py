@@ -121,7 +121,8 @@ def _parents(path: str) -> Iterable[str]:
 
 def package(folder: str, files: Mapping[str, File]) -> Package:
     """Of one skill that `split` found."""
-    main = min(filter(is_skill_file, files))
+    if not (main := min(filter(is_skill_file, files), default=None)):
+        raise Invalid(f"{folder} has no {SKILL_FILE}.", param="files")
     try:
         text = read_skill(files[main].data, posixpath.basename(folder))
     except Invalid as fault:
@@ -161,14 +162,23 @@ def packages_in(archive: bytes, under: str = "") -> tuple[list[Package], list[st
     packages: dict[str, Package] = {}
     faults: list[str] = []
     for top, files in skills.items():
-        try:
-            made = package(top, files)
-        except Invalid as fault:
-            faults.append(fault.message)
-            continue
-        if packages.setdefault(name := made.text.header.name, made).archive != made.archive:
-            faults.append(f"{top}: Another skill here is also named {name}.")
+        package_among(packages, top, files, faults)
     return list(packages.values()), faults
+
+
+def package_among(
+    named: dict[str, Package], folder: str, files: Mapping[str, File], faults: list[str]
+) -> Package | None:
+    """Adds it to `named`, or its fault to `faults`. A mere copy of another goes in neither."""
+    try:
+        made = package(folder, files)
+    except Invalid as fault:
+        faults.append(fault.message)
+        return None
+    first = named.setdefault(name := made.text.header.name, made)
+    if first.archive != made.archive:
+        faults.append(f"{folder}: Another skill here is also named {name}.")
+    return made if first is made else None
 
 
 def _is_program(path: str, file: File) -> bool:

@@ -12,6 +12,7 @@ from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
 from hostler.core.patterns import check_pattern
 from hostler.core.specs import Agent, AgentSpec, ClientTool, SessionAgent, Toolset
 from hostler.harness import load_harness
+from hostler.runtime import skills
 from hostler.runtime.mcp_rules import check_mcp
 from hostler.runtime.toolbox import Toolbox
 from hostler.store import lookups
@@ -27,6 +28,7 @@ _LONGEST = {"name": 256, "description": 2048, "system": 100_000}
 
 def create(tx: Tx, spec: AgentSpec) -> Agent:
     check(spec)
+    skills.check_new(tx, spec.skills)
     agent = agents.add(tx, Agent(id=new_id("agent_"), spec=spec))
     lookups.add_agent_version(tx, agent)
     return agent
@@ -55,6 +57,7 @@ def update(
         )
     if (spec := change(agent.spec)) != agent.spec:
         check(spec)
+        skills.check_new(tx, spec.skills, agent.spec.skills)
         agent = agents.save(
             tx, replace(agent, spec=spec, version=agent.version + 1, updated_at=now())
         )
@@ -75,6 +78,7 @@ def check(spec: AgentSpec) -> None:
     if not 0 < len(spec.model.id.strip()) <= 256 or not spec.model.id.isprintable():
         raise Invalid("A model id has 1 to 256 printable characters.", param="model")
     check_metadata(spec.metadata)
+    skills.check(spec)
     load_harness(spec.extensions.harness)
     for pattern in spec.extensions.approvals.allow:
         check_pattern(pattern, "_oma.approvals.allow")

@@ -145,15 +145,20 @@ def resolve(tx: Tx, choice: SkillChoice) -> SkillVersion:
 def check(spec: AgentSpec) -> None:
     if spec.metadata:
         mounting(spec.extensions, spec.metadata)
-    if len(spec.skills) > MAX_PER_AGENT:
+    _check_form(spec.skills)
+
+
+def _check_form(choices: Sequence[SkillChoice]) -> None:
+    if len(choices) > MAX_PER_AGENT:
         raise Invalid(f"An agent has at most {MAX_PER_AGENT} skills.", param="skills")
-    for index, choice in enumerate(spec.skills):
+    for index, choice in enumerate(choices):
         if not all(re.fullmatch(r"[\w.-]{1,100}", it) for it in (choice.skill_id, choice.version)):
             raise Invalid("This is not a skill's id, name or version.", param=f"skills[{index}]")
 
 
 def check_new(tx: Tx, choices: Sequence[SkillChoice], before: Sequence[SkillChoice] = ()) -> None:
     """One that has been deleted since it was chosen does not stand in the way of other changes."""
+    _check_form(choices)
     names: Counter[str] = Counter()
     for index, choice in enumerate(choices if choices != before else ()):
         try:

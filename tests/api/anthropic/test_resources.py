@@ -53,7 +53,7 @@ async def test_a_toolset_comes_back_resolved_and_can_be_sent_again(client):
         ({"tools": [custom_tool(f"t{n}") for n in range(257)]}, "256"),
         ({"tools": [TOOLSET | {"configs": [{"name": "bash", "max_content_tokens": 5}]}]}, "bash"),
         ({"mcp_servers": [{"type": "url", "name": "s", "url": "https://x.example"}]}, "MCP"),
-        ({"skills": [{"type": "anthropic", "skill_id": "xlsx"}]}, "skills"),
+        ({"skills": [{"type": "custom", "skill_id": "skill_0"}]}, "no skill"),
         ({"extra_body": {"_oma": {"harness": "nope"}}}, "no harness 'nope'"),
         ({"extra_body": {"_oma": {"typo": 1}}}, "typo"),
         ({"extra_body": {"colour": "red"}}, "colour"),

@@ -1,14 +1,15 @@
 """An agent's configuration, from the wire to AgentSpec and back."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
 from hostler.api.anthropic.fields import given
 from hostler.api.anthropic.mcp_config import McpServerParam, render_server
+from hostler.api.anthropic.skills import SkillParam, render_choice
 from hostler.api.anthropic.web_config import WebFields, render_web
-from hostler.api.decoding import Body, refuse
+from hostler.api.decoding import Body
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
 from hostler.core.extensions import Extensions
@@ -112,12 +113,12 @@ class ToolFields(Body, kw_only=True):
 class ConfigFields(ToolFields, kw_only=True):
     model: str | ModelParam | UnsetType = UNSET
     system: str | UnsetType | None = UNSET
-    skills: list[Any] | None = None
+    skills: list[SkillParam] | UnsetType | None = UNSET
     oma: Extensions | UnsetType | None = field(default=UNSET, name="_oma")
 
     def apply(self, spec: AgentSpec) -> AgentSpec:
-        refuse(self.skills, "skills", "skills")
         changes = given(
+            skills=UNSET if self.skills is UNSET else [one.choice() for one in self.skills or ()],
             model=self.model if self.model is UNSET else _model(self.model, spec.model),
             system=None if self.system == "" else self.system,
             extensions=Extensions() if self.oma is None else self.oma,
@@ -182,7 +183,7 @@ def render_config(agent: SessionAgent) -> Json:
         "system": spec.system,
         "tools": [_render_tool(tool) for tool in spec.tools],
         "mcp_servers": [render_server(server) for server in spec.mcp_servers],
-        "skills": [],
+        "skills": [render_choice(choice) for choice in spec.skills],
         "multiagent": None,
         "execution_identity": {"type": "service_account"},
     }

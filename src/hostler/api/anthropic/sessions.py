@@ -20,7 +20,7 @@ from hostler.core.records import Status
 from hostler.core.specs import Session, SessionAgent
 from hostler.core.state import Stopwatch
 from hostler.core.usage import Usage
-from hostler.runtime import agents
+from hostler.runtime import agents, skills
 from hostler.store import collections
 from hostler.store.heads import Head, SessionFilter
 
@@ -104,7 +104,8 @@ def _agent(call: Call, param: str | AgentReference | AgentWithOverrides) -> Sess
         return agents.for_session(call.tx, param)
     agent = agents.for_session(call.tx, param.id, param.version)
     if isinstance(param, AgentWithOverrides):
-        agent.spec = param.apply(agent.spec)
+        saved, agent.spec = agent.spec, param.apply(agent.spec)
+        skills.check_new(call.tx, agent.spec.skills, saved.skills)
     return agent
 
 

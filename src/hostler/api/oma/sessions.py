@@ -29,8 +29,9 @@ from hostler.core.records import (
     phase_of,
     type_name,
 )
+from hostler.core.skills import SkillChoice
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
-from hostler.runtime import agents
+from hostler.runtime import agents, skills
 from hostler.runtime.cards import no_such_model
 from hostler.runtime.feed import Item
 from hostler.store import collections, heads, log, spans
@@ -68,6 +69,7 @@ class SessionCreate(Body):
 
     agent: str | AgentSpec
     model: str | None = None  # in place of the agent's
+    skills: list[SkillChoice] = []  # besides the agent's
     environment_id: str | None = None
     title: str | None = None
     metadata: dict[str, str] = {}
@@ -109,6 +111,10 @@ def create(call: Call, body: SessionCreate) -> Json:
     else:
         refuse(body.agent.echo, "agent.echo", "setting this field")
         agent = SessionAgent(new_id("agent_"), None, body.agent)
+    saved = agent.spec.skills if agent.version else []
+    added = [one for one in body.skills if one not in agent.spec.skills]
+    agent.spec.skills = [*agent.spec.skills, *added]
+    skills.check_new(call.tx, agent.spec.skills, saved)
     if body.model:
         agent.spec.model = ModelChoice(body.model)
     if body.environment_id is None:

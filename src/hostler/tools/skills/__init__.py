@@ -1,0 +1,1 @@
+"""Skills in a session: finding them, placing them, and showing them to the model."""
