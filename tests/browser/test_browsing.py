@@ -46,7 +46,8 @@ async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
     assert "downloads/invoice-2.csv" in await me.go(f"{site.secure_url}/invoice")
     assert "poster,42" in await me.use("read", file_path="downloads/invoice.csv")
 
-    kept = await me.use("bash", command="find ~ -type f; kill -9 $(pgrep -o chrom)")
+    crash = "kill -9 $(grep -ls ^chrom /proc/*/comm | cut -d/ -f3) 2>/dev/null"
+    kept = await me.use("bash", command=f"{crash}; find ~ -type f")
     assert kept.split() == ["/home/agent/.browser/logins.json"]
     if "Hello" not in (again := await me.go(site.secure_url, fails=None)):
         assert "Navigate" in again
@@ -141,7 +142,9 @@ async def test_a_missing_browser_is_named(visit):
 
 
 async def test_it_is_never_looser_than_bash(new_chat):
-    oma = json.loads(re.search("```json\n(.*?)```", (ROOT / "docs/browser.md").read_text(), re.S)[1])
+    oma = json.loads(
+        re.search("```json\n(.*?)```", (ROOT / "docs/browser.md").read_text(), re.S)[1]
+    )
     chat = await new_chat(oma=oma, tools=[ASK_FIRST])
     script, turn = await chat.play(call("browser_snapshot"), Reply("Done."))
 

@@ -27,9 +27,12 @@ async def test_an_import_gives_a_working_agent_and_can_be_repeated(fresh, model)
     assert again.json["agent"]["budget"] == {"tokens": 500_000, "steps": 48, "seconds": 420}
     assert set(again.json["left"]) == {
         *("llm.enable_thinking", "llm.claude.api_key"),
-        *("sandbox.cpu_limit", "browser.proxy.password"),
+        *("sandbox.cpu_limit", "browser.proxy.password", "browser.cdp_url"),
     }
-    assert not any(secret in first + again.out for secret in ("sk-imported", "proxy-secret"))
+    browser = {"arguments": ["--accept-lang=de"], "snapshot_chars": 2000}
+    assert again.json["agent"]["browser"] == browser
+    secrets = ("sk-imported", "proxy-secret", "cdp-secret")
+    assert not any(secret in first + again.out for secret in secrets)
     cards = {card["model_id"]: card for card in await fresh.json("models")}
     assert (cards["openmanus-vision"]["model"], cards["openmanus-vision"]["max_tokens"]) == (
         "eyes",

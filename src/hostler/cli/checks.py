@@ -25,6 +25,7 @@ from hostler.models.client import ModelClient
 from hostler.sandbox import load_sandboxes
 from hostler.sandbox.base import SandboxUnavailable
 from hostler.settings import Settings, default_data_dir, load_settings
+from hostler.tools.browser import needs
 
 LEAST_FREE_MB = 200
 _MODEL_FIXES = {
@@ -68,6 +69,7 @@ def run_checks(data_dir: Path | None, server: str | None) -> Iterator[Finding]:
     yield asyncio.run(_sandbox(settings, folder_finding.ok))
     if not shutil.which("git"):
         yield Finding("Git", False, "Not found, and change summaries need it. Install git.")
+    yield _browser()
     yield from _models(client) if usable else asyncio.run(_environment_models(settings))
 
 
@@ -124,6 +126,18 @@ async def _sandbox(settings: Settings, in_data_dir: bool) -> Finding:
     except (SandboxUnavailable, HostlerError) as error:
         return Finding("Sandbox", False, str(error))
     return Finding("Sandbox", True, f"{settings.sandbox}: one started and stopped")
+
+
+def _browser() -> Finding:
+    """Few agents need it, so its absence is no failure."""
+    found = (shutil.which(name, path="/usr/local/bin:/usr/bin") for name in needs.PROGRAMS)
+    chromium = next(filter(None, found), None)
+    fixes = [] if needs.playwright_folder() else [needs.NO_PLAYWRIGHT]
+    if not chromium or not os.path.realpath(chromium).startswith("/usr/"):
+        fixes.append(needs.NO_CHROMIUM)
+    if fixes:
+        return Finding("Browser", True, "\n".join(["optional, and not set up", *fixes]))
+    return Finding("Browser", True, f"Playwright and {chromium}")
 
 
 def _models(client: Client) -> Iterator[Finding]:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hostler.cli.importing.openmanus_browser import browser_from
 from hostler.cli.importing.openmanus_llm import Card, Llm, card_from
 from hostler.cli.importing.openmanus_memory import recall_from
 from hostler.cli.text import Json
 from hostler.core.errors import Invalid
 
-TOOLS = ["plan", "terminate", "ask_human", "apply_patch", "python"]
+TOOLS = ["plan", "terminate", "ask_human", "apply_patch", "python", "browser"]
 # The fork's modes. It counts tool calls, and a step has at least one.
 _MODES = {
     "fast": {"tokens": 96_000, "steps": 48, "seconds": 420},
@@ -32,7 +33,6 @@ _REASONS = {
     "sandbox.timeout": "each call sets its own, and longer work runs as a job",
     "sandbox.network_enabled": "public hosts are open unless an environment's `networking` is set",
     "sandbox.docker_socket_enabled": "a sandbox never gets the host's Docker socket",
-    "browser": "Hostler has no browser tool",
     "search": "Hostler has no web search tool",
     "daytona": "Hostler has no Daytona sandbox",
     "mcp": "Hostler has no MCP client or server",
@@ -83,6 +83,8 @@ def translate(path: Path, name: str) -> Translation:
     recall = recall_from(values, f"{name}-embeddings", result.cards, result.left)
     if recall and result.agent:
         result.agent["_oma"]["recall"] = recall
+    if (browser := browser_from(values, result.left)) and result.agent:
+        result.agent["_oma"]["browser"] = browser
     if (size := values.pop("sandbox.memory_limit", None)) is not None:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]?)i?b?", str(size).strip().lower())
         if megabytes := match and round(float(match[1]) * _MEGABYTES[match[2]]):

@@ -13,7 +13,7 @@ _lock = threading.Lock()
 
 
 def lend(root: Path, name: str, source: Path) -> str:
-    """Sandboxes have `root` read-only, so a hard link will do, and a mount would slow each start."""
+    """Sandboxes have `root` read-only, so hard links will do. A mount would slow each start."""
     with _lock:
         if not (target := root / FOLDER / name).exists():
             shutil.rmtree(draft := target.with_suffix(".draft"), ignore_errors=True)

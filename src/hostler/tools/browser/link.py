@@ -155,11 +155,13 @@ class Link:
 
     async def _receive(self, line: bytes) -> None:
         if self._remote and line.startswith(_CDP):
-            return await self._remote.send(line[1:].decode())
+            await self._remote.send(line[1:].decode())
+            return
         report = msgspec.json.decode(line, type=Report)
         if report.id == self._count and self._answer and not self._answer.done():
-            return self._answer.set_result(report)
-        await asyncio.sleep(0.01)  # so that answers which nobody asked for cost the server little
+            self._answer.set_result(report)
+        else:
+            await asyncio.sleep(0.01)  # so that answers nobody asked for cost the server little
 
     async def _relay(self, remote: "Remote") -> None:
         while True:

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Meta, Struct
 
-from hostler.core.content import Content, Text
 from hostler.core.browser import BrowserSettings
+from hostler.core.content import Content, Text
 from hostler.tools.base import BadInput, Tool, ToolContext, ToolError, ToolOutput
 from hostler.tools.browser import report
 from hostler.tools.browser.link import Link

@@ -9,6 +9,8 @@ const QUIET_MS = 80;
 const SETTLE_MS = 3000;
 const DOWNLOAD_MS = 20_000;
 const SNAPSHOT_MS = 20_000;
+// A line's role and quoted name, its states, and then its ref.
+const WITH_REF = /^( *- '?([\w-]+(?: "(?:[^"\\\n]|\\.)*"| \/.*?\/)?) (?:\[[^\]\n]*\] )*?)\[ref=(\w+)\]/gm;
 
 // No two elements share a ref, in any tab or page, so a stale one never hits another element.
 let refCount = 0;
@@ -51,9 +53,12 @@ class Tab {
       const tree = await this.page.ariaSnapshot({ mode: "ai", timeout: SNAPSHOT_MS, signal });
       const [title, born] = await this.page.evaluate("[document.title, performance.timeOrigin]");
       if (born !== this.born) Object.assign(this, { born, refs: new Map() });
-      const snapshot = tree.slice(0, MOST_CHARS).replace(/\[ref=(\w+)\]/g, (_, theirs) => {
-        if (!this.refs.has(theirs)) this.refs.set(theirs, `e${++refCount}`);
-        return `[ref=${this.refs.get(theirs)}]`;
+      const snapshot = tree.slice(0, MOST_CHARS).replace(WITH_REF, (_, start, label, theirs) => {
+        // A frame that navigates starts its own refs again.
+        if (this.refs.get(theirs)?.label !== label) {
+          this.refs.set(theirs, { label, ours: `e${++refCount}` });
+        }
+        return `${start}[ref=${this.refs.get(theirs).ours}]`;
       });
       const cut = tree.length > MOST_CHARS;
       return { snapshot, cut, title: `${title}`, document: `${this.id}/${born}` };
@@ -63,7 +68,7 @@ class Tab {
   }
 
   async find(ref) {
-    const [theirs] = [...this.refs].find(([, ours]) => ours === ref) ?? [];
+    const [theirs] = [...this.refs].find(([, { ours }]) => ours === ref) ?? [];
     const element = theirs && this.page.locator(`aria-ref=${theirs}`);
     if (element && (await element.count().catch(() => 0))) return element;
     throw new Refusal(`${ref} is not on this page now. Use a ref from the latest snapshot.`);
