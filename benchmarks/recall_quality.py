@@ -1,10 +1,11 @@
-"""How often recall finds the evidence for LoCoMo's questions, by keywords and with all-MiniLM-L6-v2.
+"""How much of LoCoMo's evidence recall finds, by keywords and with all-MiniLM-L6-v2.
 
     python benchmarks/recall_quality.py PATH
 
 PATH is locomo10.zip or locomo10.json from github.com/snap-research/locomo. The conversations and
 their evidence labels are the work of Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang (2024).
 Each conversation is a store and each turn a memory. All questions that name evidence are asked.
+The first three conversations are left out, since the default weights were chosen on them.
 """
 
 import asyncio
@@ -26,6 +27,7 @@ from hostler.server import open_engine
 from hostler.settings import Settings
 from hostler.store.sql import Tx
 
+TUNED_ON = 3
 WAYS = {
     "keywords": Ranking(top_k=10),
     "vectors": Ranking(top_k=10, embedding_model="local", keyword_weight=0),
@@ -57,7 +59,7 @@ async def main(path: Path, folder: Path) -> None:
     settings = Settings(data_dir=folder, warm_sandboxes=0, embedding_wait_seconds=120)
     async with open_engine(settings) as runtime:
         search = runtime.lazy.get(Search)
-        for talk in conversations(path):
+        for talk in conversations(path)[TUNED_ON:]:
             store, ids = await runtime.database.write(FIRST_TENANT, lambda tx, t=talk: fill(tx, t))
             while (await search.find(FIRST_TENANT, [store], "ready?", WAYS["hybrid"])).unembedded:
                 await asyncio.sleep(1)
@@ -69,7 +71,9 @@ async def main(path: Path, folder: Path) -> None:
                     assert not found.warnings, found.warnings
                     right = [hit.memory_id in wanted for hit in found.data]
                     first = 1 / (right.index(True) + 1) if any(right) else 0
-                    scores[way].append((sum(right[:5]) / len(wanted), sum(right) / len(wanted), first))
+                    scores[way].append(
+                        (sum(right[:5]) / len(wanted), sum(right) / len(wanted), first)
+                    )
     for way, rows in scores.items():
         five, ten, rank = map(mean, zip(*rows, strict=True))
         print(f"{way:9} recall@5 {five:.3f}  recall@10 {ten:.3f}  MRR@10 {rank:.3f}  n={len(rows)}")

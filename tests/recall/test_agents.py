@@ -60,7 +60,9 @@ async def test_a_later_session_recalls_and_another_agent_does_not(agent):
 
 
 async def test_attached_stores_keep_their_access(agent, server, client, new_store):
-    handbook = await new_store(server, {"/a.md": "Lunch is at noon. [[b]]", "/b.md": ""}, "handbook")
+    handbook = await new_store(
+        server, {"/a.md": "Lunch is at noon. [[b]]", "/b.md": ""}, "handbook"
+    )
     diary, start = await new_store(server), await agent()
     chat = await start(resources=[attached(handbook, "read_only"), attached(diary)])
     found, links, refused, saved, bad = await results(
@@ -102,7 +104,6 @@ async def test_finished_tasks_come_back_at_the_start_of_others(agent, server, mo
     same, _ = await chat.play(Reply("Again."))
     assert "Recalled" not in str(same.requests)
 
-    # Only the latest prompt counts for the mock, and the recalled task quotes an older one.
     model.unscripted = Reply("Known.")
     await (later := await start()).turn("Which port?")
     [told] = await later.records("reminder")
@@ -134,7 +135,9 @@ async def test_known_secrets_are_masked_and_erased_ones_leave(
 
     assert SECRET not in str([await store.contents(), await eventually(embedded)])
     assert await store.paths(pasted)
-    (await http.post(f"/v1/oma/sessions/{chat.id}/erase", json={"secret": pasted})).raise_for_status()
+    (
+        await http.post(f"/v1/oma/sessions/{chat.id}/erase", json={"secret": pasted})
+    ).raise_for_status()
     assert await store.paths(pasted) == await store.paths(pasted, embedding_model=name) == []
     files = [path for path in server.data_dir.iterdir() if path.is_file()]
     assert [path for path in files if pasted.encode() in path.read_bytes()] == []
@@ -156,13 +159,13 @@ async def test_the_commands(tmp_path, model, embeddings):
 
         (tmp_path / "config.toml").write_text(
             f'[llm]\nmodel = "big"\nbase_url = "{model.url}/v1"\napi_key = "sk-0123456789"\n'
-            '[agentmemory]\nenabled = true\nproject = "recall"\ntop_k = 3\nvector_weight = 0.5\n'
+            '[agentmemory]\nenabled = true\nproject = "recall"\ntop_k = 3\nvector_weight = 0.6\n'
             'auto_remember_completion = false\nembedding_model = "nomic"\n'
             f'embedding_base_url = "{embeddings.url}/v1"\nembedding_api_key = "sk-9876543210"\n'
         )
         report = await cli.json("import", "openmanus", "config.toml")
         assert report["left"] == {} and report["agent"]["recall"] == {
-            **{"store": "recall", "top_k": 3, "vector_weight": 0.5, "at_start": True},
+            "store": "recall", "top_k": 3, "vector_weight": 0.6, "at_start": True,
             "embedding_model": "openmanus-embeddings",
         }
         script = model.play(Reply("Blue."))

@@ -86,4 +86,4 @@ def test_weights_decide_between_rankings():
         assert "far" not in scores and all(0 < score <= 1 for score in scores.values())
         return max(scores, key=scores.get)
 
-    assert (best(), best(keyword_weight=2), best(vector_weight=0)) == ("b", "a", "a")
+    assert (best(vector_weight=2), best(keyword_weight=2), best(vector_weight=0)) == ("b", "a", "a")

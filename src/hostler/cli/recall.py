@@ -18,8 +18,8 @@ def search(
     embedding_model: Annotated[
         str | None, typer.Option(help="A model id, `local` or `none`. Default: the server's.")
     ] = None,
-    vector_weight: Annotated[float | None, typer.Option(help="Default: 0.65.")] = None,
-    keyword_weight: Annotated[float | None, typer.Option(help="Default: 0.35.")] = None,
+    vector_weight: Annotated[float | None, typer.Option(help="Default: 0.5.")] = None,
+    keyword_weight: Annotated[float | None, typer.Option(help="Default: 0.5.")] = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,

@@ -17,7 +17,6 @@ MAX_QUERY = 4000  # characters
 MAX_HITS = 50
 PASSAGE = 1000  # characters: about what a small embedding model reads
 CANDIDATES = 100  # passages that each ranking offers
-VECTOR_WEIGHT, KEYWORD_WEIGHT = 0.65, 0.35
 UNRELATED = 0.1  # a cosine; every memory is somewhat near every query
 
 Weight = Annotated[float, Meta(ge=0, le=100)]
@@ -27,8 +26,8 @@ Name = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\
 class Ranking(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True, kw_only=True):
     top_k: Annotated[int, Meta(ge=1, le=MAX_HITS)] = 5
     embedding_model: Name | None = None  # None: the server's
-    vector_weight: Weight = VECTOR_WEIGHT
-    keyword_weight: Weight = KEYWORD_WEIGHT
+    vector_weight: Weight = 0.5
+    keyword_weight: Weight = 0.5
     follow_links: bool = False
 
     def __post_init__(self) -> None:
@@ -117,15 +116,16 @@ def _in_word(character: str) -> bool:
 
 
 def fuse(keyword: Mapping[K, float], cosine: Mapping[K, float], how: Ranking) -> dict[K, float]:
-    """Scores from 0 to 1. Each ranking is scaled to its best, so that any model's range will do."""
-    scores: dict[K, float] = {}
-    near = {key: value for key, value in cosine.items() if value > UNRELATED}
-    floor = min(near.values()) * 0.999 if len(near) >= CANDIDATES else UNRELATED
-    parts = [(keyword, 0.0, how.keyword_weight), (near, floor, how.vector_weight)]
-    parts = [(some, low, weight) for some, low, weight in parts if some and weight]
+    """The weighted mean of the two rankings, each scaled so that its best is 1."""
+    near = {key: value - UNRELATED for key, value in cosine.items() if value > UNRELATED}
+    # What a full ranking left out is likely to be just behind its last.
+    rest = min(near.values()) if len(near) >= CANDIDATES else 0
+    parts = [(keyword, 0.0, how.keyword_weight), (near, rest, how.vector_weight)]
+    parts = [(some, missing, weight) for some, missing, weight in parts if some and weight]
     total = sum(weight for _, _, weight in parts)
-    for some, low, weight in parts:
-        scale = weight / total / (max(some.values()) - low)
-        for key, value in some.items():
-            scores[key] = scores.get(key, 0) + (value - low) * scale
+    scores = {key: 0.0 for some, _, _ in parts for key in some}
+    for some, missing, weight in parts:
+        scale = weight / total / max(some.values())
+        for key in scores:
+            scores[key] += some.get(key, missing) * scale
     return scores

@@ -56,7 +56,8 @@ async def linked(runtime: Runtime, tenant: str, hits: Sequence[Hit], most: int) 
 
 
 def render(hits: Sequence[Hit]) -> str:
-    shown, room = [], MOST_SHOWN
+    shown: list[str] = []
+    room = MOST_SHOWN
     for hit in hits:
         about = {"path": hit.path, "store": hit.memory_store_id, "date": hit.updated_at.date()}
         about |= {"excerpt": "true"} if hit.partial else {}
