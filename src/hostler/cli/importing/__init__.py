@@ -91,7 +91,8 @@ def _lines(client: Client, report: Json, dry_run: bool) -> list[str]:
             steps.append(f"models update {model['name']} --api-key-stdin")
     if agent := report["agent"]:
         budget = (f"{limit:,} {kind}" for kind, limit in agent["budget"].items())
-        lines.append(f"agent {outcome(agent)} ({dotted(', '.join(agent['tools']), *budget)})")
+        tools = ", ".join([*agent["tools"], *(["recall"] if "recall" in agent else [])])
+        lines.append(f"agent {outcome(agent)} ({dotted(tools, *budget)})")
         steps.append(f"run --agent {agent['name']}")
     if default := report.get("default"):
         lines.append(f"{default} is the default model: `run` uses it unless given --model.")
