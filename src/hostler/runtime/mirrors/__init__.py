@@ -125,7 +125,7 @@ class Mirrors:
             if stopped := mounted.sandbox is None:
                 mirrors = await asyncio.to_thread(lambda: [m for m in mirrors if m.folder.notes(1)])
                 exists = partial(heads.exists, session_id=session.id)
-                if not (mirrors and await runtime.database.read(tenant, exists)):
+                if not mirrors or not (await runtime.database.read(tenant, exists)):
                     return
             for mirror in mirrors:
                 news = await mirror.sync(

@@ -200,7 +200,7 @@ class LocalSandboxes:
         launcher = await self.launcher()
         if layer and layer.seed_bytes:  # not in the launcher's thread, which all others wait for
             await self._in_thread(None, seed, self._base / layer.folder, self._base / folder)
-        launch = await self._in_thread(self._thread, launcher.launch, folder, layer)
+        launch = await self._in_thread(self._thread, launcher.launch, folder, layer, memory)
         await (sandbox := LocalSandbox(launch, layer, resumed=resumed)).start(launcher)
         return sandbox
 

@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -124,7 +125,7 @@ class Launcher:
     def limits(self, in_cgroup: bool) -> Limits:
         return Limits(self._settings.sandbox_memory_mb, in_cgroup, self._processes)
 
-    def launch(self, files: str, layer: Layer | None) -> Launch:
+    def launch(self, files: str, layer: Layer | None, memory: Sequence[tuple[str, bool]]) -> Launch:
         """`files` is the folder for what lasts, relative to the base."""
         self._count += 1
         name = str(self._count)
@@ -134,7 +135,12 @@ class Launcher:
         rootfs.make_folder(Path(self._view, pipes, uploads.FOLDER))
         self.trust.link(Path(self._view, pipes), None)
         argv = self._arguments(layer) if layer else list(self._plain_arguments)
+        if memory:
+            from hostler.sandbox.local.memory import mount_arguments
+
+            argv += mount_arguments(f"{self._view}/{files}", memory, self.owner)
         argv += bwrap.own_arguments(f"{self._view}/{files}", f"{self._view}/{pipes}")
+        argv += ["--remount-ro", "/mnt"] if memory else []
         on_image = layer and layer.host is None
         init = ["bash", rootfs.BASH_INIT] if on_image else [self._shell, rootfs.INIT]
         with ExitStack() as theirs, ExitStack() as undo:
