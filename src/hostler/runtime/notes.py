@@ -24,8 +24,14 @@ MAX_SIZE = 2_000_000  # notes, links and anchors: of one graph, and of all those
 MAX_FILE_BYTES = 2**20
 MOST_NEIGHBOURS = 100
 IDLE_SECONDS = 1800
+RETRY_SECONDS = 300
 _PAGE = 200
 _NOT_NOTES = ("node_modules", "site-packages", "__pycache__")
+
+
+class _TooMany(Invalid):
+    def __init__(self) -> None:
+        super().__init__(f"A graph has at most {MAX_SIZE:,} notes, links and headings in all.")
 
 
 @dataclass
@@ -35,6 +41,7 @@ class _Kept:
     used: float = 0
     cursor: int = 0  # of a store
     root: str | None = None  # of a workspace
+    refused_until: float = 0
 
 
 class Notes:
@@ -89,11 +96,16 @@ class Notes:
             kept = self._kept[key] = _Kept(Graph(has_attachments=key[2]))
         kept.used = monotonic()
         async with kept.lock:
+            if kept.refused_until > monotonic():
+                raise _TooMany
             try:
                 await catch_up(kept)
-            except BaseException:
+            except BaseException as error:
                 kept.graph, kept.cursor, kept.root = Graph(has_attachments=key[2]), 0, None
-                self._kept.pop(key, None)
+                if isinstance(error, _TooMany):  # finding that out is slow
+                    kept.refused_until = monotonic() + RETRY_SECONDS
+                else:
+                    self._kept.pop(key, None)
                 raise
             return await asyncio.to_thread(ask, kept.graph)
 
@@ -110,8 +122,12 @@ async def neighbours(
         behind = (edge.source.id for edge in graph.backlinks(note))
         return [each for each in dict.fromkeys(_first(ahead) + _first(behind)) if each != memory_id]
 
-    notes = runtime.lazy.get(Notes)
-    return await notes.of_store(tenant, store_id, lambda g: {i: around(g, i) for i in memory_ids})
+    try:
+        return await runtime.lazy.get(Notes).of_store(
+            tenant, store_id, lambda graph: {each: around(graph, each) for each in memory_ids}
+        )
+    except _TooMany:  # recall goes on without links
+        return {each: [] for each in memory_ids}
 
 
 async def describe(runtime: Runtime, tenant: str, store_id: str, name: str) -> str:
@@ -151,7 +167,7 @@ def _first(items: Iterable[str]) -> list[str]:
 
 def _put(graph: Graph, note_id: str, path: str, parsed: Callable[[], Parsed]) -> None:
     if graph.size > MAX_SIZE:
-        raise Invalid(f"A graph has at most {MAX_SIZE:,} notes, links and headings in all.")
+        raise _TooMany
     graph.put(Note(note_id, path, parsed() if is_markdown(path) else Parsed()))
 
 
