@@ -49,7 +49,9 @@ async def site(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 async def shop_server(tmp_path_factory, shared_model, site):
-    server = await Server(tmp_path_factory.mktemp("browser"), **site.variables).start()
+    """With a loopback grant in the settings, every loopback request is the gateway's to judge."""
+    variables = site.variables | {"HOSTLER_ALLOW_PRIVATE_HOSTS": site.url.partition("//")[2]}
+    server = await Server(tmp_path_factory.mktemp("browser"), **variables).start()
     await server.add_card("mock", shared_model)
     yield server
     assert await server.stop() == 0

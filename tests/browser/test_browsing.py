@@ -45,6 +45,7 @@ async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
     assert "Downloaded /workspace/downloads/invoice.csv" in await me.act("click", "Invoice")
     assert "downloads/invoice-2.csv" in await me.go(f"{site.secure_url}/invoice")
     assert "poster,42" in await me.use("read", file_path="downloads/invoice.csv")
+    assert "Tab 1 closed" in await me.act("close_tab")
 
     crash = "kill -9 $(grep -ls ^chrom /proc/*/comm | cut -d/ -f3) 2>/dev/null"
     kept = await me.use("bash", command=f"{crash}; find ~ -type f")
@@ -64,7 +65,7 @@ async def test_a_page_cannot_steer_the_browser_to_a_private_address(visit, site)
     await me.use("browser_snapshot")
     await me.act("click", "Prize", fails=None)
     await me.go(f"{site.url}/redirect", fails=None)
-    await me.go(site.private_url, fails=None)
+    assert "grant" in await me.go(site.private_url, fails=None)
     await me.go(site.private_url.replace("http", "https"), fails=True)
     assert "allowed_hosts" in await me.go("https://shop.invalid", fails=True)
 
@@ -123,7 +124,7 @@ async def test_the_ways_of_using_a_page(visit, site, model):
     assert "http or https" in await me.go("javascript:go()", fails=True)
 
 
-async def test_an_idle_browser_lets_its_sandbox_stop_and_keeps_its_logins(own_server, visit):
+async def test_an_idle_browser_lets_its_sandbox_stop(own_server, visit):
     server = await own_server(HOSTLER_SANDBOX_IDLE_SECONDS="1")
     me = await visit(server=server)
     await me.use("write", file_path="/tmp/page.html", content="<h1>Local page</h1>")

@@ -6,6 +6,8 @@ const path = require("node:path");
 const VIEWPORT = { width: 1280, height: 800 };
 const DEBIAN = "/usr/lib/chromium/chromium";
 const BUNDLE = "/etc/ssl/certs/ca-certificates.crt";
+// To fit in a sandbox's /tmp and its limit on threads.
+const SMALL = ["--disable-gpu", "--disk-cache-size=50000000", "--renderer-process-limit=8"];
 // Chromium's own services get a port that it refuses to dial, so that only pages make requests.
 const NOWHERE = "http://127.0.0.1:1/";
 const QUIET = [
@@ -30,7 +32,7 @@ async function launch(options, relay) {
   const { https_proxy: server, no_proxy: bypass } = process.env;
   return chromium.launchPersistentContext(profile, {
     executablePath: findProgram(options.programs, options.missing),
-    args: ["--disable-gpu", "--disk-cache-size=50000000", ...QUIET, ...options.arguments],
+    args: [...SMALL, ...QUIET, ...options.arguments],
     env: { ...process.env, HOME: home },
     proxy: server ? { server, bypass } : undefined,
     viewport: VIEWPORT,

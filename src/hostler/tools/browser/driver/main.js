@@ -41,7 +41,8 @@ async function answer(request, signal) {
     try {
       Object.assign(result, await tabs.current?.look(signal));
     } catch (error) {
-      result.error ??= await explain(error, { action: "snapshot" }, tabs);
+      const reason = await explain(error, { action: "snapshot" }, tabs);
+      result.error = [...new Set([result.error ?? reason, reason])].join("\n");
     }
   }
   await logins.saveCookies(tabs.current?.page.url()).catch((error) => {

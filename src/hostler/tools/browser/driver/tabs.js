@@ -88,7 +88,7 @@ class Tabs {
   constructor(context, remote) {
     Object.assign(this, { context, remote, all: [], notes: [], count: 0 });
     Object.assign(this, { downloading: 0, newDownloads: [] });
-    context.pages().forEach((page) => this.add(page));
+    // Chromium's first page is left alone, since it drops session cookies with its last window.
     context.on("page", (page) => this.add(page));
   }
 
