@@ -72,7 +72,9 @@ def bring_in(
 ) -> None:
     """A file with an edit that is not saved is left alone, and stays owed."""
     done: Entries = {}
-    entries = {path: m and Entry(m.id, m.version_id, m.sha256) for path, m in wanted.items()}
+    entries = {
+        path: Entry(m.id, m.version_id, m.sha256) if m else None for path, m in wanted.items()
+    }
     if entries:
         ledger.intend(entries)
     for path, memory in sorted(wanted.items(), key=lambda each: each[1] is not None):
