@@ -5,6 +5,7 @@ import os
 import socket
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+from pathlib import Path
 
 from hostler.sandbox import files
 from hostler.sandbox.base import (
@@ -18,7 +19,7 @@ from hostler.sandbox.base import (
     SandboxUnavailable,
     Tty,
 )
-from hostler.sandbox.local import bwrap, rootfs, trust, uploads, variables
+from hostler.sandbox.local import bwrap, lending, rootfs, trust, uploads, variables
 from hostler.sandbox.local.init import Init, StartFailed
 from hostler.sandbox.local.launcher import Launch, Launcher
 from hostler.sandbox.local.layers import Layer
@@ -56,7 +57,7 @@ class LocalSandbox:
 
     async def start(self, launcher: Launcher) -> None:
         """Wait until it runs, with a shell ready for the first thread that asks."""
-        self._trust = launcher.trust
+        self._trust, self._run = launcher.trust, launcher.run
         try:
             await self._init.ready()
             self._launch.dismiss_bubblewrap(self.procfs.init_pid)
@@ -133,6 +134,12 @@ class LocalSandbox:
 
     async def unshare(self, name: str) -> None:
         await asyncio.to_thread(uploads.unshare, self._launch.pipes, name)
+
+    async def lend(self, name: str, folder: Path) -> str:
+        try:
+            return await asyncio.to_thread(lending.lend, self._run.path / "root", name, folder)
+        except OSError as error:
+            raise SandboxUnavailable(f"The sandbox could not be set up: {error}") from None
 
     async def stop(self) -> None:
         self._init.end()
