@@ -7,7 +7,17 @@ from pathlib import Path
 from hostler.core.errors import HostlerError
 from hostler.settings import load_settings
 
-_NEED_AN_OWNER = ("run", "attach", "changes", "sessions", "agents", "models", "keys", "apply")
+_NEED_AN_OWNER = (
+    "run",
+    "attach",
+    "changes",
+    "sessions",
+    "agents",
+    "models",
+    "keys",
+    "apply",
+    "notes",
+)
 
 
 def serve_flags(words: list[str]) -> dict[str, str] | None:

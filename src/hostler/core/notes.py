@@ -171,7 +171,7 @@ class Graph:
 
 
 def _key(path: str) -> str:
-    return fold(path).replace("\xa0", " ").removesuffix(".md")
+    return fold(path).removesuffix(".md")
 
 
 def _name(path: str) -> str:

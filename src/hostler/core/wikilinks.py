@@ -53,10 +53,11 @@ class Parsed(Struct, frozen=True, gc=False):
 
 
 def fold(name: str) -> str:
-    """The same for any letter case and Unicode normal form."""
+    """The same for any letter case and Unicode normal form, and for a no-break space."""
     if name.isascii():
         return name.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+    folded = unicodedata.normalize("NFD", name).casefold().replace("\xa0", " ")
+    return unicodedata.normalize("NFC", folded)
 
 
 def anchor_key(anchor: str) -> str:
