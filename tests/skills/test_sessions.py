@@ -1,5 +1,6 @@
 from tests.skills.making import fill, skill_md, warnings
-from tests.support.chat import custom_tool
+from tests.support.chat import Chat, custom_tool
+from tests.support.git import GitHost
 from tests.support.model import Call, Reply, bash, results_in, system_in, tools_in, user_texts_in
 
 DONE = Reply("Done.")
@@ -143,6 +144,33 @@ async def test_a_faulty_header_is_loaded_or_named_and_the_rest_load(http, chat):
         "The skill /workspace/.claude/skills/broken/SKILL.md is not loaded. "
         "Its header has no closing `---` line."
     ]
+
+
+async def test_a_repositorys_skills_are_in_the_first_request(own_server, model, tmp_path):
+    host = await GitHost(tmp_path / "git").start()
+    url = await host.create("shop", {".claude/skills/deploy/SKILL.md": skill_md("deploy")})
+    async with (await own_server(**host.variables)).anthropic() as client:
+        chat = await Chat.create(client, model)
+        session = await client.beta.sessions.create(
+            agent=chat.session.agent.id,
+            environment_id=chat.session.environment_id,
+            resources=[{"type": "github_repository", "url": url}],
+        )
+        chat = await Chat(client, model, session).watch()
+        request = await say(chat, "Go")
+        await chat.close()
+    await host.stop()
+
+    assert "(/workspace/shop/.claude/skills/deploy/SKILL.md)" in system_in(request)
+
+
+async def test_a_file_that_took_a_skills_place_is_kept_too(new_chat, upload):
+    name, skill = await upload()
+    chat = await new_chat(skills=[skill])
+    await say(chat, "One", bash(f"rm -r skills/{name}; echo mine >skills/{name}"), DONE)
+    request = await say(chat, "Two", bash(f"cat skills/{name}; ls ~/.skills/{name}"), DONE)
+
+    assert results_in(request)[-1].split() == ["mine", "SKILL.md"]
 
 
 async def test_triggers_are_whole_words_of_any_message(http, chat):

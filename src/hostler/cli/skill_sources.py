@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hostler.cli.text import note
 from hostler.core.errors import Invalid, TooLarge
-from hostler.core.skill_files import JUNK, File, Files, Package, package_among, zipped
+from hostler.core.skill_files import JUNK, MAX_FILES, File, Files, Package, package_among, zipped
 from hostler.core.skill_text import SKILL_FILE, is_skill_file
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
@@ -86,7 +86,9 @@ def _of_folder(top: Path, path: str, faults: list[str]) -> Iterator[tuple[bytes,
 
 def _files(top: Path, skill: Path) -> Files:
     files = Files()
-    for folder, folders, names in os.walk(skill, followlinks=True):
+    for count, (folder, folders, names) in enumerate(os.walk(skill, followlinks=True)):
+        if count > MAX_FILES:
+            raise TooLarge(f"It has over {MAX_FILES:,} folders.")
         real = Path(folder).resolve()
         above = {each.resolve() for each in Path(folder, "-").parents}
         folders[:] = [
@@ -102,7 +104,9 @@ def _files(top: Path, skill: Path) -> Files:
 
 def _leads_into(top: Path, path: Path) -> bool:
     """A stranger's repository could otherwise have this machine's files uploaded."""
-    if not (inside := Path(os.path.realpath(path)).is_relative_to(top)):
+    real = Path(os.path.realpath(path))
+    # A clone's .git may hold the token that was in its URL.
+    if not (inside := real.is_relative_to(top) and ".git" not in real.relative_to(top).parts[:-1]):
         note(f"Left out {path.name}, which is a link to outside {top.name}.")
     return inside
 

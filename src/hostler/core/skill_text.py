@@ -53,7 +53,7 @@ def read_skill(data: bytes, default_name: str) -> SkillText:
             raise Invalid("Its header has no closing `---` line.")
         fields = _fields(text[opening.end() : closing.start()])
         text = text[closing.end() :].strip()
-    elif _ASTRAY.search(text[:1000].partition("```")[0]):
+    elif _ASTRAY.search(text[:1000].removeprefix("```").partition("```")[0]):
         raise Invalid("Its header must open the file, between two `---` lines.")
     name = slug(_text(fields, "name") or default_name)
     if not 0 < len(name) <= MAX_NAME or len(name.encode()) > 200:
@@ -77,8 +77,8 @@ def _decoded(data: bytes) -> str:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     with contextlib.suppress(UnicodeDecodeError):
         if "\0" not in (text := data.decode("utf-16" if wide else "utf-8")):
-            return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff")).strip()
-    raise Invalid("It is not UTF-8 text. Save it as UTF-8.")
+            return re.sub(r"\r\r\n|\r\n?", "\n", text.lstrip("\ufeff")).strip()
+    raise Invalid("It is not UTF-8, or has a NUL character. Save it as UTF-8 text.")
 
 
 def _fields(header: str) -> dict[str, Any]:

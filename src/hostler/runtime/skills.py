@@ -112,7 +112,7 @@ def version_of(tx: Tx, skill: Skill, wanted: str) -> SkillVersion:
         is_time = int(wanted) > skill.versions_made
         found = skills.version_by(tx, skill.id, "created_at" if is_time else "number", int(wanted))
     else:
-        found = skills.version_by(tx, skill.id, "id", wanted)
+        found = skills.version_by(tx, skill.id, "id", wanted) if wanted.isprintable() else None
     if found is None:
         raise NotFound(f"The skill {skill.name} has no version {wanted[:100]!r}.")
     return found

@@ -77,7 +77,7 @@ class Skills(Kit):
         self._placed_in, self._stale = None, True
         if self.thread.session.agent.spec.skills or self._installed:
             self._installed, self._missing = await self.thread.journal.read(self._resolve)
-            self._root = None  # a new name may be taken
+            self._root = self._root and ""  # look again, since a new name may be taken
             if self._place not in (checkpoints := self.context.checkpoints).furnishers:
                 checkpoints.furnishers += (self._place,)
         await self._refresh()
