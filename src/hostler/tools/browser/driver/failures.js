@@ -20,8 +20,8 @@ async function explain(error, { action, url }, tabs) {
   if (error instanceof Refusal) return error.message;
   const [first, ...log] = stripVTControlCharacters(error.message).split("\n");
   const reason = first.replace(/^\w+\.\w+: (Error: )?/, "");
-  if (/ERR_TUNNEL_CONNECTION_FAILED/.test(reason) && !tabs.remote) {
-    return `${reason}\n${await askGateway(url).catch(() => "")}`;
+  if (/ERR_TUNNEL_CONNECTION_FAILED|ERR_HTTP_RESPONSE_CODE/.test(reason) && !tabs.remote) {
+    return `${reason}\n${await askGateway(url).catch(() => "")}`.trim();
   }
   if (/crashed|has been closed/.test(reason)) return "The tab closed or crashed. Navigate again.";
   if (error.name !== "TimeoutError") return reason;
@@ -32,17 +32,17 @@ async function explain(error, { action, url }, tabs) {
   return `The ${action} timed out${why}. See what is in the way, or try another element.`;
 }
 
-// Chromium drops the gateway's reason for refusing a tunnel.
+// Chromium drops the gateway's reason for refusing a tunnel or a loopback port.
 async function askGateway(url) {
-  const { hostname, port } = new URL(url);
+  const { hostname, port, protocol } = new URL(url);
   const proxy = new URL(process.env.https_proxy);
   const socket = net.connect({ host: proxy.hostname, port: proxy.port });
   socket.setTimeout(3000, () => socket.destroy());
-  const host = `${hostname}:${port || 443}`;
+  const host = `${hostname}:${port || (protocol === "http:" ? 80 : 443)}`;
   socket.write(`CONNECT ${host} HTTP/1.1\r\nHost: ${host}\r\n\r\n`);
   let answer = "";
   for await (const chunk of socket) {
-    if (/^\S+ 200/.test((answer += chunk))) return "It led to a host that cannot be reached.";
+    if (/^\S+ 200/.test((answer += chunk))) return "";
     if (/\r\n\r\n./.test(answer)) break;
   }
   return answer.split("\r\n\r\n")[1] ?? "";
