@@ -1,11 +1,13 @@
 import json
 
 import anthropic
+import msgspec
 import pytest
 
+from hostler.api.anthropic.agent_config import render_config
 from hostler.cli.importing.openmanus import translate
 from hostler.core.errors import Misconfigured
-from hostler.core.specs import AgentSpec, ModelChoice, Toolset
+from hostler.core.specs import AgentSpec, ModelChoice, SessionAgent, Toolset
 from hostler.runtime.toolbox import Toolbox
 from hostler.settings import load_settings
 from tests.support.chat import TOOLSET, custom_tool
@@ -59,12 +61,11 @@ async def test_a_custom_tool_keeps_its_name(new_chat):
     assert (list(tools["web_search"]["properties"]), "web_fetch" in tools) == (["q"], True)
 
 
-async def test_an_older_toolset_gains_nothing_and_says_so(client, http):
-    agent = {"model": {"id": "mock"}, "tools": [{"type": "builtin"}]}
-    created = (await http.post("/v1/oma/sessions", json={"agent": agent})).json()
-    configs = (await client.beta.sessions.retrieve(created["id"])).agent.tools[0].configs
+def test_an_older_toolset_gains_nothing_and_says_so():
+    stored = msgspec.convert({"model": {"id": "m"}, "tools": [{"type": "builtin"}]}, AgentSpec)
+    configs = render_config(SessionAgent("a", 1, stored))["tools"][0]["configs"]
 
-    assert {one.name: one.enabled for one in configs} == {"web_fetch": False, "web_search": False}
+    assert {c["name"]: c["enabled"] for c in configs} == {"web_fetch": False, "web_search": False}
     for web, names in ((False, []), (True, ["web_fetch", "web_search"])):
         box = Toolbox(AgentSpec(model=ModelChoice("m"), tools=[Toolset(web=web)]), False)
         assert (list(box.server_tools), box.needs_sandbox) == (names, False)

@@ -49,12 +49,15 @@ def _main_part(tree: HtmlElement, may_be_article: bool) -> str:
     main = mains[0] if len(mains) == 1 else inner
     if _words(text := markdown(main)) < 30:
         return markdown(tree)
-    article = _article(tree) if may_be_article else ""
-    keeps_structure = all(article.count(mark) >= text.count(mark) for mark in ("```", "\n|"))
-    keeps_links = article.count("](") * 4 >= text.count("](") or main is inner
+    # It changes the white space of code, and shifts the cells beside one that spans rows.
+    if not may_be_article or main.xpath(".//pre | .//*[@rowspan > 1]"):
+        return text
+    article = _article(tree)
+    keeps_tables = article.count("\n|") >= text.count("\n|")
+    keeps_links = article.count("](") * 2 >= text.count("](")
     links = sum(_words(link.text_content()) for link in main.iter("a"))
     is_prose = links * 2 < _words(text) and _words(article) >= max(_words(text) * 0.6, 100)
-    return article if is_prose and keeps_structure and keeps_links else text
+    return article if is_prose and keeps_tables and keeps_links else text
 
 
 def _article(tree: HtmlElement) -> str:

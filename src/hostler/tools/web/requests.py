@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
 
-from hostler import __version__
 from hostler.core.traffic import Passage
 from hostler.net.client import guarded_client
 from hostler.net.dial import reason
@@ -18,7 +18,7 @@ from hostler.tools.base import ToolContext, ToolError
 MOST_BYTES = 20 * 2**20
 REDIRECTS = (301, 302, 303, 307, 308)
 
-_USER_AGENT = f"Mozilla/5.0 (compatible; Hostler/{__version__})"
+_USER_AGENT = f"Mozilla/5.0 (compatible; Hostler/{version('hostler')})"
 
 
 class Answer(NamedTuple):
