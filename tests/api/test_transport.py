@@ -21,19 +21,21 @@ OPERATIONS = [
     for method, operation in methods.items()
     if method != WEBSOCKET  # which tests/controls opens with each kind of key
 ]
+# With what a stranger gets. A callback needs a state, which works once.
+PUBLIC = {"/health": 200, "/v1/oma/oauth/callback": 400}
 
 
 async def new_key(http, role):
     return (await http.post("/v1/oma/api_keys", json={"name": role, "role": role})).json()
 
 
-async def test_only_health_is_public(server):
-    assert [path for _, path, needs in OPERATIONS if needs is Permission.PUBLIC] == ["/health"]
+async def test_only_health_and_the_oauth_callback_are_public(server):
+    assert [path for _, path, needs in OPERATIONS if needs is Permission.PUBLIC] == list(PUBLIC)
     for key in (None, "wrong"):
         async with server.http(key) as stranger:
             for method, path, _ in [*OPERATIONS, ("GET", "/nowhere", None)]:
                 response = await stranger.request(method, path)
-                assert response.status_code == (200 if path == "/health" else 401), path
+                assert response.status_code == PUBLIC.get(path, 401), path
 
 
 async def test_a_viewer_changes_nothing_and_a_member_manages_no_keys(server, http):

@@ -1,5 +1,159 @@
 """hostler mcp"""
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-app = typer.Typer(help="Add, try and sign in to MCP servers.")
+from hostler.cli import lookup, show
+from hostler.cli.client import Client, connect
+from hostler.cli.credential_options import read_secret
+from hostler.cli.mcp_file import McpFile, read_mcp_file
+from hostler.cli.mcp_secrets import VAULTS, store, vault_named
+from hostler.cli.options import DataDirOption, JsonOption, SecretHostOption, ServerOption
+from hostler.cli.text import Json, clean, note, one_line
+from hostler.core.errors import Invalid
+
+app = typer.Typer(help="Add, try and sign in to MCP servers.", no_args_is_help=True)
+
+_TOOL_COLUMNS: show.Columns = {
+    "SERVER": lambda row: row["server"],
+    "TOOL": lambda row: row["name"],
+    "DESCRIPTION": lambda row: one_line(row["description"])[:200],
+}
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(help="JSON with `mcpServers` or `servers`.")],
+    agent: Annotated[str, typer.Option(help="The saved agent that gets them.")],
+    vault: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For the secrets. Default: AGENT-mcp.")
+    ] = None,
+    secret_host: SecretHostOption = None,
+    allow: Annotated[bool, typer.Option("--allow", help="Do not ask before calls.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Add a file's servers to an agent, in place of any with their names."""
+    found = _read(file, secret_host or ())
+    client = connect(data_dir, server)
+    saved = lookup.find_agent(client, agent)
+    vault = (vault or f"{saved['name']}-mcp") if found.auths else None
+    servers = [one for one in saved["mcp_servers"] if one["name"] not in found.rules]
+    tools = [one for one in saved["tools"] if one.get("mcp_server_name") not in found.rules]
+    if not dry_run:
+        if vault:
+            store(client, vault, found.auths)
+        changes = {
+            "mcp_servers": servers + found.servers,
+            "tools": tools + found.toolsets("allow" if allow else "ask"),
+            "version": saved["version"],
+        }
+        client.post(f"{lookup.AGENTS}/{saved['id']}", changes)
+    secrets = [
+        {key: value for key, value in auth.items() if key not in ("token", "secret_value")}
+        for auth in found.auths
+    ]
+    lines = [f"{'Would add' if dry_run else 'Added'} to {saved['name']}: {', '.join(found.rules)}"]
+    for auth in secrets:
+        hosts = auth.get("networking", {}).get("allowed_hosts", ["any host"])
+        target = auth.get("mcp_server_url") or ", ".join(hosts)
+        lines.append(f"In the vault {vault}: {auth.get('secret_name', 'a token')}, for {target}")
+    if vault and not dry_run:
+        lines.append(f"Next: {client.hints.command(f'run --agent {agent} --vault {vault}')}")
+    report = {"servers": found.servers, "vault": vault, "secrets": secrets, "notes": found.notes}
+    show.as_json(report) if as_json else print(clean("\n".join(lines)))
+
+
+@app.command("try")
+def try_servers(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[URL|FILE]", help="A server, or a file of them.")
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="Try a saved agent's servers.")] = None,
+    vault: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Use its credentials.")
+    ] = None,
+    environment: Annotated[str | None, typer.Option(help="An environment's name or id.")] = None,
+    secret_host: SecretHostOption = None,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Connect as a session would, and list the tools. The exit status is 1 if a server fails."""
+    if bool(target) == bool(agent):
+        raise typer.BadParameter("Give a URL, a file or --agent.")
+    client, spec = connect(data_dir, server), {"model": {"id": "none"}}
+    body: Json = {"agent": lookup.find_agent(client, agent)["id"] if agent else spec}
+    vaults = list(vault or ())
+    if target and "://" in target:
+        McpFile([{"name": "server", "url": target}], {"server": []}).add_to(spec, "ask")
+    elif target:
+        vaults += attach(client, spec, Path(target), secret_host or (), "ask")
+    known = list(client.each(VAULTS)) if vaults else []
+    body["vault_ids"] = [lookup.pick(known, v, "vault", "display_name")["id"] for v in vaults]
+    if environment:
+        saved = lookup.pick(client.each(lookup.ENVIRONMENTS), environment, "environment")
+        body["environment_id"] = saved["id"]
+    path = f"{lookup.SESSIONS}/{client.post(lookup.SESSIONS, body)['id']}"
+    try:
+        tried = client.post(f"{path}/mcp/try")["data"]
+    finally:
+        client.delete(path)
+    if as_json:
+        show.as_json(tried)
+    else:
+        rows = [tool | {"server": one["name"]} for one in tried for tool in one["tools"]]
+        show.table(rows, _TOOL_COLUMNS, False, "No tools.")
+        for one in tried:
+            for problem in filter(None, [one["error"], *one["warnings"]]):
+                note(clean(problem))
+    raise typer.Exit(1 if any(one["error"] for one in tried) else 0)
+
+
+@app.command()
+def login(
+    url: Annotated[str, typer.Argument(help="The MCP server's URL.")],
+    vault: Annotated[str, typer.Option(metavar="NAME", help="Made if it is missing.")] = "mcp",
+    scope: Annotated[str | None, typer.Option(help="Default: what the server asks for.")] = None,
+    client_id: Annotated[str | None, typer.Option(help="Of a client you registered.")] = None,
+    secret_from_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The variable with that client's secret.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For the browser's return.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page too.")] = True,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Sign in with OAuth, and keep the tokens in a vault."""
+    from hostler.cli.mcp_login import sign_in
+
+    if "://" not in url:
+        raise Invalid("Give the server's URL, such as https://mcp.example.com/mcp.")
+    body = {"mcp_server_url": url, "scope": scope, "client_id": client_id}
+    body["client_secret"] = secret_from_env and read_secret(secret_from_env, "")
+    client = connect(data_dir, server)
+    done = sign_in(client, body | {"vault_id": vault_named(client, vault)}, port, browser)
+    show.done(f"Signed in. Sessions with --vault {vault} can use this server.", done, as_json)
+
+
+def attach(client: Client, spec: Json, file: Path, hosts: Sequence[str], policy: str) -> list[str]:
+    """Gives an agent of one session a file's servers. Returns the vault with their secrets."""
+    found = _read(file, hosts)
+    found.add_to(spec, policy)
+    vault = f"MCP servers of {str(file.resolve())[-240:]}"
+    return [store(client, vault, found.auths, alone=True)] if found.auths else []
+
+
+def _read(file: Path, hosts: Sequence[str]) -> McpFile:
+    found = read_mcp_file(file, hosts)
+    for each in dict.fromkeys(found.notes):
+        note(clean(each))
+    if not found.servers:
+        raise Invalid(f"{file} has no server that is enabled.")
+    return found

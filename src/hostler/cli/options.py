@@ -19,6 +19,10 @@ ServerOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+SecretHostOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HOST", help="A host that gets the secrets of MCP commands, or '*'."),
+]
 AllOption = Annotated[bool, typer.Option("--all", "-a", help="Include archived ones.")]
 
 

@@ -23,7 +23,7 @@ _HELLO = {
     "capabilities": {},
     "clientInfo": {"name": "hostler", "version": "1"},
 }
-_STEPS: list[dict[str, Any]] = [
+STEPS: list[dict[str, Any]] = [
     {"id": 1, "method": "initialize", "params": _HELLO},
     {"method": "notifications/initialized"},
     {"id": 2, "method": "tools/list"},
@@ -89,12 +89,12 @@ async def _probe(client: "aiohttp.ClientSession", url: str, token: str) -> Probe
         "accept": "application/json, text/event-stream",
     }
     try:
-        for step in _STEPS:
+        for step in STEPS:
             answer = await post(
                 client, url, headers, msgspec.json.encode({"jsonrpc": "2.0", **step})
             )
             # A server with no tools refuses the list, but only after it has let us in.
-            if not (answer and answer.ok and (step is not _STEPS[0] or '"result"' in answer.body)):
+            if not (answer and answer.ok and (step is not STEPS[0] or '"result"' in answer.body)):
                 return Probe(step["method"], answer)
             if answer.mcp_session:
                 headers["mcp-session-id"] = answer.mcp_session

@@ -1,0 +1,223 @@
+"""Sessions' connections to their MCP servers, which outlast a turn and close when idle."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import cache, partial
+from importlib import import_module
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from hostler.core.mcp import McpServer
+from hostler.core.specs import Session
+from hostler.runtime import mcp_access
+from hostler.sandbox.base import Sandbox, SandboxUnavailable
+from hostler.tools.mcp.failures import McpFailure, McpRefusal
+from hostler.tools.mcp.listing import Listing
+
+if TYPE_CHECKING:
+    from hostler.runtime.services import Runtime
+    from hostler.tools.mcp.connection import Connection, Transport
+
+OpenSandbox = Callable[[], Awaitable[Sandbox]]
+
+URL_START_SECONDS = 15
+STDIO_START_SECONDS = 120  # npx and uvx download a server the first time
+CALL_SECONDS = 600
+IDLE_SECONDS = 600
+
+
+class McpLinks:
+    def __init__(self, runtime: "Runtime") -> None:
+        self.runtime = runtime
+        self.tasks: set[asyncio.Task[None]] = set()
+        self._links: dict[tuple[str, str], Link] = {}
+        self._idle_seconds = min(IDLE_SECONDS, runtime.settings.sandbox_idle_seconds)
+        self._sweeper = asyncio.create_task(self._sweep())
+
+    def get(self, tenant: str, session: Session, server: McpServer) -> "Link":
+        """Each call counts as a use. Do not keep a link, since an idle one is dropped."""
+        link = self._links.get(key := (session.id, server.name))
+        if link is None or link.server != server:
+            if link:
+                link.close()
+            link = self._links[key] = Link(self, tenant, session, server)
+        link.used_at = monotonic()
+        return link
+
+    async def close(self) -> None:
+        self._sweeper.cancel()
+        for link in self._links.values():
+            link.close()
+        if self.tasks:
+            await asyncio.wait(self.tasks, timeout=2)
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(self._idle_seconds / 10)
+            for key, link in list(self._links.items()):
+                if not link.users and monotonic() - link.used_at > self._idle_seconds:
+                    self._links.pop(key).close()
+
+
+class Link:
+    """One session's to one server. It connects again whenever it has to."""
+
+    def __init__(self, links: McpLinks, tenant: str, session: Session, server: McpServer) -> None:
+        self.server = server
+        self.listing: Listing | None = None
+        self.failure: McpFailure | None = None  # why there is no listing
+        self.turn: str | None = None  # the last that listed its tools
+        self.used_at = monotonic()
+        self.users = 0
+        self._links = links
+        self._tenant = tenant
+        self._session = session
+        self._connection: Connection | None = None
+        self._made_with: object = None
+        self._sse = False
+        self._lock = asyncio.Lock()
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.listing and self._connection and self._connection.stale)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    async def refresh(self, sandbox: OpenSandbox, at_most: float = float("inf")) -> None:
+        """Sets `listing` or `failure`."""
+        try:
+            async with self._in_use(), self._lock:
+                reused = self._connection is not None
+                try:
+                    listing = await self._list(await self._way(sandbox), at_most)
+                except McpFailure as failure:
+                    # It may have gone stale while it was idle, and listing has no effects.
+                    if not reused or failure.is_authentication or self._connection is None:
+                        raise
+                    listing = await self._list(await self._way(sandbox), at_most)
+            self.listing, self.failure = listing, None
+        except (McpFailure, McpRefusal) as error:
+            self.close()
+            self.listing = None
+            self.failure = error if isinstance(error, McpFailure) else McpFailure(str(error))
+
+    async def call(
+        self, tool: str, arguments: dict[str, Any], sandbox: OpenSandbox
+    ) -> dict[str, Any]:
+        """Raises McpFailure, McpRefusal or TimeoutError. Only an unsent call is sent again."""
+        async with self._in_use():
+            try:
+                return await self._call(tool, arguments, sandbox)
+            except McpFailure as failure:
+                if not failure.unsent or self._connection is None:
+                    raise
+            return await self._call(tool, arguments, sandbox)
+
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], sandbox: OpenSandbox
+    ) -> dict[str, Any]:
+        try:
+            async with self._lock:
+                way = await self._way(sandbox)
+                if not (self._connection and self._connection.alive):
+                    self.listing = await self._list(way)
+                connection = self._connection
+                assert connection
+        except (McpFailure, McpRefusal) as error:
+            self.close()
+            status = error.status if isinstance(error, McpFailure) else None
+            raise McpFailure(str(error), unsent=True, status=status) from None
+        async with asyncio.timeout(self.server.call_seconds or CALL_SECONDS):
+            return await connection.call(tool, arguments)
+
+    async def _way(self, open_sandbox: OpenSandbox) -> Callable[[], "Transport"]:
+        """Drops a connection made with a sandbox, variables or grants that no longer hold."""
+        sdk = await _sdk()
+        runtime, session, server = self._links.runtime, self._session, self.server
+        if (url := server.url) is None:
+            try:
+                sandbox = await open_sandbox()
+            except SandboxUnavailable as error:
+                raise McpFailure(f"It runs in the sandbox. {error}") from None
+            argv = mcp_access.command_line(server, sandbox.variables)
+            self._require((sandbox, dict(sandbox.variables)))
+            return lambda: partial(sdk.over_stdio, sandbox, argv)
+        mcp_access.check_network(session, url)
+        environment = session.environment
+        grants = await runtime.networks.grants(
+            self._tenant, environment.id if environment else None
+        )
+        self._require(grants)
+        sign_in = partial(mcp_access.sign_in, runtime.credentials, self._tenant, session, server)
+        return lambda: partial(sdk.over_http, url, grants, sign_in, self._sse)
+
+    def _require(self, made_with: object) -> None:
+        if made_with != self._made_with:
+            self.close()
+        self._made_with = made_with
+
+    async def _list(self, way: Callable[[], "Transport"], at_most: float = float("inf")) -> Listing:
+        usual = URL_START_SECONDS if self.server.url else STDIO_START_SECONDS
+        try:
+            async with asyncio.timeout(seconds := min(self.server.start_seconds or usual, at_most)):
+                connection = self._connection
+                if not (connection and connection.alive):
+                    connection = await self._connect(way)
+                return await connection.list_tools()
+        except TimeoutError:
+            self.close()
+            raise McpFailure(f"It did not list its tools within {seconds:g} s.") from None
+
+    async def _connect(self, way: Callable[[], "Transport"]) -> "Connection":
+        """An address that refuses Streamable HTTP may be for the older SSE transport."""
+        try:
+            return await self._open(way())
+        except McpFailure as failure:
+            if failure.status in (400, 404, 405):
+                self._sse = not self._sse
+                with suppress(McpFailure):
+                    return await self._open(way())
+                self._sse = not self._sse
+            raise
+
+    async def _open(self, transport: "Transport") -> "Connection":
+        self.close()
+        connection: Connection = (await _sdk()).Connection(transport)
+        self._links.tasks.add(connection.task)
+        connection.task.add_done_callback(self._links.tasks.discard)
+        try:
+            await connection.opened()
+        except BaseException:
+            connection.close()
+            raise
+        self._connection = connection
+        return connection
+
+    @asynccontextmanager
+    async def _in_use(self) -> AsyncIterator[None]:
+        self.users += 1
+        try:
+            yield
+        finally:
+            self.users, self.used_at = self.users - 1, monotonic()
+
+
+async def _sdk() -> Any:
+    return _load() if _load.cache_info().currsize else await asyncio.to_thread(_load)
+
+
+@cache
+def _load() -> Any:
+    """It takes half a second."""
+    return import_module("hostler.tools.mcp.connection")
+
+
+def advice(server: McpServer, failure: McpFailure) -> str:
+    if not failure.is_authentication:
+        return f"The MCP server {server.name} failed. {failure}"
+    hint = " Give the session a vault with a valid credential for it." if server.url else ""
+    return f"The MCP server {server.name} could not be signed in to. {failure}{hint}"
