@@ -1,6 +1,7 @@
 """hostler agents"""
 
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -10,6 +11,7 @@ from hostler.cli.lookup import AGENTS, find_agent
 from hostler.cli.options import AllOption, DataDirOption, JsonOption, ServerOption
 from hostler.cli.text import ago, short_id
 from hostler.core.errors import Conflict, Invalid
+from hostler.core.presets import MADE_FROM
 
 app = show.group("List, create and archive saved agents. To change one, use `hostler apply`.")
 AgentArgument = Annotated[str, typer.Argument(help="A name, an id, or an id's start.")]
@@ -35,7 +37,20 @@ def list_all(
     client = connect(data_dir, server)
     rows = list(client.each(AGENTS, include_archived=archived))
     empty = f"No saved agents. Make one: {client.hints.command('agents create NAME')}"
+    empty += f"\nOr see the ready-made ones: {client.hints.command('agents presets')}"
     show.table(rows, _COLUMNS, as_json, empty)
+
+
+@app.command()
+def presets(
+    as_json: JsonOption = False, data_dir: DataDirOption = None, server: ServerOption = None
+) -> None:
+    """List the ready-made agents, for `run --agent` and `create --from`."""
+    columns: show.Columns = {
+        "NAME": lambda row: row["name"],
+        "DESCRIPTION": lambda row: row["description"],
+    }
+    show.table(list(connect(data_dir, server).each(lookup.PRESETS)), columns, as_json, "")
 
 
 @app.command("show")
@@ -56,6 +71,9 @@ def create(
     model: Annotated[
         str | None, typer.Option("--model", "-m", help="Default: the first in `hostler models`.")
     ] = None,
+    preset: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="Copy this ready-made agent.")
+    ] = None,
     system: Annotated[str | None, typer.Option(help="Its system prompt.")] = None,
     description: str | None = None,
     ask: Annotated[bool, typer.Option("--ask", help="Ask before each tool call.")] = False,
@@ -73,7 +91,12 @@ def create(
     policy = {"permission_policy": {"type": "always_ask" if ask else "always_allow"}}
     fields = {"name": name, "model": model, "system": system, "description": description}
     tools = [{"type": "agent_toolset_20260401", "default_config": policy}]
-    agent = client.post(AGENTS, fields | {"tools": tools})
+    body = {key: value for key, value in fields.items() if value is not None} | {"tools": tools}
+    if preset:
+        ready = client.get(f"{lookup.PRESETS}/{quote(preset, safe='')}")
+        copied = {key: ready[key] for key in ("system", "description")}
+        body = copied | {"metadata": {MADE_FROM: preset}, "_oma": {"tools": ready["tools"]}} | body
+    agent = client.post(AGENTS, body)
     show.done(f"Created {name} ({agent['id']})", agent, as_json)
 
 

@@ -12,6 +12,7 @@ from hostler.core.errors import Invalid, NotFound
 SESSIONS = "/v1/oma/sessions"
 AGENTS = "/v1/agents"
 ENVIRONMENTS = "/v1/environments"
+PRESETS = "/v1/oma/presets"
 CARDS = "/v1/oma/model_cards"
 DISCOVER = f"{CARDS}/discover"
 KEYS = "/v1/oma/api_keys"

@@ -1,5 +1,6 @@
 """hostler import"""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -98,7 +99,7 @@ def _lines(client: Client, report: Json, dry_run: bool) -> list[str]:
         lines.append(f"{default} is the default model: `run` uses it unless given --model.")
     if report["settings"]:
         lines += ["", "These hold for the whole server. To use them, add them to hostler.toml:"]
-        lines += [f"  {name} = {value}" for name, value in report["settings"].items()]
+        lines += [f"  {name} = {json.dumps(value)}" for name, value in report["settings"].items()]
     by_reason: dict[str, list[str]] = {}
     for key, reason in report["left"].items():
         by_reason.setdefault(reason, []).append(key)

@@ -9,6 +9,7 @@ from pathlib import Path
 from hostler.cli.importing.openmanus_browser import browser_from
 from hostler.cli.importing.openmanus_llm import Card, Llm, card_from
 from hostler.cli.importing.openmanus_memory import recall_from
+from hostler.cli.importing.openmanus_search import search_settings
 from hostler.cli.text import Json
 from hostler.core.errors import Invalid
 
@@ -33,10 +34,9 @@ _REASONS = {
     "sandbox.timeout": "each call sets its own, and longer work runs as a job",
     "sandbox.network_enabled": "public hosts are open unless an environment's `networking` is set",
     "sandbox.docker_socket_enabled": "a sandbox never gets the host's Docker socket",
-    "search": "Hostler has no web search tool",
     "daytona": "Hostler has no Daytona sandbox",
     "mcp": "Hostler has no MCP client or server",
-    "runflow": "there is no separate analysis agent; this one has the python tool",
+    "runflow": "for data analysis, use `hostler run --agent analyst`",
     "rl": "put the policy's text in the agent's system prompt",
     "deepspec": "it does not affect how an agent runs",
 }
@@ -55,7 +55,7 @@ class Translation:
 
     cards: dict[str, Card] = field(default_factory=dict)
     agent: Json | None = None
-    settings: dict[str, int] = field(default_factory=dict)
+    settings: Json = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
     complete: bool = True  # whether every model could be carried
 
@@ -85,6 +85,7 @@ def translate(path: Path, name: str) -> Translation:
         result.agent["_oma"]["recall"] = recall
     if (browser := browser_from(values, result.left)) and result.agent:
         result.agent["_oma"]["browser"] = browser
+    result.settings |= search_settings(values, result.left)
     if (size := values.pop("sandbox.memory_limit", None)) is not None:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]?)i?b?", str(size).strip().lower())
         if megabytes := match and round(float(match[1]) * _MEGABYTES[match[2]]):

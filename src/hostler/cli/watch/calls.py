@@ -12,7 +12,7 @@ from hostler.cli.watch.follower import text_of
 
 PATCH_LINES = 12
 # The argument that says most about a call. Any other tool shows them all.
-_SUBJECTS = ("command", "pattern", "file_path", "code", "job_id", "question", "query")
+_SUBJECTS = ("command", "pattern", "file_path", "code", "job_id", "question", "query", "url")
 _HAVE_RECORDS = ("plan", "terminate", "start_job")  # which say more than their results do
 _PATCHED_FILE = re.compile(
     r"^(?:\*\*\* \w+ File: |--- (?:a/)?(?=.*\n\+\+\+ /dev/null)|\+\+\+ (?!/dev/null)(?:b/)?)(.+)",

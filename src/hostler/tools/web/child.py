@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import sys
+from contextlib import suppress
 
 import msgspec
 
@@ -14,8 +15,8 @@ from hostler.tools.web.children import MOST_MEGABYTES, Asking, Hit, Reading, Res
 def main() -> None:
     signal.alarm(int(sys.argv[1]) + 1)  # in case the server is gone
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if not 0 < resource.getrlimit(resource.RLIMIT_DATA)[1] < (most := MOST_MEGABYTES * 2**20):
-        resource.setrlimit(resource.RLIMIT_DATA, (most, most))
+    with suppress(ValueError):  # the server's own limit is lower
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEGABYTES * 2**20,) * 2)
     output, sys.stdout = sys.stdout.buffer, sys.stderr  # a library may print
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Reading | Asking)
     try:
