@@ -170,3 +170,11 @@ async def test_the_local_model(own_server, new_store):
     server = await own_server(HOSTLER_EMBEDDING_MODEL="local", HOSTLER_EMBEDDING_WAIT_SECONDS="60")
     store = await new_store(server, FACTS | {"/empty.md": ""})
     assert (await store.paths("When is my medical appointment?"))[0] == "/doctor.md"
+
+
+async def test_a_viewer_searches_but_sends_the_store_nowhere(server, http, new_store):
+    store = await new_store(server, FACTS)
+    made = await http.post("/v1/oma/api_keys", json={"name": "reader", "role": "viewer"})
+    store.http.headers["x-api-key"] = made.json()["key"]
+    assert await store.paths("car") == ["/car.md"]
+    assert (await store.ask("car", embedding_model="mock-chat")).status_code == 403
