@@ -61,6 +61,9 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME", help="Give the agent this skill. A path or URL is installed."),
     ] = None,
+    recall: Annotated[
+        bool, typer.Option("--recall", help="Save and recall what is learnt, across runs.")
+    ] = False,
     ask: own_agent.AskOption = False,
     allow: own_agent.AllowOption = None,
     check: own_agent.CheckOption = None,
@@ -83,9 +86,10 @@ def run(
     """Give an agent a task, or talk with one."""
     going_on = resume or session is not None
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
+    limits |= {"recall": {"at_start": True}} if recall else {}
     if going_on and any((agent, environment, vault, file, repo, memory, skill, ask, limits)):
         raise typer.BadParameter(
-            "A session keeps its agent, environment, inputs, checks and limits."
+            "A session keeps its agent, environment, inputs, recall, checks and limits."
         )
     if workspace and repo:
         raise typer.BadParameter("Give --workspace or --repo, not both.")
@@ -93,7 +97,7 @@ def run(
         raise typer.BadParameter("--apply needs --workspace, and cannot go with --detach.")
     place = workspace and existing(workspace)
     if agent and (ask or limits):
-        raise typer.BadParameter("A saved agent has its own approvals, checks and limits.")
+        raise typer.BadParameter("A saved agent has its own approvals, recall, checks and limits.")
     words = " ".join(word for word in task or () if word != "-").strip()
     words = words.encode(errors="surrogateescape").decode(errors="replace")  # as piped text is
     piped = piped_text(wait="-" in (task or ()) or not (words or going_on))
