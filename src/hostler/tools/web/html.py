@@ -36,6 +36,8 @@ def convert(source: str, url: str, *, full: bool) -> tuple[str, str | None]:
         for each in tree.iter(element):
             if target := _absolute(base, each.attrib.pop(name, "#")):
                 each.set(name, target)
+    for anchor in tree.xpath("//a[not(@href)]"):
+        anchor.tag = "span"
     text = markdown(tree) if full else _main_part(tree, len(source) <= _LARGEST_ARTICLE)
     heading = f"Title: {title}\n\n" if title else ""
     return heading + (text or _NO_TEXT), refresh
@@ -50,7 +52,7 @@ def _main_part(tree: HtmlElement, may_be_article: bool) -> str:
     if _words(text := markdown(main)) < 30:
         return markdown(tree)
     # It changes the white space of code, and shifts the cells beside one that spans rows.
-    if not may_be_article or main.xpath(".//pre | .//*[@rowspan > 1]"):
+    if not may_be_article or main.xpath(".//pre | .//code[*] | .//*[@rowspan > 1]"):
         return text
     article = _article(tree)
     keeps_tables = article.count("\n|") >= text.count("\n|")
