@@ -5,8 +5,8 @@ from contextlib import suppress
 from copy import deepcopy
 from urllib.parse import urljoin
 
-from lxml import html
-from lxml.html import HtmlElement
+from lxml import html  # type: ignore[import-untyped]
+from lxml.html import HtmlElement  # type: ignore[import-untyped]
 
 from hostler.tools.web.markdown import markdown
 

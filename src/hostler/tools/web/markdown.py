@@ -2,7 +2,7 @@
 
 import re
 
-from lxml.html import HtmlElement
+from lxml.html import HtmlElement  # type: ignore[import-untyped]
 
 _DEEPEST = 150  # below that, only the text is kept
 _BLOCKS = {
