@@ -42,7 +42,9 @@ async def test_the_manuals_commands(web_server, model, site):
 
     mine = await web_server.client.beta.environments.create(name="preset-analyst")
     (cli.folder / "sales.csv").write_text("region,sales\n")
-    result = await cli.json(*analyse[:-1], model.play(Reply("North.")).prompt)
+    script = model.play(Reply("North."))
+    result = await cli.json(*analyse[:-1], "--browser", script.prompt)
+    assert "browser_navigate" in tools_in(script.requests[0])
     session = await web_server.client.beta.sessions.retrieve(result["session_id"])
     assert session.environment_id == mine.id
 

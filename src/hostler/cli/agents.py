@@ -9,7 +9,7 @@ from hostler.cli import lookup, show
 from hostler.cli.client import connect
 from hostler.cli.lookup import AGENTS, find_agent
 from hostler.cli.options import AllOption, DataDirOption, JsonOption, ServerOption
-from hostler.cli.text import ago, short_id
+from hostler.cli.text import Json, ago, short_id
 from hostler.core.errors import Conflict, Invalid
 from hostler.core.presets import MADE_FROM
 
@@ -91,7 +91,9 @@ def create(
     policy = {"permission_policy": {"type": "always_ask" if ask else "always_allow"}}
     fields = {"name": name, "model": model, "system": system, "description": description}
     tools = [{"type": "agent_toolset_20260401", "default_config": policy}]
-    body = {key: value for key, value in fields.items() if value is not None} | {"tools": tools}
+    body: Json = {key: value for key, value in fields.items() if value is not None} | {
+        "tools": tools
+    }
     if preset:
         ready = client.get(f"{lookup.PRESETS}/{quote(preset, safe='')}")
         copied = {key: ready[key] for key in ("system", "description")}

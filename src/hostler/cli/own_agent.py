@@ -1,22 +1,22 @@
-"""The agent that `hostler run` brings along, and the flags that shape it."""
+"""The ready-made agents as `hostler run` uses them, and the flags that shape them."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
+import msgspec
 import typer
 
+from hostler.cli import lookup
+from hostler.cli.client import Client
 from hostler.cli.text import Json
+from hostler.core.errors import NotFound
+from hostler.core.presets import GENERAL, MADE_FROM, PRESETS, Preset
 
-SYSTEM_PROMPT = (
-    "You are a capable agent with a Linux sandbox of your own. Work in /workspace. Do the task "
-    "with your tools, check the result, then answer briefly. Your last message is the answer: "
-    "it is shown in a terminal or read by a script. Before you answer, wait for the background "
-    "jobs that you need, and stop the others unless the user wants them left running."
-)
-EXTRA_TOOLS = ("plan", "apply_patch", "python", "jobs")
 _READ_ONLY = ("read", "glob", "grep")
 
-AskOption = Annotated[bool, typer.Option("--ask", help="Ask before commands and edits.")]
+AskOption = Annotated[bool, typer.Option("--ask", help="Ask before commands, edits and the web.")]
+BrowserOption = Annotated[
+    bool | None, typer.Option("--browser/--no-browser", help="Add a browser, or take it away.")
+]
 AllowOption = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="Ask, but not for this command, such as 'git diff *'."),
@@ -58,12 +58,39 @@ def limits(
 
 
 def own_agent(
-    model: str, *, ask: bool, tools: Sequence[str] = (), settings: Json | None = None
+    model: str,
+    preset: Preset = GENERAL,
+    *,
+    ask: bool,
+    attended: bool = False,
+    browser: bool | None = None,
+    settings: Json | None = None,
 ) -> Json:
-    rules = [{"name": name} for name in _READ_ONLY if ask]
-    return {
-        "model": {"id": model},
-        "system": SYSTEM_PROMPT,
-        "tools": [{"type": "builtin", "policy": "ask" if ask else "allow", "rules": rules}],
-        "extensions": {"tools": tools} | (settings or {}),
-    }
+    agent: Json = msgspec.to_builtins(preset.spec(model))
+    if ask:
+        agent["tools"][0] |= {"policy": "ask", "rules": [{"name": name} for name in _READ_ONLY]}
+    wanted = dict.fromkeys(preset.tools, True) | {"ask_human": attended}
+    wanted |= {} if browser is None else {"browser": browser}
+    tools = [name for name, on in wanted.items() if on]
+    return agent | {"extensions": agent["extensions"] | {"tools": tools} | (settings or {})}
+
+
+def find(client: Client, wanted: str | None) -> Preset | Json:
+    """A saved agent, or else a ready-made one."""
+    if not wanted:
+        return GENERAL
+    try:
+        return lookup.find_agent(client, wanted)
+    except NotFound:
+        if wanted in PRESETS:
+            return PRESETS[wanted]
+        ready = ", ".join(PRESETS)
+        raise NotFound(f"There is no agent {wanted!r}. The ready-made ones are: {ready}.") from None
+
+
+def environment_of(client: Client, agent: Preset | Json) -> str | None:
+    """The id of the one with the packages that it needs, if it needs any."""
+    preset = agent if isinstance(agent, Preset) else PRESETS.get(agent["metadata"].get(MADE_FROM))
+    if not (preset and preset.pip):
+        return None
+    return str(client.post(f"{lookup.PRESETS}/{preset.name}/environment")["environment_id"])

@@ -38,7 +38,9 @@ def run(
     model: Annotated[
         str | None, typer.Option("--model", "-m", help="Default: the first in `hostler models`.")
     ] = None,
-    agent: Annotated[str | None, typer.Option(help="A saved agent's name or id.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="A saved agent, or general, coder, researcher or analyst.")
+    ] = None,
     environment: Annotated[str | None, typer.Option(help="An environment's name or id.")] = None,
     workspace: Annotated[
         Path | None, typer.Option("--workspace", "-w", metavar="DIR", help="Work on a copy of it.")
@@ -64,6 +66,7 @@ def run(
     recall: Annotated[
         bool, typer.Option("--recall", help="Save and recall what is learnt, across runs.")
     ] = False,
+    browser: own_agent.BrowserOption = None,
     ask: own_agent.AskOption = False,
     allow: own_agent.AllowOption = None,
     check: own_agent.CheckOption = None,
@@ -87,7 +90,8 @@ def run(
     going_on = resume or session is not None
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
     limits |= {"recall": {"at_start": True}} if recall else {}
-    if going_on and any((agent, environment, vault, file, repo, memory, skill, ask, limits)):
+    shaped = ask or limits or browser is not None
+    if going_on and any((agent, environment, vault, file, repo, memory, skill, shaped)):
         raise typer.BadParameter(
             "A session keeps its agent, environment, inputs, recall, checks and limits."
         )
@@ -96,8 +100,6 @@ def run(
     if apply and (detach or not (workspace or going_on)):
         raise typer.BadParameter("--apply needs --workspace, and cannot go with --detach.")
     place = workspace and existing(workspace)
-    if agent and (ask or limits):
-        raise typer.BadParameter("A saved agent has its own approvals, recall, checks and limits.")
     words = " ".join(word for word in task or () if word != "-").strip()
     words = words.encode(errors="surrogateescape").decode(errors="replace")  # as piped text is
     piped = piped_text(wait="-" in (task or ()) or not (words or going_on))
@@ -116,17 +118,29 @@ def run(
             found = client.post(f"{lookup.SESSIONS}/{found['id']}", {"model": model})
     else:
         attended = output.interactive and not detach
-        if agent:
-            saved = lookup.find_agent(client, agent)
-            lookup.require_model(client, model or saved["model"]["id"])
-            body = {"agent": saved["id"], "model": model}
+        chosen = own_agent.find(client, agent)
+        if isinstance(chosen, dict):
+            if shaped:
+                raise typer.BadParameter(
+                    "A saved agent has its own tools, approvals, checks and limits."
+                )
+            lookup.require_model(client, model or chosen["model"]["id"])
+            body = {"agent": chosen["id"], "model": model}
         else:
             if model:
                 lookup.require_model(client, model)
             model = model or _default_model(client, offer_tour=attended)
-            tools = [*own_agent.EXTRA_TOOLS, *(["ask_human"] if attended else [])]
-            spec = own_agent.own_agent(model, ask=ask or bool(allow), tools=tools, settings=limits)
+            spec = own_agent.own_agent(
+                model,
+                chosen,
+                ask=ask or bool(allow),
+                attended=attended,
+                browser=browser,
+                settings=limits,
+            )
             body = {"agent": spec}
+        if not environment:
+            body["environment_id"] = own_agent.environment_of(client, chosen)
         if file or repo:
             body["resources"] = resources_for(client, file or [], repo or [])
         if memory:

@@ -13,6 +13,7 @@ from hostler.cli.own_agent import own_agent
 from hostler.cli.text import note
 from hostler.cli.watch.follower import Follower
 from hostler.cli.watch.visit import Output, visit
+from hostler.core.presets import GENERAL
 
 TASK = "The tests in the stable project fail. Find out why and fix it."
 LABEL = (
@@ -41,7 +42,7 @@ def take_tour(client: Client) -> int:
     name = f"scripted-tour-{os.urandom(2).hex()}"
     card = client.post(lookup.CARDS, {"model_id": name, "provider": "scripted", "script": script})
     try:
-        agent = own_agent(name, ask=False)
+        agent = own_agent(name, GENERAL._replace(tools=()), ask=False)
         if output.interactive:
             agent["tools"][0]["rules"] = [{"name": "edit", "policy": "ask"}]
         session = client.post(lookup.SESSIONS, {"agent": agent, "title": "Scripted tour"})

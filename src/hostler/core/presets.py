@@ -32,7 +32,7 @@ class Preset(NamedTuple):
             system=self.system,
             tools=[Toolset(web=True)],
             metadata={MADE_FROM: self.name},
-            extensions=Extensions(tools=list(self.tools)),
+            extensions=Extensions(tools=self.tools),
         )
 
 
