@@ -165,7 +165,10 @@ async def test_the_commands(tmp_path, model, embeddings):
         )
         report = await cli.json("import", "openmanus", "config.toml")
         assert report["left"] == {} and report["agent"]["recall"] == {
-            "store": "recall", "top_k": 3, "vector_weight": 0.6, "at_start": True,
+            "store": "recall",
+            "top_k": 3,
+            "vector_weight": 0.6,
+            "at_start": True,
             "embedding_model": "openmanus-embeddings",
         }
         script = model.play(Reply("Blue."))
