@@ -45,8 +45,8 @@ async def test_the_manuals_commands(web_server, model, site):
     script = model.play(Reply("North."))
     result = await cli.json(*analyse[:-1], "--browser", script.prompt)
     assert "browser_navigate" in tools_in(script.requests[0])
-    session = await web_server.client.beta.sessions.retrieve(result["session_id"])
-    assert session.environment_id == mine.id
+    path = f"/v1/oma/sessions/{result['session_id']}"
+    assert (await web_server.client.get(path, cast_to=object))["environment"]["id"] == mine.id
 
     saved = await cli.json(*copy)
     assert (saved["name"], saved["system"]) == ("reviewer", PRESETS["coder"].system)
