@@ -34,6 +34,9 @@ PAGES = {
     "widgets": WIDGETS,
     "frame": "<button onclick=\"this.textContent = 'Pressed inside'\">Inner</button>",
     "popup": "<h1>Help page</h1><button onclick=window.close()>Close</button>",
+    "stores": """<body><script>const opening = indexedDB.open("auth");
+opening.onupgradeneeded = () => opening.result.createObjectStore("s").put("kept-token", 1);
+opening.onsuccess = () => document.body.append("Stored")</script>""",
     "long": "".join(f"<p>Row {n} <a href=/{n}>item-{n}.</a></p>" for n in range(600)),
 }
 LURES = """<img src={0}/img><iframe src={0}/frame></iframe><a href={0}/link>Prize</a><script>

@@ -31,7 +31,7 @@ async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
     ticked = await me.act("click", "Gift")
     assert "[checked]" in ticked
     assert "Hello" not in ticked
-    await me.act("upload", "Artwork", values=["art.txt"])
+    assert "Attached" in await me.act("upload", "Artwork", values=["art.txt"])
 
     await me.use("browser_screenshot", path="shot.png")
     data = me.result.content[1].source.data
@@ -120,21 +120,22 @@ async def test_the_ways_of_using_a_page(visit, site, model):
     await asyncio.wait_for(site.abandoned.wait(), 20)
     assert "Sign in" in await me.go(site.url, new_tab=True)
     assert "Row 1" in await me.act("close_tab")
+    assert "From the workspace" in await me.go("/workspace/art.txt")
     assert "needs `ref`" in await me.act("click", fails=True)
     assert "http or https" in await me.go("javascript:go()", fails=True)
 
 
-async def test_an_idle_browser_lets_its_sandbox_stop(own_server, visit):
+async def test_an_idle_browser_saves_indexeddb_and_lets_its_sandbox_stop(own_server, visit, site):
     server = await own_server(HOSTLER_SANDBOX_IDLE_SECONDS="1")
     me = await visit(server=server)
-    await me.use("write", file_path="/tmp/page.html", content="<h1>Local page</h1>")
-    assert "Local page" in await me.go("/tmp/page.html")
+    wait = call("browser_act", action="wait", text="Stored")
+    await me.play(call("browser_navigate", url=f"{site.url}/stores"), wait, Reply("Done."))
 
     async def stopped():
         return not (await me.oma("/processes"))["data"]
 
     await eventually(stopped)
-    assert "page.html" in await me.use("bash", command="cat ~/.browser/logins.json")
+    assert "kept-token" in await me.use("bash", command="cat ~/.browser/logins.json")
 
 
 async def test_a_missing_browser_is_named(visit):

@@ -59,10 +59,6 @@ class Browser(Kit):
                 Offer(tool, policy) for tool in browser_tools(self._open, self._settings)
             ]
 
-    async def end_turn(self) -> None:
-        if self._agent and (running := self._browsers.running.get(self._key)):
-            await running.link.save()
-
     async def _open(self, context: ToolContext) -> Link:
         sandbox, settings = await context.sandbox(), self._settings
         origin = (sandbox, sandbox.variables, settings)

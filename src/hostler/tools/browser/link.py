@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MOST_ANSWER = 32 * 2**20
 MOST_MESSAGE = 80 * 2**20  # a 50 MB upload to a remote browser, in base64
 ANSWER_SECONDS = 150
-SAVE_SECONDS = 10
+SAVE_SECONDS = 30
 _CDP = b"C"
 _START = 'export TMPDIR=/tmp/browser-$1; shift; rm -rf "$TMPDIR"; mkdir "$TMPDIR" && exec "$@"'
 
@@ -47,7 +47,6 @@ class Link:
         self._count = 0
         self._answer: asyncio.Future[Report] | None = None
         self._busy = asyncio.Lock()
-        self._unsaved = False
         self._idle: asyncio.Task[None] | None = None
         self._why = "It was closed."
         self.running = asyncio.create_task(self._run(sandbox, name, settings))
@@ -55,7 +54,6 @@ class Link:
     async def ask(self, request: dict[str, Any]) -> Report:
         if self._idle:
             self._idle.cancel()
-        self._unsaved = True
         try:
             return await self._exchange(request, ANSWER_SECONDS)
         except TimeoutError:
@@ -67,13 +65,6 @@ class Link:
             if not self.running.done():
                 self._idle = asyncio.create_task(self._close_when_idle())
 
-    async def save(self) -> None:
-        """Have it write down its logins. Its cookies are saved already, so this may fail."""
-        if self._unsaved:
-            self._unsaved = False
-            with suppress(ToolError, TimeoutError):
-                await self._exchange({"action": "save"}, SAVE_SECONDS)
-
     async def close(self) -> None:
         if not self.running.cancelling():
             self.running.cancel()
@@ -81,13 +72,15 @@ class Link:
 
     async def _close_when_idle(self) -> None:
         await asyncio.sleep(self._idle_seconds)
-        await self.save()
+        with suppress(ToolError, TimeoutError):  # each call has saved most of it
+            await self._exchange({"action": "save"}, SAVE_SECONDS)
         await self.close()
 
     async def _exchange(self, request: dict[str, Any], seconds: float) -> Report:
         async with self._busy:
             self._count += 1
-            self._answer = answer = asyncio.get_running_loop().create_future()
+            answer: asyncio.Future[Report] = asyncio.get_running_loop().create_future()
+            self._answer = answer
             self._outbox.put_nowait(msgspec.json.encode(request | {"id": self._count}))
             either: list[asyncio.Future[Any]] = [answer, self.running]
             try:

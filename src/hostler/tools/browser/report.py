@@ -119,7 +119,7 @@ def _unfocused(line: str) -> str:
 
 
 def _fitting(lines: Iterable[str], chars: int) -> list[str]:
-    taken = []
+    taken: list[str] = []
     for line in lines:
         if (chars := chars - len(line) - 1) < 0 and taken:
             break

@@ -70,13 +70,15 @@ const ACTIONS = {
     tab.uploading = true;
     try {
       if (await element.evaluate((node) => node.type === "file", null, limits)) {
-        return await element.setInputFiles(files, { ...limits, timeout: LOAD_MS });
+        await element.setInputFiles(files, { ...limits, timeout: LOAD_MS });
+      } else {
+        const opened = page.waitForEvent("filechooser", limits).catch(() => {
+          throw new Refusal("That element asks for no file. Give the ref of one that does.");
+        });
+        const [chooser] = await Promise.all([opened, element.click(limits)]);
+        await chooser.setFiles(files, { ...limits, timeout: LOAD_MS });
       }
-      const opened = page.waitForEvent("filechooser", limits).catch(() => {
-        throw new Refusal("That element asks for no file. Give the ref of one that does.");
-      });
-      const [chooser] = await Promise.all([opened, element.click(limits)]);
-      await chooser.setFiles(files, { ...limits, timeout: LOAD_MS });
+      tabs.notes.push(`Attached ${paths.join(", ")}`);
     } finally {
       tab.uploading = false;
     }

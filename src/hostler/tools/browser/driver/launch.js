@@ -47,6 +47,7 @@ function preferences() {
     // Chromium ignores the system's bundle, which is where the gateway's authority is.
     certificates: { ca_certificates: [...found].map((match) => match[1].replace(/\s/g, "")) },
     plugins: { always_open_pdf_externally: true },
+    alternate_error_pages: { enabled: false }, // they would probe for a captive portal
     autofill: { profile_enabled: false, credit_card_enabled: false },
     credentials_enable_service: false,
     safebrowsing: { enabled: false },

@@ -2,9 +2,15 @@
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
+const { within } = require("./failures");
 
 const FILE = path.join(os.homedir(), ".browser/logins.json");
+const MOST_SITES = 30;
 const MOST_PER_SITE = 256_000;
+const READ_STORAGE = `({
+  origin: location.origin,
+  localStorage: Object.entries(localStorage).map(([name, value]) => ({ name, value })),
+})`;
 
 class Logins {
   constructor(context) {
@@ -26,14 +32,24 @@ class Logins {
     }
   }
 
-  async saveCookies(url) {
-    this.write({ cookies: await this.context.cookies(), url });
+  // Every cookie, and the local storage of `page` if one is given.
+  async save(page) {
+    const site = page && (await within(1000, page.evaluate(READ_STORAGE)).catch(() => null));
+    let { origins, url } = this.state;
+    if (/^https?:/.test(site?.origin)) {
+      const old = origins.find((each) => each.origin === site.origin);
+      const others = origins.filter((each) => each !== old);
+      origins = [...others, ...withoutBulk({ ...old, ...site })].slice(-MOST_SITES);
+    }
+    this.write({ cookies: await this.context.cookies(), origins, url: page?.url() ?? url });
   }
 
-  // Slower, since it visits every site that the browser has been to.
+  // With IndexedDB too. It is slow, since it visits every site that the browser has been to.
   async saveAll() {
     const { cookies, origins } = await this.context.storageState({ indexedDB: true });
-    this.write({ cookies, origins: origins.flatMap(withoutBulk) });
+    const recency = (site) => this.state.origins.findIndex((each) => each.origin === site.origin);
+    const sorted = origins.sort((a, b) => recency(a) - recency(b)).flatMap(withoutBulk);
+    this.write({ cookies, origins: sorted.slice(-MOST_SITES) });
   }
 
   write(changes) {
@@ -46,12 +62,13 @@ class Logins {
   }
 }
 
-// Sites keep caches beside their tokens.
+// Sites keep caches beside their tokens. Returns a list of one site, or none.
 function withoutBulk(site) {
+  if (!site.localStorage.length && !site.indexedDB?.length) return [];
   const size = (value) => JSON.stringify(value).length;
   const localStorage = site.localStorage.filter((item) => size(item) < MOST_PER_SITE / 16);
   const choices = [site, { ...site, indexedDB: [] }, { origin: site.origin, localStorage }];
-  return choices.find((each) => size(each) <= MOST_PER_SITE) ?? [];
+  return choices.filter((each) => size(each) <= MOST_PER_SITE).slice(0, 1);
 }
 
 module.exports = { Logins };

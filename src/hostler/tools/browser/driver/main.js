@@ -7,7 +7,7 @@ const { Logins } = require("./logins");
 const { Tabs } = require("./tabs");
 const { explain, within } = require("./failures");
 
-const SAVE_MS = 5000;
+const SAVE_MS = 20_000;
 
 const options = JSON.parse(process.argv[2]);
 const send = (line) => process.stdout.write(line + "\n");
@@ -15,7 +15,7 @@ const relay = { send: (message) => send("C" + JSON.stringify(message)), close() 
 
 async function start() {
   const context = await launch(options, relay);
-  context.on("close", () => stop("The browser closed or crashed."));
+  context.on("close", () => stop("Chromium closed or crashed."));
   const logins = new Logins(context);
   const tabs = new Tabs(context, options.remote);
   tabs.notes.push(...(await logins.restore()));
@@ -45,7 +45,8 @@ async function answer(request, signal) {
       result.error = [...new Set([result.error ?? reason, reason])].join("\n");
     }
   }
-  await logins.saveCookies(tabs.current?.page.url()).catch((error) => {
+  const page = result.snapshot === undefined ? null : tabs.current?.page;
+  await logins.save(page).catch((error) => {
     tabs.notes.push(`Logins could not be saved: ${error.message}`);
   });
   return { ...result, ...tabs.report() };
