@@ -30,7 +30,7 @@ async def new_key(http, role):
 
 
 async def test_only_health_and_the_oauth_callback_are_public(server):
-    assert [path for _, path, needs in OPERATIONS if needs is Permission.PUBLIC] == list(PUBLIC)
+    assert {path for _, path, needs in OPERATIONS if needs is Permission.PUBLIC} == set(PUBLIC)
     for key in (None, "wrong"):
         async with server.http(key) as stranger:
             for method, path, _ in [*OPERATIONS, ("GET", "/nowhere", None)]:
