@@ -81,16 +81,18 @@ async def measure(runtime: Runtime, url: str, count: int) -> None:
 
     find = partial(runtime.lazy.get(Search).find, FIRST_TENANT, [store])
     for way, how in (("keywords", Ranking()), ("hybrid", Ranking(embedding_model="random"))):
-        times, before = [], psutil.Process().memory_info().rss
+        times, busy, before = [], [], psutil.Process().memory_info().rss
         for _ in range(1 + QUERIES):
-            query, started = text(2, 12), time.perf_counter()
+            query, started, used = text(2, 12), time.perf_counter(), time.process_time()
             found = await find(query, how)
             times.append((time.perf_counter() - started) * 1000)
+            busy.append((time.process_time() - used) * 1000)
             assert (found.mode, found.warnings) == (way, []), found
         grown = (psutil.Process().memory_info().rss - before) / 2**20
         cuts = quantiles(times[1:], n=20)
         print(
-            f"{way:9} median {cuts[9]:.1f} ms, p95 {cuts[18]:.1f} ms; "
+            f"{way:9} median {cuts[9]:.1f} ms, p95 {cuts[18]:.1f} ms "
+            f"({quantiles(busy[1:], n=20)[18]:.1f} ms of CPU); "
             f"first search {times[0] / 1000:.1f} s; {grown:+.0f} MB"
         )
 
