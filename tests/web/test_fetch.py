@@ -36,12 +36,12 @@ async def test_each_kind_of_document(surfer, site):
 async def test_later_pages_need_no_request(surfer, site):
     url = site.serve("/long", "".join(f"line {n}\n" for n in range(60)))
     chat = await surfer(max_content_tokens=100)
-    (first,) = await chat.fetch(url)
+    (first,) = await chat.fetch(site.redirect("/short", url))
     second, third = await chat.texts("web_fetch", {"url": url, "page": 2}, {"url": url, "page": 3})
 
     assert first.endswith("[Page 1 of 2. For more, pass page=2.]")
     assert ("line 59" in first, "line 59" in second) == (False, True)
-    assert (third, len(site.requests)) == ("Error: The last page is 2.", 1)
+    assert (third, len(site.requests)) == ("Error: The last page is 2.", 2)
 
 
 async def test_nothing_steers_it_to_a_private_address(surfer, site, private):

@@ -29,7 +29,11 @@ class Shelf:
         self._kept: dict[Key, tuple[Fetched, asyncio.TimerHandle]] = {}
 
     def get(self, key: Key) -> Fetched | None:
-        return self._kept[key][0] if key in self._kept else None
+        """By any URL that led to it, since the model is shown the last."""
+        for (session_id, _, full), (fetched, _) in reversed(self._kept.items()):
+            if (session_id, full) == key[::2] and key[1] in fetched.hops:
+                return fetched
+        return None
 
     def put(self, key: Key, fetched: Fetched) -> None:
         self.drop(key)

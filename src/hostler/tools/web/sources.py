@@ -1,5 +1,6 @@
 """Whether the conversation has shown a URL, for `url_sources`."""
 
+import asyncio
 import re
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ from hostler.core.content import Content, Document, SearchResult, Text
 from hostler.core.records import ToolCall, ToolResult, UserMessage
 from hostler.core.web import WEB_TOOLS, Source, UrlSources
 from hostler.tools.base import ToolContext
-from hostler.tools.web.rules import LONGEST_URL, parse_url
+from hostler.tools.web.rules import parse_url
 
 
 async def was_shown(context: ToolContext, url: URL, sources: UrlSources) -> bool:
@@ -17,10 +18,10 @@ async def was_shown(context: ToolContext, url: URL, sources: UrlSources) -> bool
     showing: set[str] = set()
     async for record in context.history():
         if isinstance(record, UserMessage):
-            if _admits(sources.user_input, "") and mentions(_text(record.content), url):
+            if _admits(sources.user_input, "") and await _shows(record.content, url):
                 return True
         elif isinstance(record, ToolResult):
-            if not record.is_error and mentions(_text(record.content), url):
+            if not record.is_error and await _shows(record.content, url):
                 showing.add(record.call_id)
         elif isinstance(record, ToolCall) and record.id in showing:
             if record.runner == "client":
@@ -37,7 +38,8 @@ def mentions(text: str, url: URL) -> bool:
     if not re.search(names, text, re.IGNORECASE):
         return False
     # A look-ahead, since one run of characters can hold several links.
-    written = rf"(?<![\w./@-])(?=((https?://)?\[?(?:{names})[^\s<>\"`|]{{0,{LONGEST_URL}}}))"
+    longest = len(str(url)) * 3 + 16  # as written, it may have more escapes
+    written = rf"(?<![\w./@-])(?=((https?://)?\[?(?:{names})[^\s<>\"`|]{{0,{longest}}}))"
     for found in re.finditer(written, text, re.IGNORECASE):
         whole = found[1] if found[2] else f"{url.scheme}://{found[1]}"
         closed = _until_unopened_bracket(whole)
@@ -62,11 +64,11 @@ def _admits(source: Source | None, tool: str) -> bool:
     return (tool in (source.tools or ())) == (source.type == "only")
 
 
-def _text(content: list[Content]) -> str:
+async def _shows(content: list[Content], url: URL) -> bool:
     parts: list[str] = []
     for block in content:
         if isinstance(block, Text | Document):
             parts.append(block.text or "")
         elif isinstance(block, SearchResult):
             parts += [block.source, *block.passages]
-    return "\n".join(parts)
+    return await asyncio.to_thread(mentions, "\n".join(parts), url)
