@@ -7,7 +7,7 @@ import anthropic
 import pytest
 
 from tests.files.talk import errors, fork, shell
-from tests.support.chat import eventually, texts
+from tests.support.chat import INTERRUPT, eventually, texts
 from tests.support.git import GitHost
 from tests.support.model import Reply, bash, user_texts_in
 from tests.support.server import Server
@@ -214,3 +214,24 @@ async def test_a_bad_repository_is_refused_without_quoting_secrets(chat_with, fi
     with pytest.raises(anthropic.BadRequestError, match=cause) as refusal:
         await chat_with(repository("https://example.com/a/b") | fields)
     assert TOKEN.lower() not in str(refusal.value).lower()
+
+
+async def test_an_interrupt_does_not_wait_for_a_clone(host, chat_with, name):
+    chat = await chat_with(repository(await host.create(name, {"file": "cloned"})))
+    host.gate = gate = asyncio.Event()
+    try:
+        await chat.send(chat.mock.play(bash("true"), Reply("Done.")).prompt)
+
+        async def asked():
+            return fetches(host, name)
+
+        await eventually(asked)
+        async with asyncio.timeout(30):
+            assert (await chat.oma("/changes"))["data"] == []
+            await chat.turn(INTERRUPT)
+    finally:
+        host.gate = None
+        gate.set()
+
+    assert await shell(chat, f"cat {name}/file; touch new") == "cloned"
+    assert [change["path"] for change in (await chat.oma("/changes"))["data"]] == ["new"]

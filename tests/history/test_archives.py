@@ -12,8 +12,8 @@ import pytest
 
 from tests.cli.harness import Cli
 from tests.history.support import chat_of, fork, listed, output_of, play, post, remembered, say
-from tests.support.chat import Chat, custom_result, custom_tool
-from tests.support.model import Reply
+from tests.support.chat import TOOLSET, Chat, custom_result, custom_tool
+from tests.support.model import Reply, bash
 from tests.support.scripts import call
 from tests.support.server import clean_environment
 from tests.support.tools import run
@@ -179,3 +179,13 @@ async def test_the_manuals_commands_and_an_archive_that_lacks_a_file(own_server,
     assert [line[-1] for line in out.splitlines() if "end of turn" in line] == ["1", "2"]
     assert "from 1 records" in out
     assert "no turn 9" in (await cli("sessions", "fork", chat.id, "--turn", 9, status=1)).err
+
+
+async def test_a_waiting_turns_files_go_with_it(new_chat, client, http, model):
+    chat = await new_chat(tools=[TOOLSET, custom_tool("lookup")])
+    await say(chat, "echo early >file")
+    _, asked = await play(chat, bash("echo late >file"), call("lookup"), Reply("Done."))
+    moved = await imported(http, client, model, await export(http, chat))
+    await (await moved.watch()).turn(custom_result(*asked[-1].stop_reason.event_ids, "Found."))
+
+    assert await output_of(moved, "cat file") == "late"

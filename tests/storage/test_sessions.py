@@ -1,5 +1,6 @@
 """Checkpoints as a server's users meet them."""
 
+import asyncio
 import os
 import re
 import sys
@@ -9,7 +10,7 @@ import pytest
 
 from hostler.sandbox.local.folders import remove_tree
 from tests.cli.harness import Cli
-from tests.support.chat import Chat, eventually, texts
+from tests.support.chat import INTERRUPT, Chat, eventually, texts
 from tests.support.model import Reply, bash
 from tests.support.server import clean_environment
 from tests.support.tools import ROOT, run
@@ -185,3 +186,30 @@ async def test_on_postgresql(start, postgresql_url):
 
     assert (done["checkpoints"], done["emptied_sessions"]) == (1, 1) and done["freed_bytes"]
     assert (await sh(await chat.watch(), "cat a"))[-1] == "2"
+
+
+async def test_an_upload_after_the_workspace_alone_was_lost(server, http, chat):
+    await sh(chat, "echo a > a")
+    remove_tree(folder_of(server, chat) / "workspace")
+    path = f"/v1/oma/sessions/{chat.id}/files/content?path=b"
+    (await http.post(path, content=b"b\n")).raise_for_status()
+
+    assert (await sh(chat, "cat a b"))[-2:] == ["a", "b"]
+    assert await notices(chat) == ["sandbox_lost"]
+
+
+async def test_an_interrupt_does_not_wait_for_a_build(start, model):
+    _, first = await start()
+    recipe = {"_oma": {"setup_commands": ["sleep 600"]}}
+    environment = await first.client.beta.environments.create(name="slow", extra_body=recipe)
+    session = await first.client.beta.sessions.create(
+        agent=first.session.agent.id, environment_id=environment.id
+    )
+    chat = await Chat(first.client, model, session).watch()
+    await chat.send(model.play(bash("true"), Reply("Done.")).prompt)
+    await chat.until("agent.tool_use")
+
+    async with asyncio.timeout(30):
+        assert (await chat.oma("/changes"))["data"] == []
+        assert (await chat.turn(INTERRUPT))[-1].stop_reason.type == "end_turn"
+    await chat.close()

@@ -161,3 +161,25 @@ async def test_a_repositorys_token_stays_out_and_follows_a_fork(own_server, mode
         await fork.close()
     await host.stop()
     assert b"tok_FAKE_1" not in stored_bytes(server.data_dir)
+
+
+async def test_a_credentials_host_that_the_environment_does_not_allow(client, model, vault):
+    create = client.beta.vaults.credentials.create
+    await create(vault.id, auth=variable("FINE", hosts=["*.example.org", "a.example.net"]))
+    shut = await create(vault.id, auth=variable("SHUT", hosts=["b.example.net", "example.com"]))
+    networking = {"type": "limited", "allowed_hosts": ["api.example.org", "*.example.net"]}
+    environment = await client.beta.environments.create(
+        name="limited", config={"type": "cloud", "networking": networking}
+    )
+    agent = await client.beta.agents.create(name="tester", model="mock", tools=[TOOLSET])
+    session = await client.beta.sessions.create(
+        agent=agent.id, environment_id=environment.id, vault_ids=[vault.id]
+    )
+    chat = await Chat(client, model, session).watch()
+    assert [await output_of(chat, "echo works") for _ in range(2)] == ["works"] * 2
+    await chat.close()
+
+    (error,) = [event.error for event in of_type(await chat.history(), "session.error")]
+    assert error.type == "credential_host_unreachable_error"
+    assert (error.credential_id, error.vault_id) == (shut.id, vault.id)
+    assert "SHUT is for example.com, which" in error.message

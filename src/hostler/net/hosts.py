@@ -76,6 +76,13 @@ def matches(host: str, port: int, entries: Iterable[str]) -> bool:
     return not ports_for(host, entries).isdisjoint((None, port))
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether some host and port is in both patterns."""
+    (host, port), (other_host, other_port) = pattern(one), pattern(other)
+    named = ports_for(host, [other]) or ports_for(other_host, [one])
+    return bool(named) and (port == other_port or None in (port, other_port))
+
+
 def no_proxy(grants: Iterable[str]) -> str:
     """What a sandbox's programs dial themselves, given the grants that every tenant has.
 

@@ -105,7 +105,8 @@ class Checkpoints:
         session_id = self._thread.session.id
         for start in self._computers.unrecorded_start(session_id, self._files):
             self._thread.append(start)
-            self._turn_root = start.root  # what was cloned is not the turn's work
+            # What was cloned or found is not the turn's work, but it may hold outputs.
+            self._turn_root, self._outputs_owed = start.root, True
         if not self._thread.state.calls:
             self._append(self._computers.take_news(session_id))
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from hostler.core.errors import HostlerError
-from hostler.core.mounts import Mount, memory_mounts
+from hostler.core.mounts import Mount, RepositoryMount, memory_mounts
 from hostler.core.records import Checkpointed, CheckpointReason, Notice, Record, Reminder
 from hostler.core.specs import Session
 from hostler.core.state import FilesState
@@ -58,8 +58,9 @@ class _Computer:
     generation: str = ""
     given: Sequence[Mount] = ()
     incomplete: bool = False
+    cloning: bool = False
     news: list[Record] = field(default_factory=list)
-    start: Checkpointed | None = None  # the files as they were cloned
+    start: Checkpointed | None = None  # the files as they were cloned, or first found
     task: asyncio.Task[Any] | None = None
 
 
@@ -79,11 +80,13 @@ class Computers:
     async def open(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
         """Raises SandboxUnavailable."""
         computer = self._all.get(session.id)
-        if computer and computer.blueprint and _is_current(computer, session, files):
+        ready = computer and _is_current(computer, session, files) and self._has(session.id, files)
+        if ready and computer and computer.blueprint:
             sandbox = await self._sandboxes.open(session.id, computer.blueprint)
             if sandbox is computer.sandbox:
                 return sandbox
-        return await self._alone(session, self._set_up(tenant, session, files))
+        blueprint = await self._blueprint(tenant, session)  # nothing else need wait for a build
+        return await self._alone(session, self._set_up(tenant, session, files, blueprint))
 
     def prepare(self, tenant: str, session: Session, files: FilesState) -> None:
         """A hint that it will soon be opened, which is when any failure is reported."""
@@ -91,7 +94,7 @@ class Computers:
             self._start(self.open(tenant, session, files))
 
     def check_again(self, session_id: str) -> None:
-        """Have the next `open` see to lost files, new credentials and failed clones."""
+        """Have the next `open` see to new credentials and failed clones."""
         if computer := self._all.get(session_id):
             computer.blueprint = None
 
@@ -106,14 +109,21 @@ class Computers:
     def unrecorded_start(self, session_id: str, files: FilesState) -> list[Checkpointed]:
         """What must go in the log before any other checkpoint."""
         computer = self._all.get(session_id)
-        if computer and computer.start and files.baseline is None:
-            return [replace(computer.start)] if computer.generation == files.generation else []
-        return []
+        if not (computer and (start := computer.start) and computer.generation == files.generation):
+            return []
+        recorded = files.baseline if start.reason == "start" else files.root
+        return [] if recorded else [replace(start)]
 
     async def capture(
         self, tenant: str, session: Session, files: FilesState, reason: CheckpointReason
     ) -> Checkpointed | None:
-        """None if nothing changed, or if the files on disk are not the session's current ones."""
+        """None if nothing changed, or if the files on disk are not the session's current ones.
+
+        It waits for no restore or clone, which would hold up an interrupt.
+        """
+        computer = self._all.get(session.id)
+        if (computer and computer.cloning) or not self._has(session.id, files):
+            return None
         return await self._alone(session, self._capture(tenant, session.id, files, reason))
 
     async def shelve(self, tenant: str, session: Session, files: FilesState) -> bool:
@@ -125,11 +135,14 @@ class Computers:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def _has(self, session_id: str, files: FilesState) -> bool:
+        return self._sandboxes.files.generation(session_id) == files.generation
+
     async def _capture(
         self, tenant: str, session_id: str, files: FilesState, reason: CheckpointReason
     ) -> Checkpointed | None:
         lasting, supplies = self._sandboxes.files, self._supplies
-        if lasting.generation(session_id) != files.generation:
+        if not self._has(session_id, files):
             return None
         made = await lasting.snapshot(session_id, supplies.blobs.of(tenant), files.root)
         if made.root is None or made.root == (files.baseline if reason == "start" else files.root):
@@ -144,18 +157,18 @@ class Computers:
 
     async def _shelve(self, tenant: str, session_id: str, files: FilesState) -> bool:
         lasting, blobs = self._sandboxes.files, self._supplies.blobs.of(tenant)
-        if self.live(session_id) or lasting.generation(session_id) != files.generation:
+        if self.live(session_id) or not self._has(session_id, files):
             return False
         if saved := (await lasting.snapshot(session_id, blobs, files.root)).root == files.root:
             await lasting.restore(session_id, blobs, None, "shelved")
         return saved
 
-    async def _set_up(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
-        supplies, computer = self._supplies, self._all[session.id]
-        if (environment := session.environment) is None:
-            raise SandboxUnavailable("This session has no sandbox.")
+    async def _set_up(
+        self, tenant: str, session: Session, files: FilesState, blueprint: Blueprint
+    ) -> Sandbox:
+        supplies, computer, environment = self._supplies, self._all[session.id], session.environment
+        assert environment
         computer.session, computer.blueprint = session, None
-        blueprint = await self._blueprint(tenant, session)
         await self._put_files_in_place(tenant, computer, files)
         sandbox = await self._sandboxes.open(session.id, blueprint)
         if sandbox is not computer.sandbox:
@@ -168,19 +181,40 @@ class Computers:
             )
             computer.sandbox, computer.given = sandbox, ()
             sandbox.on_stop(partial(self._on_stop, computer, sandbox))
+            if session.vault_ids:
+                computer.news += await supplies.credentials.unreachable(tenant, session)
         if computer.incomplete or list(computer.given) != session.resources:
-            provided = await supplies.resources.provide(sandbox, tenant, session, computer.given)
-            computer.given, computer.incomplete = session.resources or (), not provided.complete
-            computer.news += provided.news
-            if provided.cloned and files.baseline is None:
-                with contextlib.suppress(SandboxUnavailable, HostlerError):  # the turn's end tells
-                    computer.start = await self._capture(tenant, session.id, files, "start")
+            await self._provide(tenant, computer, sandbox, files)
         computer.blueprint = blueprint
         return sandbox
 
+    async def _provide(
+        self, tenant: str, computer: _Computer, sandbox: Sandbox, files: FilesState
+    ) -> None:
+        session, resources = computer.session, self._supplies.resources
+        clones = _has_repositories(session)
+        computer.cloning = clones and (computer.incomplete or not computer.given)
+        try:
+            provided = await resources.provide(sandbox, tenant, session, computer.given)
+        finally:
+            computer.cloning = False
+        computer.given, computer.incomplete = session.resources or (), not provided.complete
+        computer.news += provided.news
+        # A clone may have ended after its turn did, and the server stopped before the next.
+        cloned = provided.cloned or (clones and provided.complete and files.root is None)
+        if cloned and files.baseline is None:
+            await self._capture_start(tenant, computer, files, "start")
+
+    async def _capture_start(
+        self, tenant: str, computer: _Computer, files: FilesState, reason: CheckpointReason
+    ) -> None:
+        with contextlib.suppress(SandboxUnavailable, HostlerError):  # the turn's end tells
+            computer.start = await self._capture(tenant, computer.session.id, files, reason)
+
     async def _blueprint(self, tenant: str, session: Session) -> Blueprint:
-        supplies, environment = self._supplies, session.environment
-        assert environment
+        supplies = self._supplies
+        if (environment := session.environment) is None:
+            raise SandboxUnavailable("This session has no sandbox.")
         layer, variables = await supplies.builds.layer(tenant, environment), environment.variables
         authority = None
         if session.vault_ids or session.resources:
@@ -196,8 +230,11 @@ class Computers:
     ) -> None:
         session_id, lasting = computer.session.id, self._sandboxes.files
         found = lasting.generation(session_id)
-        untouched = found is None and files == FilesState() and computer.sandbox is None
-        if found != files.generation and not untouched:
+        if found in (None, "") and files == FilesState() and computer.sandbox is None:
+            # Files from before there were checkpoints must not count as the next turn's work.
+            if found == "" and not _has_repositories(computer.session):
+                await self._capture_start(tenant, computer, files, "rest")
+        elif found != files.generation:
             computer.start = None
             await self._sandboxes.release(session_id)
             blobs = self._supplies.blobs.of(tenant)
@@ -247,6 +284,10 @@ class Computers:
         unused = not (computer.sandbox or computer.task or computer.news)
         if unused and self._all.get(computer.session.id) is computer:
             del self._all[computer.session.id]
+
+
+def _has_repositories(session: Session) -> bool:
+    return any(isinstance(mount, RepositoryMount) for mount in session.resources)
 
 
 def _is_current(computer: _Computer, session: Session, files: FilesState) -> bool:

@@ -8,8 +8,9 @@ from hostler.core.errors import Invalid
 from hostler.core.injections import GitLogin, Injection, Swap
 from hostler.core.masking import Mask
 from hostler.core.mounts import RepositoryMount
+from hostler.core.records import ErrorRaised, Failure, Record
 from hostler.core.specs import Session
-from hostler.core.vaults import Variable, placeholder, purpose, server_of
+from hostler.core.vaults import Credential, Variable, placeholder, purpose, server_of
 from hostler.runtime.cache import Cache
 from hostler.runtime.network import Networks
 from hostler.runtime.oauth import Refresher
@@ -37,6 +38,7 @@ class _Held(NamedTuple):
     variables: dict[str, str]
     servers: dict[str, Opened]
     secrets: Sequence[str]
+    swapped: Sequence[tuple[Credential, Variable]] = ()
 
 
 _NOTHING = _Held((), {}, {}, ())
@@ -46,6 +48,7 @@ class Credentials:
     def __init__(self, database: Database, box: SecretBox, networks: Networks) -> None:
         self._database = database
         self._box = box
+        self._networks = networks
         self._cache = Cache(self._load)
         self._masks: WeakValueDictionary[str, Mask] = WeakValueDictionary()
         self.vaults = Vaults(box, self._cache.clear, database.flush)
@@ -58,6 +61,22 @@ class Credentials:
     async def variables(self, tenant: str, session: Session) -> dict[str, str]:
         """The placeholders, by their variables' names."""
         return dict((await self._held(tenant, session)).variables)
+
+    async def unreachable(self, tenant: str, session: Session) -> list[Record]:
+        """An error for each variable with a host that the environment does not allow."""
+        assert session.environment
+        errors: list[Record] = []
+        for credential, auth in (await self._held(tenant, session)).swapped:
+            if closed := await self._networks.closed(session.environment, auth.hosts or ()):
+                message = (
+                    f"The credential {auth.name} is for {', '.join(closed)}, which the environment "
+                    "does not allow. Add that to its networking.allowed_hosts, then start a new "
+                    "session."
+                )
+                details = {"cause": "credential_host_unreachable", "credential_id": credential.id}
+                failure = Failure("resource", message, details | {"vault_id": credential.vault_id})
+                errors.append(ErrorRaised(failure=failure, will_retry=True))
+        return errors
 
     async def bearer(
         self, tenant: str, session: Session, url: str, *, rejected: str | None = None
@@ -131,6 +150,7 @@ class Credentials:
         ]
         variables: dict[str, str] = {}
         servers: dict[str, Opened] = {}
+        swapped: list[tuple[Credential, Variable]] = []
         known = list(tokens.values())
         for vault_id in holder.vault_ids:  # the first vault with a name or a server has its way
             for credential, secrets in self.vaults.opened(tx, vault_id):
@@ -141,7 +161,8 @@ class Credentials:
                     variables[auth.name] = stand_in = placeholder(vault_id, auth.name)
                     where = (auth.hosts, auth.in_headers, auth.in_body)
                     injections.append(Swap(credential.id, stand_in, secrets.value, *where))
-        return _Held(tuple(injections), variables, servers, known)
+                    swapped.append((credential, auth))
+        return _Held(tuple(injections), variables, servers, known, swapped)
 
 
 def _holder(tenant: str, session: Session) -> _Holder | None:

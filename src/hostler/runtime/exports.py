@@ -23,7 +23,7 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 async def archive(runtime: Runtime, tenant: str, session_id: str) -> AsyncGenerator[bytes, None]:
     """Of a session that runs, it holds the turns that have ended."""
-    await history.save_at_rest(runtime, tenant, session_id)
+    await history.save_at_rest(runtime, tenant, session_id, present=True)
     manifest = await runtime.database.read(tenant, partial(_manifest, runtime, session_id))
     checksum = hashlib.sha256(content := msgspec.json.encode(manifest))
     yield archives.member(archives.MANIFEST, content)

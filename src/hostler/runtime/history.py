@@ -7,7 +7,16 @@ from msgspec.structs import replace
 
 from hostler.core.errors import HostlerError, Invalid
 from hostler.core.ids import new_id, now
-from hostler.core.records import MAIN, Forked, Record, Reminder, Rewound, StatusChanged
+from hostler.core.records import (
+    MAIN,
+    Checkpointed,
+    Forked,
+    Record,
+    Reminder,
+    Rewound,
+    StatusChanged,
+    TurnStarted,
+)
 from hostler.core.specs import Origin, Session
 from hostler.core.state import SessionState
 from hostler.runtime import files, mounts, points
@@ -23,11 +32,13 @@ JOBS_GONE = (
 )
 
 
-async def save_at_rest(runtime: Runtime, tenant: str, session_id: str) -> None:
-    """Capture what a person or a job has changed since the last turn."""
+async def save_at_rest(runtime: Runtime, tenant: str, session_id: str, *, present: bool) -> None:
+    """Capture what the log may lack: files from before there were checkpoints, and for the
+    `present` what a person, a job or a waiting turn has changed since the last one."""
     head = await _head(runtime, tenant, session_id)
     touched = session_id in runtime.visits.opened or head.state.threads[MAIN].jobs
-    if touched and head.status == "idle":
+    owed = head.state.files.root is None or (present and (touched or head.status == "waiting"))
+    if owed and head.status in ("idle", "waiting"):
         await runtime.visits.save(tenant, session_id)
 
 
@@ -39,7 +50,7 @@ def fork(
         seq = points.latest(tx, session_id, head)
     else:
         seq = points.named(tx, session_id, head, point)
-    state = _state_at(runtime, tx, session_id, seq)
+    state, found = _state_at(runtime, tx, session_id, seq)
     session = replace(
         parent,
         id=(fork_id := new_id("sesn_")),
@@ -51,7 +62,7 @@ def fork(
         forked_from=Origin(session_id, seq),
     )
     check(session)
-    opening = [Forked(session_id=session_id), *word_of_jobs(state)]
+    opening = [*found, Forked(session_id=session_id), *word_of_jobs(state)]
     head = heads.create(tx, session, state, seq)
     spans.branch(tx, session.id, parent=session_id, after=seq, follows=seq)
     runtime.sessions.append_at_rest(tx, session.id, head, opening)
@@ -74,7 +85,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
         seq = points.before_last_turn(tx, session_id)
     else:
         seq = points.named(tx, session_id, head, point)
-    then = _state_at(runtime, tx, session_id, seq)
+    then, _ = _state_at(runtime, tx, session_id, seq)
     main = then.threads[MAIN]
     # Messages held for a waiting turn are hidden with it.
     held = list(heads.queued(tx, session_id).values())
@@ -124,15 +135,37 @@ def word_of_jobs(state: SessionState) -> list[Record]:
     ]
 
 
-def _state_at(runtime: Runtime, tx: Tx, session_id: str, seq: int) -> SessionState:
+def _state_at(
+    runtime: Runtime, tx: Tx, session_id: str, seq: int
+) -> tuple[SessionState, list[Record]]:
+    """With the checkpoint that stands in for one that the log lacks there."""
     state = log.state_at(tx, session_id, seq)
+    found = [] if state.files.root else _first_found(tx, session_id, seq)
+    for record in found:
+        state.apply(record)
     if not runtime.storage.is_kept(tx, session_id, state.files.root):
         raise Invalid(
             "The files of that turn are no longer kept (see `retention_days`). Name a later one.",
             param="after_event_id",
             code="checkpoint_expired",
         )
-    return state
+    return state, found
+
+
+def _first_found(tx: Tx, session_id: str, seq: int) -> list[Record]:
+    """Turns from before there were checkpoints all have the files that were first saved."""
+    read = partial(log.read, tx, session_id, limit=1, hidden=True)
+
+    def is_after_old_turn(seq: int) -> bool:
+        started = read(types=[TurnStarted], before=seq + 1, descending=True)
+        return any(one.id != one.turn for one in started)  # a new one has its turn's id
+
+    match read(types=[Checkpointed]):
+        case [Checkpointed() as first] if first.reason == "rest" or is_after_old_turn(first.seq):
+            opening = read(types=[TurnStarted])
+            if opening and opening[0].seq <= seq and is_after_old_turn(opening[0].seq):
+                return [replace(first, id=new_id(), at=now(), turn=None, reason="rest", added=0)]
+    return []
 
 
 async def _head(runtime: Runtime, tenant: str, session_id: str) -> Head:

@@ -56,6 +56,14 @@ class Networks:
             self._disconnect(gateway)
             raise
 
+    async def closed(self, environment: Environment, entries: Sequence[str]) -> list[str]:
+        """Those of these host patterns of which its network allows no part."""
+        if (allowed := environment.network.allowed_hosts) is None:
+            return []
+        if environment.network.allow_package_managers:
+            allowed = [*allowed, *await self._commons.registries.hosts()]
+        return [one for one in entries if not any(hosts.overlap(one, each) for each in allowed)]
+
     async def authority(self) -> str:
         """The certificate that a sandbox must trust if secrets are added to its requests."""
         return (await self._commons.authority()).certificate

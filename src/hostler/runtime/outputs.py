@@ -53,6 +53,23 @@ class Outputs:
             return _failed(error)
         return warnings
 
+    async def refresh(self, tenant: str, session_id: str) -> None:
+        """Make an idle session's list agree with its log, in case a crash came between the two."""
+
+        def relist(tx: Tx) -> None:
+            if heads.get(tx, session_id, lock=True).seq == head.seq:
+                _relist(session_id, wanted, tx)
+
+        try:
+            head = await self._database.read(tenant, partial(heads.get, session_id=session_id))
+            if head.status == "idle":
+                wanted, _ = await self._in_folder(tenant, head.state.files.root)
+                listed = await self._database.read(tenant, partial(_listed, session_id))
+                if listed.keys() != wanted.keys():
+                    await self._database.write(tenant, relist)
+        except HostlerError as error:
+            logger.debug("The outputs of %s were not listed again. %s", session_id, error)
+
     async def check_answer(self, tenant: str, root: str | None, answer: str) -> list[Record]:
         """Warnings about outputs that a turn's last message names, and that are not there."""
         try:

@@ -137,6 +137,8 @@ def _error(record: r.ErrorRaised) -> Json:
         error["type"] = f"{details['cause']}_error"
         if "repository_url" in details:
             error["repository_url"] = details["repository_url"]
+        elif "credential_id" in details:
+            error |= {name: details[name] for name in ("credential_id", "vault_id")}
         else:
             error["event_id"] = ids.event_id(details["record_id"])
             error["content_index"] = int(details["content_index"])

@@ -73,8 +73,13 @@ async def upload(call: Call) -> msgspec.Raw:
 
 
 @router.get("/v1/files", Permission.READ)
-def list_all(call: Call, query: FileQuery) -> Json:
-    found, more = stored.page(call.tx, query.window(), query.scope_id, set(query.ids))
+async def list_all(call: Call, query: FileQuery) -> Json:
+    window = query.window()
+    if query.scope_id and not window.after:
+        await call.runtime.outputs.refresh(call.caller.tenant, query.scope_id)
+    found, more = await call.read(
+        lambda: stored.page(call.tx, window, query.scope_id, set(query.ids))
+    )
     if query.before_id:
         found.reverse()
     return {

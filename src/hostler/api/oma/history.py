@@ -35,8 +35,7 @@ def turns(call: Call) -> Json:
 @router.post("/v1/oma/sessions/{id}/fork", Permission.WRITE)
 async def fork(call: Call, body: Fork) -> msgspec.Raw:
     runtime, tenant, session_id = call.runtime, call.caller.tenant, call.path["id"]
-    if body.after_event_id is None:
-        await history.save_at_rest(runtime, tenant, session_id)
+    await history.save_at_rest(runtime, tenant, session_id, present=body.after_event_id is None)
     answer = await call.write(
         lambda: render(*history.fork(runtime, call.tx, session_id, body.after_event_id, body.title))
     )

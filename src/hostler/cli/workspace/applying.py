@@ -14,7 +14,7 @@ import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -72,17 +72,17 @@ def _steps(changes: Sequence[Json]) -> list[_Step]:
 def _outstanding(top: Path, steps: list[_Step]) -> list[_Step]:
     """Those that are not done already. Raises Conflict if one would lose local work."""
     leaving = {step.path for step in steps if not step.new}
-    todo, conflicts = [], []
+    todo, conflicts, blocker_of = [], [], cache(partial(_blocker, top))
     for step in steps:
-        blocker = _blocker(top, step.path)
+        blocker, path = blocker_of(step.path.rpartition("/")[0]), f"{top}/{step.path}"
         step.found = None
         if not blocker:
             with contextlib.suppress(FileNotFoundError):
-                step.found = os.lstat(top / step.path)
+                step.found = os.lstat(path)
         if step.found and stat.S_ISDIR(step.found.st_mode):
             in_the_way = step.new and not set(_files_in(top, step.path)) <= leaving
             blocker, step.found = step.path if in_the_way else None, None
-        local = step.found and _content(top / step.path, step.found)
+        local = step.found and _content(path, step.found)
         if blocker and blocker not in leaving and step.new:
             conflicts.append(f"{step.path} ({blocker} is in the way)")
         elif local == _content_of(step.new):
@@ -101,10 +101,10 @@ def _outstanding(top: Path, steps: list[_Step]) -> list[_Step]:
     return todo
 
 
-def _blocker(top: Path, path: str) -> str | None:
-    """A file or symlink that stands where the path needs a folder."""
-    names = path.split("/")
-    for above in ("/".join(names[:end]) for end in range(1, len(names))):
+def _blocker(top: Path, folder: str) -> str | None:
+    """A file or symlink that stands where that folder, or one above it, has to be."""
+    names = folder.split("/")
+    for above in ("/".join(names[: end + 1]) for end in range(len(names))):
         try:
             if not stat.S_ISDIR(os.lstat(f"{top}/{above}").st_mode):
                 return above
@@ -121,13 +121,16 @@ def _files_in(top: Path, folder: str) -> Iterator[str]:
             yield f"{folder}/{entry.name}"
 
 
-def _content(path: Path, found: os.stat_result) -> tuple[str, str]:
+def _content(path: str, found: os.stat_result) -> tuple[str, str]:
     if stat.S_ISLNK(found.st_mode):
         return "symlink", os.readlink(path)
     if not stat.S_ISREG(found.st_mode):
         return "special", ""
-    with path.open("rb") as file:
-        return "file", hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(2**16):
+            digest.update(chunk)
+    return "file", digest.hexdigest()
 
 
 def _content_of(side: Json | None) -> tuple[str, str] | None:
@@ -160,14 +163,14 @@ def _download(steps: list[_Step], chunks: Iterator[bytes], stage: Path) -> None:
         for number, member in enumerate(tar):
             if (step := wanted.pop(member.name, None)) is None:
                 continue
-            draft = stage / f"new-{number}"
+            draft = f"{stage}/new-{number}"
             if member.issym():
-                draft.symlink_to(member.linkname)
+                os.symlink(member.linkname, draft)
             elif member.isfile() and (content := tar.extractfile(member)):
-                with draft.open("xb") as file:
+                with open(draft, "xb") as file:
                     shutil.copyfileobj(content, file)
-            if _content(draft, draft.lstat()) == _content_of(step.new):
-                step.draft = str(draft)
+            if _content(draft, os.lstat(draft)) == _content_of(step.new):
+                step.draft = draft
     if missing := [step.path for step in steps if step.new and not step.draft]:
         raise Invalid(f"Nothing was applied: {missing[0]!r} did not arrive whole.")
 
@@ -179,8 +182,8 @@ def _commit(top: Path, steps: list[_Step], stage: Path) -> None:
         for number, step in enumerate(steps):
             if step.found:
                 with _place(top, step.path) as (name, folder):
-                    os.rename(name, backup := stage / f"old-{number}", src_dir_fd=folder)
-                undo.append((step.path, partial(_move_in, str(backup))))
+                    os.rename(name, backup := f"{stage}/old-{number}", src_dir_fd=folder)
+                undo.append((step.path, partial(_move_in, backup)))
         for step in steps:
             if step.new:
                 if (mode := _mode(step)) is not None:
@@ -192,9 +195,8 @@ def _commit(top: Path, steps: list[_Step], stage: Path) -> None:
         _roll_back(top, undo, stage)
         raise OSError(error.errno, error.strerror, step.path) from None
     finally:
-        for each in steps:
-            if not (each.new and each.found):
-                _prune(top, each.path)
+        for above in {os.path.dirname(one.path) for one in steps if not (one.new and one.found)}:
+            _prune(top, above)
         signal.pthread_sigmask(signal.SIG_SETMASK, signals)
 
 
@@ -222,9 +224,10 @@ def _move_in(source: str, name: str, *, dir_fd: int) -> None:
 
 def _prune(top: Path, path: str) -> None:
     with contextlib.suppress(OSError):
-        while path := os.path.dirname(path):
+        while path:
             with _place(top, path, create=False) as (name, folder):
                 os.rmdir(name, dir_fd=folder)
+            path = os.path.dirname(path)
 
 
 @contextlib.contextmanager
@@ -234,7 +237,7 @@ def _place(top: Path, path: str, *, create: bool = True) -> Iterator[tuple[str, 
     folder = os.open(top, _FOLDER)
     try:
         for name in above:
-            if create:
+            if create and not os.access(name, os.F_OK, dir_fd=folder):
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(name, dir_fd=folder)
             outer, folder = folder, os.open(name, _FOLDER, dir_fd=folder)
