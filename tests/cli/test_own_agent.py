@@ -93,3 +93,10 @@ def test_always_remembers_the_pattern_that_was_shown(command, pattern):
         assert "always" not in approver.choices(asked, session)
         with pytest.raises(Invalid):
             approver.answer(asked, session, "a")
+
+
+@pytest.mark.parametrize("flag", ["--browser", "--no-browser"])
+async def test_the_browser_is_a_flag(cli, model, flag):
+    script = model.play(Reply("Done."))
+    await cli("run", flag, script.prompt)
+    assert ("browser_navigate" in tools_in(script.requests[0])) == (flag == "--browser")
