@@ -1,5 +1,6 @@
 """What a harness may do to a session. The runtime implements it and supplies the durability."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from hostler.core.cards import ModelFacts
@@ -25,6 +26,16 @@ class SessionContext(Protocol):
 
     @property
     def state(self) -> ThreadState: ...
+
+    @property
+    def thread_id(self) -> str: ...
+
+    @property
+    def threads(self) -> Mapping[str, ThreadState]:
+        """All that are open. `core/threads.py` makes the records that start and steer them.
+
+        While one below is busy, a harness that returns keeps its turn, and runs again on news.
+        """
 
     @property
     def seq(self) -> int:

@@ -72,6 +72,11 @@ class Approvals(Setting, frozen=True):
     timeout_seconds: Seconds | None = None
 
 
+class ThreadLimits(Setting, frozen=True):
+    depth: Annotated[int, Meta(ge=1, le=3)] = 1
+    at_once: Annotated[int, Meta(ge=1, le=100)] = 25
+
+
 class Compaction(Struct):
     ahead_of_time: bool
     threshold: int | None
@@ -86,6 +91,7 @@ class Extensions(Setting, frozen=True):
     verify: Verify = Verify()
     budget: Budget = Budget()
     approvals: Approvals = Approvals()
+    threads: ThreadLimits = ThreadLimits()
     browser: BrowserSettings | None = None
     recall: RecallSettings | None = None
     skill_mount: Literal["progressive", "budgeted", "tool", "inline"] | None = None

@@ -21,6 +21,8 @@ MAIN = "main"
 
 Status = Literal["idle", "running", "retrying", "waiting"]
 EndReason = Literal["completed", "interrupted", "failed", "refused"]
+Role = Literal["agent", "inline", "advisor", "grader"]
+MailKind = Literal["message", "report", "stop", "close"]
 Runner = Literal["server", "client"]
 Phase = Literal["plan", "act", "observe", "verify", "done"]
 FailureKind = (
@@ -51,13 +53,17 @@ class Failure(Struct, omit_defaults=True):
 
 
 class BaseRecord(Struct, kw_only=True, gc=False):
-    """`seq` counts from 1 without gaps. It is 0 on an input that still waits in the inbox."""
+    """`seq` counts from 1 without gaps. It is 0 on an input that still waits in the inbox.
+
+    The official APIs do not show a `quiet` record.
+    """
 
     id: str = field(default_factory=new_id)
     seq: int = 0
     at: datetime = field(default_factory=now)
     thread: str = MAIN
     turn: str | None = None
+    quiet: Literal[True] | UnsetType = UNSET
 
 
 class UserMessage(BaseRecord, tag="user_message"):
@@ -72,6 +78,7 @@ class SystemMessage(BaseRecord, tag="system_message"):
 
 class Interrupt(BaseRecord, tag="interrupt"):
     all_threads: bool = True
+    sent_id: str | UnsetType = UNSET  # if another thread asked for it
 
 
 class Approval(BaseRecord, tag="approval"):
@@ -109,6 +116,45 @@ class JobEnded(BaseRecord, tag="job_ended"):
     job_id: str
     text: str | None
     lost: bool = False
+
+
+class ThreadOpened(BaseRecord, tag="thread_opened"):
+    """In the parent's thread. The record's id is the new thread's."""
+
+    agent: SessionAgent
+    role: Role = "agent"
+
+
+class ThreadClosed(BaseRecord, tag="thread_closed"):
+    """A thread's last record. It comes through the inbox if a person asked for it."""
+
+    by_user: bool = False
+    agent_name: str | None = None
+    usage: Usage = Usage()
+    active_seconds: float = 0
+
+
+class MessageSent(BaseRecord, tag="message_sent"):
+    """Mail for the thread `to`, which holds its id until it has been received.
+
+    A report is what a thread said as its turn ended, and `reason` says how that ended.
+    """
+
+    to: str
+    to_name: str | None = None
+    from_name: str | None = None
+    content: list[Content] = []
+    kind: MailKind = "message"
+    reason: EndReason | None = None
+
+
+class MessageReceived(BaseRecord, tag="message_received"):
+    sent_id: str
+    sender: str
+    sender_name: str | None
+    from_parent: bool
+    content: list[Content]
+    reason: EndReason | None = None  # set on a report
 
 
 class JobStarted(BaseRecord, tag="job_started"):
@@ -297,6 +343,7 @@ class Rewound(BaseRecord, tag="rewound"):
     root: str | None
     baseline: str | None
     kits: dict[str, Any] = {}
+    children: dict[str, Any] = {}  # the other threads' states
 
 
 class Forked(BaseRecord, tag="forked"):
@@ -336,7 +383,17 @@ class Notice(BaseRecord, tag="notice"):
     message: str
 
 
-Input = UserMessage | SystemMessage | Interrupt | Approval | ToolResult | SessionUpdated | JobEnded
+Input = (
+    UserMessage
+    | SystemMessage
+    | Interrupt
+    | Approval
+    | ToolResult
+    | SessionUpdated
+    | JobEnded
+    | MessageReceived
+    | ThreadClosed
+)
 Record = (
     Input
     | TurnStarted
@@ -349,6 +406,8 @@ Record = (
     | ToolCall
     | CallStarted
     | JobStarted
+    | ThreadOpened
+    | MessageSent
     | Reminder
     | InstructionsRead
     | PlanUpdated
@@ -383,9 +442,29 @@ class Delta(Struct, tag="delta"):
 
 def is_input(record: Record) -> bool:
     """Whether the record came through the inbox."""
-    if isinstance(record, ToolResult):
-        return record.by == "client"
-    return isinstance(record, Input) and not (isinstance(record, JobEnded) and record.lost)
+    if not isinstance(record, Input):
+        return False
+    match record:
+        case ToolResult():
+            return record.by == "client"
+        case JobEnded():
+            return not record.lost
+        case Interrupt():
+            return record.sent_id is UNSET
+        case ThreadClosed():
+            return record.by_user
+    return not isinstance(record, MessageReceived)
+
+
+def is_shared(record: Record) -> bool:
+    """Whether a child's record concerns whoever follows only the main thread."""
+    if record.thread == MAIN or record.quiet:
+        return False
+    if isinstance(record, ToolCall):
+        return record.runner == "client" or record.permission == "ask"
+    if isinstance(record, Approval | ToolResult | Interrupt):
+        return is_input(record)
+    return isinstance(record, StatusChanged | ThreadOpened | ThreadClosed)
 
 
 def phase_of(record: Record) -> Phase | None:

@@ -11,6 +11,7 @@ from hostler.core.ids import now
 from hostler.core.mcp import McpServer
 from hostler.core.mounts import Mount
 from hostler.core.skills import SkillChoice
+from hostler.core.teams import Member, Team
 from hostler.core.web import WebSettings
 
 Policy = Literal["allow", "ask", "auto"]
@@ -80,6 +81,7 @@ class AgentSpec(Strict, kw_only=True):
     extensions: Extensions = Extensions()
     mcp_servers: list[McpServer] = []
     skills: list[SkillChoice] = []
+    team: Team | None = None
     # Hints without effect here, kept so that the API that took them can echo them.
     echo: dict[str, Any] = {}
 
@@ -119,6 +121,11 @@ class SessionAgent(Struct):
     id: str
     version: int | None
     spec: AgentSpec
+    roster: "list[SessionAgent]" = []  # copies of its team's saved agents
+
+    def member(self, member: Member) -> "SessionAgent":
+        wanted = (member.agent_id, member.version)
+        return next((each for each in self.roster if (each.id, each.version) == wanted), self)
 
 
 class Origin(Struct):

@@ -5,7 +5,7 @@ It stays small however long the log grows, so every commit stores it as the snap
 
 from copy import copy
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
@@ -27,6 +27,7 @@ class OpenCall(Struct):
     approve_within: float | None = None
     expires_at: datetime | None = None
     mcp_server: str | UnsetType = UNSET
+    quiet: Literal[True] | UnsetType = UNSET
 
     @property
     def awaits_client(self) -> bool:
@@ -52,7 +53,18 @@ class Spent(Struct):
     since_seconds: float = 0  # the thread's active time back then
 
 
-class ThreadState(Struct):
+class Birth(Struct):
+    parent: str
+    name: str | None
+    role: r.Role
+
+    @property
+    def is_consultant(self) -> bool:
+        """It answers once and is closed, and its parent waits for that."""
+        return self.role in ("advisor", "grader")
+
+
+class ThreadState(Struct, omit_defaults=True):
     standing: Standing = field(default_factory=Standing)
     turn: str | None = None
     phase: Phase | None = None
@@ -62,6 +74,8 @@ class ThreadState(Struct):
     jobs: dict[str, str] = {}  # those that have not ended, with their watchers
     plan: list[PlanStep] = []
     kits: dict[str, Any] = {}
+    birth: Birth | None = None
+    mail: list[str] = []
     spent: Spent = field(default_factory=Spent)
     context: ContextState = field(default_factory=ContextState)
     turn_usage: Usage = Usage()
@@ -90,6 +104,7 @@ class ThreadState(Struct):
                     denied=permission == "deny",
                     approve_within=record.approve_within,
                     mcp_server=record.mcp_server,
+                    quiet=record.quiet,
                 )
             case r.CallStarted():
                 self.calls[record.call_id].started = True
@@ -116,6 +131,8 @@ class ThreadState(Struct):
                 self.jobs[record.job_id] = record.watcher
             case r.JobEnded():
                 self.jobs.pop(record.job_id, None)
+            case r.MessageReceived(sent_id=sent_id) | r.Interrupt(sent_id=str(sent_id)):
+                self.mail = [other for other in self.mail if other != sent_id]
             case r.KitNoted():
                 self.kits[record.kit] = record.value
             case r.PlanUpdated():
@@ -167,6 +184,15 @@ class ThreadState(Struct):
         return None
 
     @property
+    def busy(self) -> bool:
+        return bool(self.turn or self.mail)
+
+    @property
+    def parked(self) -> bool:
+        """A turn stays open, with its thread idle, until the threads below have finished."""
+        return bool(self.turn) and self.standing.status == "idle"
+
+    @property
     def blocked(self) -> bool:
         return bool(self.calls) and self.next_call is None
 
@@ -191,23 +217,35 @@ class SessionState(Struct):
     files: FilesState = field(default_factory=FilesState)
 
     def apply(self, record: Record) -> None:
-        self.threads[record.thread].apply(record)
+        if thread := self.threads.get(record.thread):  # an input may come after it has closed
+            thread.apply(record)
         self.updated_at = record.at
         self.inputs_taken += r.is_input(record)
         match record:
             case r.ModelEnded():
                 self.usage += record.usage
+                if record.thread != MAIN:
+                    self._charge_the_tree(record)
             case r.StatusChanged(session=Standing() as standing):
                 self.standing = standing
                 self.active.set(standing.status == "running", record.at)
             case r.Approval(remember=str(pattern)) if pattern not in self.allowed_commands:
                 self.allowed_commands.append(pattern)
+            case r.ThreadOpened():
+                birth = Birth(record.thread, record.agent.spec.name, record.role)
+                self.threads[record.id] = ThreadState(birth=birth)
+            case r.MessageSent() if record.to in self.threads:
+                self.threads[record.to].mail.append(record.id)
+            case r.ThreadClosed():
+                self.threads.pop(record.thread, None)
             case r.Checkpointed():
                 self.files.root, self.files.on_disk = record.root, True
                 if record.reason == "start":
                     self.files.baseline = record.root
             case r.Rewound():
-                self.standing = self.threads[MAIN].standing
+                children = msgspec.convert(record.children, dict[str, ThreadState])
+                self.threads = {MAIN: self.threads[MAIN], **children}
+                self.standing, self.threads[MAIN].mail = self.threads[MAIN].standing, []
                 self.files.root, self.files.baseline = record.root, record.baseline
                 self._leave_sandbox(record.id)
             case r.Erased(restart=True):
@@ -219,6 +257,13 @@ class SessionState(Struct):
                 self.usage, self.active = Usage(), Stopwatch()
                 for thread in self.threads.values():
                     thread.usage, thread.active, thread.spent = Usage(), Stopwatch(), Spent()
+
+    def _charge_the_tree(self, ended: r.ModelEnded) -> None:
+        """The main thread's turn and budget cover every thread."""
+        main = self.threads[MAIN]
+        main.turn_usage += ended.usage
+        main.spent.usage += ended.usage
+        main.spent.steps += bool(ended.stop and not ended.aside)
 
     def _leave_sandbox(self, generation: str) -> None:
         self.files.generation, self.files.on_disk = generation, False
@@ -243,8 +288,12 @@ class SessionState(Struct):
         for status in ("running", "retrying"):
             if any(each.status == status for each in standings.values()):
                 return Standing(status)
+        if any(thread.mail and not thread.blocked for thread in self.threads.values()):
+            return Standing("running")
         if waiting_on := [call for each in standings.values() for call in each.waiting_on]:
             return Standing("waiting", waiting_on=waiting_on)
+        if any(thread.turn for name, thread in self.threads.items() if name != thread_id):
+            return Standing("running")  # one that is parked is about to go on
         return standings[MAIN]
 
     def find_call(self, call_id: str) -> tuple[str, OpenCall] | None:

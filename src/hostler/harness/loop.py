@@ -15,6 +15,7 @@ from hostler.core.records import (
     ToolResult,
 )
 from hostler.core.specs import Toolset
+from hostler.core.threads import busy_below
 from hostler.harness.attachments import has_attachments, with_attachments
 from hostler.harness.briefing import sandbox_note
 from hostler.harness.finishing import finish, remind
@@ -53,7 +54,9 @@ class BuiltinHarness:
             await self._catch_up(context)
             if self._progress.wants_reply:
                 await self._step(context)
-            elif await finish(context, self._progress):
+            elif busy_below(context.threads, context.thread_id) or await finish(
+                context, self._progress
+            ):
                 break
         return "completed"
 

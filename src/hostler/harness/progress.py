@@ -58,7 +58,7 @@ class Progress:
                 }
                 self.repeats.nudged |= record.kind == "stuck"
                 self._told()
-            case r.JobEnded(text=str()):
+            case r.JobEnded(text=str()) | r.MessageReceived():
                 self.repeats = Repeats()
                 self._told()
             case r.Compacted():

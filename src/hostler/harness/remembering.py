@@ -28,6 +28,13 @@ def note(memory: Memory, record: r.Record) -> list[Content] | None:
         case r.UserMessage():
             memory.requests.append(Request(record.id, record.content))
             return record.content or [Text("")]
+        case r.MessageReceived(from_parent=True):
+            memory.requests.append(Request(record.id, record.content))
+            return record.content
+        case r.MessageReceived():
+            what = "Message" if record.reason is None else "Final answer"
+            sender = f"{record.sender_name} (thread {record.sender})"
+            return [Text(f"[{what} from {sender}. It is not from the user.]"), *record.content]
         case r.TurnEnded():
             for request in takewhile(lambda one: not one.outcome, reversed(memory.requests)):
                 request.outcome = record.reason

@@ -12,7 +12,7 @@ from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
 from hostler.core.patterns import check_pattern
 from hostler.core.specs import Agent, AgentSpec, ClientTool, SessionAgent, Toolset
 from hostler.harness import load_harness
-from hostler.runtime import skills
+from hostler.runtime import skills, teams
 from hostler.runtime.mcp_rules import check_mcp
 from hostler.runtime.toolbox import Toolbox
 from hostler.store import lookups
@@ -29,7 +29,7 @@ _LONGEST = {"name": 256, "description": 2048, "system": 100_000}
 def create(tx: Tx, spec: AgentSpec) -> Agent:
     check(spec)
     skills.check_new(tx, spec.skills)
-    agent = agents.add(tx, Agent(id=new_id("agent_"), spec=spec))
+    agent = agents.add(tx, Agent(id=new_id("agent_"), spec=teams.pinned(tx, spec, None)))
     lookups.add_agent_version(tx, agent)
     return agent
 
@@ -55,7 +55,9 @@ def update(
             f"The agent is at version {agent.version}, not {version}. Retrieve it and try again.",
             param="version",
         )
-    if (spec := change(agent.spec)) != agent.spec:
+    if (spec := change(agent.spec)).team != agent.spec.team:
+        spec = teams.pinned(tx, spec, agent.id)
+    if spec != agent.spec:
         check(spec)
         skills.check_new(tx, spec.skills, agent.spec.skills)
         agent = agents.save(

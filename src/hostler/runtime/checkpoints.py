@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 
 from hostler.core.errors import HostlerError
-from hostler.core.records import CheckpointReason, Notice, Record
+from hostler.core.records import MAIN, CheckpointReason, Notice, Record
 from hostler.runtime.computers import Computers
 from hostler.runtime.outputs import Outputs
 from hostler.runtime.thread import Thread
@@ -68,6 +68,9 @@ class Checkpoints:
     async def end_turn(self) -> None:
         """Once a session says that it is idle, its files are safe and its outputs are listed."""
         thread = self._thread
+        if thread.id != MAIN:
+            await self.settle()
+            return  # the main thread's turn ends later, and saves the files
         if self._used or self._computers.live(thread.session.id):
             await self._save_turn()
         answer, self.answer = self.answer, ""

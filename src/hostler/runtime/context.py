@@ -1,9 +1,10 @@
 """The SessionContext that harnesses are handed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
+from hostler.core import threads
 from hostler.core.cards import ModelFacts
 from hostler.core.content import Text
 from hostler.core.conversation import Conversation, Reply, ToolDefinition
@@ -53,7 +54,10 @@ class Parts:
 
 
 class Context:
-    def __init__(self, thread: Thread, parts: Parts) -> None:
+    def __init__(
+        self, thread: Thread, parts: Parts, until: Callable[[Callable[[], bool]], Awaitable[None]]
+    ) -> None:
+        self._until = until
         self._thread = thread
         self._parts = parts
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)
@@ -71,6 +75,14 @@ class Context:
     @property
     def state(self) -> ThreadState:
         return self._thread.state
+
+    @property
+    def thread_id(self) -> str:
+        return self._thread.id
+
+    @property
+    def threads(self) -> Mapping[str, ThreadState]:
+        return self._thread.journal.state.threads
 
     @property
     def seq(self) -> int:
@@ -162,4 +174,10 @@ class Context:
         self.checkpoints.take_news()
         if not settled:
             await self._equipment.before_waiting()
+        if settled and len(self.threads) > 1:
+            await self._until(self._has_all_advice)
         return settled
+
+    def _has_all_advice(self) -> bool:
+        children = threads.children(self.threads, self.thread_id).values()
+        return not any(child.birth and child.birth.is_consultant for child in children)

@@ -3,6 +3,7 @@
 import contextlib
 from functools import partial
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from hostler.core.errors import HostlerError, Invalid
@@ -90,7 +91,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
     # Messages held for a waiting turn are hidden with it.
     held = list(heads.queued(tx, session_id).values())
     for one in held:
-        one.turn = head.state.threads[one.thread].turn
+        one.turn = head.state.threads[MAIN].turn
     records: list[Record] = [
         Rewound(
             to=seq,
@@ -100,6 +101,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
             root=then.files.root,
             baseline=then.files.baseline,
             kits=main.kits,
+            children=to_builtins({name: one for name, one in then.threads.items() if one.birth}),
         ),
         *word_of_jobs(then),
     ]

@@ -125,6 +125,8 @@ class Import:
             if record.id in self._ids:
                 raise ValueError("an earlier one has its id")
             _check_record(record)
+            if record.thread not in self._state.threads and not r.is_input(record):
+                raise KeyError(record.thread)
             self._state.apply(record)
         except KeyError:
             raise damaged(f"record {self._seq} names an unknown thread or call") from None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hostler.core.content import Content, Text, is_whole
-from hostler.core.errors import Invalid, Overloaded
+from hostler.core.errors import Invalid, NotFound, Overloaded
 from hostler.core.ids import now
 from hostler.core.limits import MAX_BODY_BYTES, MAX_QUEUED_INPUTS
 from hostler.core.masking import Mask
@@ -16,6 +16,7 @@ from hostler.core.records import (
     JobEnded,
     SessionUpdated,
     SystemMessage,
+    ThreadClosed,
     ToolCall,
     ToolResult,
     UserMessage,
@@ -66,12 +67,15 @@ def admit(
             _check_message(content)
         elif isinstance(one, Answer) and not _is_new(tx, session_id, state, one, queued + accepted):
             continue
+        elif isinstance(one, Interrupt) and one.thread not in state.threads:
+            raise NotFound(f"The session has no open thread with the id {one.thread[:100]!r}.")
         if isinstance(one, Approval) and one.remember is not None:
             _check_pattern(one, state)
         _foresee(state, one)
         accepted.append(one)
 
-    waiting_on = state.threads[MAIN].waiting_on if state.standing.status == "waiting" else []
+    main = state.threads[MAIN]
+    waiting_on = main.waiting_on if main.standing.status == "waiting" else []
     if waiting_on and not hold_messages and any(isinstance(one, UserMessage) for one in accepted):
         raise Blocked(waiting_on)
     if accepted:
@@ -104,8 +108,11 @@ def _check_room(tx: Tx, session_id: str, backlog: int, inputs: Sequence[Input]) 
 def _is_work(one: Input, head: heads.Head) -> bool:
     if isinstance(one, Interrupt):
         return head.status != "idle"
-    if head.status == "waiting":  # a message is held until the answers come
-        return isinstance(one, Answer)
+    if isinstance(one, ThreadClosed):
+        return False
+    if head.status == "waiting" and not isinstance(one, Answer):  # its thread may hold it
+        thread = head.state.threads.get(one.thread)
+        return isinstance(one, UserMessage) and not (thread and thread.blocked)
     return bool(one.text) if isinstance(one, JobEnded) else not isinstance(one, SessionUpdated)
 
 

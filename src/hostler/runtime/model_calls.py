@@ -16,6 +16,7 @@ from hostler.core.conversation import Call, Conversation, ModelError, OnDelta, R
 from hostler.core.extensions import Budget
 from hostler.core.ids import new_id
 from hostler.core.records import (
+    MAIN,
     AgentMessage,
     Delta,
     ErrorRaised,
@@ -107,6 +108,10 @@ class ModelCalls:
         thread, choice = self._thread, self._route.choice
         budget = thread.session.agent.spec.extensions.budget
         check_budget(budget, thread.state)
+        if thread.id != MAIN:
+            check_budget(
+                thread.root.agent.spec.extensions.budget, thread.journal.state.threads[MAIN]
+            )
         await thread.journal.keep_up()
         thread.append(started)
         ended = partial(ModelEnded, start_id=started.id, aside=started.aside)

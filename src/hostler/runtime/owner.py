@@ -6,12 +6,11 @@ from datetime import datetime
 from time import monotonic
 from typing import NamedTuple
 
-from hostler.core.records import Input
+from hostler.core.records import MAIN, Input
 from hostler.core.specs import Session
 from hostler.runtime.context import Parts
 from hostler.runtime.journal import Journal
-from hostler.runtime.thread import Thread
-from hostler.runtime.turns import Turns
+from hostler.runtime.tree import Tree
 from hostler.store import collections, heads
 from hostler.store.sql import Tx
 
@@ -34,22 +33,17 @@ class _Owned:
         self.journal = Journal(parts.database, parts.feed, tenant, session.id, head)
         self.listening = False
         self.rested_at = 0.0
-        self._threads = [
-            Turns(Thread(thread_id, session, self.journal), parts)
-            for thread_id in head.state.threads
-        ]
+        self._tree = Tree(session, self.journal, parts)
 
     async def run(self) -> None:
+        if len(self.journal.state.threads) > 1 or self.journal.state.threads[MAIN].mail:
+            await self._tree.load()
         async with asyncio.TaskGroup() as group:
-            starting = self.listening = True
+            claimed = self.listening = True
             while True:
-                for turns in self._threads:
-                    turns.receive()
-                    if not turns.active and (starting or turns.has_work):
-                        turns.active = True
-                        group.create_task(turns.run())
-                starting = False
-                if not self.journal.busy and not any(turns.active for turns in self._threads):
+                self._tree.start(group, claimed)
+                claimed = False
+                if not self.journal.busy and not self._tree.active:
                     self.listening = False
                     return
                 await self.journal.step()

@@ -17,7 +17,8 @@ from hostler.core.limits import check_metadata
 from hostler.core.mounts import Mount
 from hostler.core.records import Input, JobEnded, Record, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
-from hostler.runtime import agents, inputs
+from hostler.core.state import ThreadState
+from hostler.runtime import agents, inputs, teams
 from hostler.runtime.computers import Supplies
 from hostler.runtime.feed import Feed, Subscription
 from hostler.runtime.owner import Arrival, Owner
@@ -71,7 +72,7 @@ class Sessions:
             )
         session = Session(
             id=session_id or new_id("sesn_"),
-            agent=agent,
+            agent=teams.with_roster(tx, agent),
             environment=environment,
             title=title,
             metadata=dict(metadata or {}),
@@ -244,7 +245,7 @@ def _is_left_behind(one: Input, head: Head) -> bool:
     return (
         isinstance(one, JobEnded)
         and one.id < state.files.generation
-        and one.job_id not in state.threads[one.thread].jobs
+        and one.job_id not in state.threads.get(one.thread, ThreadState()).jobs
     )
 
 

@@ -1,6 +1,6 @@
 """One thread's view of its owned session: its records, its inputs and its status."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import get_args
 
@@ -21,25 +21,31 @@ from hostler.core.records import (
     ToolResult,
 )
 from hostler.core.specs import Session
-from hostler.core.state import SessionState
+from hostler.core.state import Birth, SessionState
 from hostler.runtime.journal import Closing, Journal
 from hostler.store import log
 
 # Inputs that wait for the next step, and start a turn if none is open.
-MESSAGES = (r.UserMessage, r.SystemMessage, r.JobEnded)
+MESSAGES = (r.UserMessage, r.SystemMessage, r.JobEnded, r.MessageReceived)
 # Bookkeeping, which no harness needs. Loading a session does not read it.
 _UNREAD = {r.ModelStarted, r.CallStarted, StatusChanged, r.Approval, r.Notice, r.ErrorRaised}
 _READ = frozenset(get_args(Record)) - _UNREAD
 
 
 class Thread:
-    def __init__(self, thread_id: str, session: Session, journal: Journal) -> None:
+    def __init__(
+        self, thread_id: str, session: Session, journal: Journal, post: Callable[[Record], None]
+    ) -> None:
+        """`post` is told of the records that concern other threads."""
         self.id = thread_id
-        self.session = session
+        self.session = self.root = session  # a child's has its own agent, and `root` does not
         self.journal = journal
         self.state = journal.state.threads[thread_id]
         self.mask: Mask | None = None
         self._streams: dict[str, tuple[Delta, MaskedStream]] = {}
+        self.said: list[str] = []  # by a child, since its last call
+        self.born_at = 0
+        self._post = post
         self._stored_until = journal.lease.seq
         self._unread: list[Record] = []
         self._calls: dict[str, ToolCall] = {}
@@ -47,8 +53,10 @@ class Thread:
     def append(self, *records: Record) -> None:
         for record in records:
             record.thread, record.turn = self.id, record.turn or self.state.turn
+            if birth := self.state.birth:
+                _sign(record, birth)
             if type(record) is ToolResult and (call := self.state.calls.get(record.call_id)):
-                record.mcp_server = call.mcp_server
+                record.mcp_server, record.quiet = call.mcp_server, record.quiet or call.quiet
         if self.mask:
             self._end_streams(records)
             records = tuple(map(self.mask.record, records))
@@ -77,7 +85,9 @@ class Thread:
         self._note(last or ())
         return last is not None
 
-    def _note(self, records: Iterable[Record]) -> None:
+    def _note(self, records: Sequence[Record]) -> None:
+        if self.state.birth:
+            self._hear(records)
         for record in records:
             if type(record) in _READ:
                 self._unread.append(record)
@@ -85,6 +95,8 @@ class Thread:
                 self._calls[record.id] = record
             elif isinstance(record, ToolResult):
                 self._calls.pop(record.call_id, None)
+            elif isinstance(record, r.ThreadOpened | r.MessageSent):
+                self._post(record)
 
     async def read(self) -> list[Record]:
         stored: list[Record] = []
@@ -93,14 +105,23 @@ class Thread:
                 partial(
                     log.read,
                     session_id=self.session.id,
-                    after=self.state.context.start - 1,
+                    after=max(self.state.context.start - 1, self.born_at),
                     before=self._stored_until + 1,
                     types=_READ,
                     thread=self.id,
                 )
             )
         records, self._unread, self._stored_until = stored + self._unread, [], 0
+        if stored and self.state.birth:
+            self._hear(records)
         return records
+
+    def _hear(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if isinstance(record, r.AgentMessage):
+                self.said.append(record.text)
+            elif isinstance(record, ToolCall | r.TurnStarted | r.MessageReceived):
+                self.said = []
 
     async def open_call(self, call_id: str) -> ToolCall:
         if call := self._calls.get(call_id):
@@ -136,3 +157,10 @@ class Thread:
             thread=self.id,
             turn=self.state.turn,
         )
+
+
+def _sign(record: Record, birth: Birth) -> None:
+    if birth.role == "grader":
+        record.quiet = True
+    if isinstance(record, r.MessageSent):
+        record.from_name = birth.name

@@ -130,7 +130,7 @@ class ToolCalls:
         if standing.denied:
             said = f" They said: {standing.denial}" if standing.denial else ""
             return failed(call.id, "denied", f"The user denied this call.{said}")
-        if standing.started and not (tool and tool.read_only):
+        if standing.started and not (tool and (tool.read_only or tool.in_log_only)):
             return failed(call.id, "unknown_outcome", UNKNOWN_OUTCOME)
         return None if tool else failed(call.id, "denied", toolbox.lacks(call.name))
 

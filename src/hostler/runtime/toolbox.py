@@ -132,4 +132,5 @@ class Toolbox:
             approve_within=approvals.timeout_seconds,
             mcp_server=origin[0] if origin else UNSET,
             mcp_tool=origin[1] if origin else UNSET,
+            quiet=True if tool and tool.in_log_only else UNSET,
         )

@@ -3,13 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import UNSET
 
+from hostler.core import threads
 from hostler.core.context import TurnFailed
 from hostler.core.errors import HostlerError, Unavailable
 from hostler.core.ids import new_id, now
 from hostler.core.records import (
+    MAIN,
     Approval,
     EndReason,
     ErrorRaised,
@@ -17,11 +20,13 @@ from hostler.core.records import (
     Input,
     Interrupt,
     JobEnded,
+    MessageReceived,
     ModelEnded,
     Notice,
     Record,
     SessionUpdated,
     Standing,
+    ThreadClosed,
     ToolResult,
     TurnEnded,
     TurnStarted,
@@ -31,27 +36,30 @@ from hostler.core.usage import Usage
 from hostler.harness.base import Harness
 from hostler.runtime.context import Context, Parts
 from hostler.runtime.journal import RETRY_SECONDS, Closing
+from hostler.runtime.reports import report
 from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import failed
 
+if TYPE_CHECKING:
+    from hostler.runtime.tree import Tree
+
 logger = logging.getLogger(__name__)
+
+
+_STOPS = (Interrupt, ThreadClosed)
 
 
 def _nothing(_: SessionState) -> Sequence[Record]:
     return ()
 
 
-def _turn_started(woken: bool = False) -> TurnStarted:
-    """The record has its turn's id, so a turn can be found by the index of ids."""
-    turn = new_id()
-    return TurnStarted(id=turn, turn=turn, woken=woken)
-
-
 class Turns:
-    def __init__(self, thread: Thread, parts: Parts) -> None:
+    def __init__(self, thread: Thread, tree: "Tree", parts: Parts) -> None:
         self.active = False
-        self._thread = thread
-        self._context = Context(thread, parts)
+        self._tree = tree
+        self._computers = parts.computers
+        self.thread = thread
+        self._context = Context(thread, parts, tree.until)
         self._checkpoints = self._context.checkpoints
         self._credentials = parts.credentials
         self._load_harness = parts.load_harness
@@ -64,14 +72,28 @@ class Turns:
 
     @property
     def has_work(self) -> bool:
-        thread = self._thread
-        if self._answered or thread.queued((Interrupt,)):
+        thread = self.thread
+        if self._answered or thread.queued(_STOPS):
+            return True
+        if thread.state.parked and not self._awaits_threads:
             return True
         return not thread.state.blocked and bool(thread.queued(MESSAGES))
 
+    @property
+    def _awaits_threads(self) -> bool:
+        return threads.busy_below(self.thread.journal.state.threads, self.thread.id)
+
+    def open_turn(self, woken: bool = False) -> None:
+        """The record has its turn's id, so a turn can be found by the index of ids."""
+        if self.thread.id != MAIN:
+            self._tree.open_turns_above(self.thread.id)
+        turn = new_id()
+        self.thread.append(TurnStarted(id=turn, turn=turn, woken=woken))
+        self._checkpoints.start_turn()
+
     def receive(self) -> None:
         """Act on new inputs. Messages wait for the next step; all others take effect at once."""
-        thread = self._thread
+        thread = self.thread
         if not thread.journal.inputs:
             return
         for one in thread.queued((Approval, ToolResult, SessionUpdated, JobEnded)):
@@ -82,15 +104,15 @@ class Turns:
             elif isinstance(one, SessionUpdated):
                 thread.session.agent = one.agent or thread.session.agent
                 if one.resources is not UNSET:
-                    thread.session.resources = one.resources
+                    self._tree.set_resources(one.resources)
             thread.take([one])
-        if self._in_harness and not self._interrupting and thread.queued((Interrupt,)):
+        if self._in_harness and not self._interrupting and thread.queued(_STOPS):
             self._interrupting = True
             self._in_harness.cancel()
 
     async def run(self) -> None:
         """Work until the thread is idle or waits for its client."""
-        thread = self._thread
+        thread = self.thread
         if thread.state.standing.status in ("running", "retrying"):
             self._close_request()
             thread.append(Notice(code="resumed", message="The turn resumed after a restart."))
@@ -99,24 +121,34 @@ class Turns:
             self.receive()
             closing = await self._work()
             self.receive()  # resting vouches for every input that was fetched
-            if not self.has_work and await thread.rest(closing):
+            if not self.has_work and await self._rest(closing):
                 break
         self.active = False
+        self._tree.announce()
         thread.journal.poke()
+
+    async def _rest(self, closing: Closing) -> bool:
+        """A closing can be held back for the inbox only while no other thread appends."""
+        thread = self.thread
+        if thread.id == MAIN and self._tree.active == 1:
+            return await thread.rest(closing)
+        thread.append(*closing(thread.journal.state))
+        goes_on = self._tree.active > 1 and thread.journal.state.standing.status == "running"
+        return goes_on or await thread.rest(_nothing)
 
     async def _work(self) -> Closing:
         """What it returns is committed only if no input has come in the meantime."""
-        thread, state = self._thread, self._thread.state
+        thread, state = self.thread, self.thread.state
         answered, self._answered = self._answered | self._expire_approvals(), False
-        if thread.queued((Interrupt,)):
-            await self._interrupt()
-            return _nothing
+        if thread.queued(_STOPS):
+            return await self._interrupt()
         if state.turn is None:
             if not (messages := thread.queued(MESSAGES)):
                 return _nothing
-            woken = all(isinstance(one, JobEnded) for one in messages)
-            thread.append(_turn_started(woken))
-            self._checkpoints.start_turn()
+            by_others = (JobEnded, MessageReceived) if thread.id == MAIN else JobEnded
+            self.open_turn(woken=all(isinstance(one, by_others) for one in messages))
+        elif state.parked and self._awaits_threads and not thread.queued(MESSAGES):
+            return _nothing
         elif state.blocked:
             return self._waiting if answered or state.standing.status != "waiting" else _nothing
         thread.set_status("running")
@@ -125,11 +157,11 @@ class Turns:
     async def _run_harness(self) -> Closing:
         task = self._in_harness = asyncio.current_task()
         assert task
-        self._offered, failure = self._thread.queued(MESSAGES), None
+        self._offered, failure = self.thread.queued(MESSAGES), None
         try:
             await self._learn_secrets()
             if self._harness is None:
-                name = self._thread.session.agent.spec.extensions.harness
+                name = self.thread.session.agent.spec.extensions.harness
                 self._harness = self._load_harness(name)()
             outcome = await self._harness.run(self._context)
         except asyncio.CancelledError:
@@ -139,7 +171,7 @@ class Turns:
         except TurnFailed as error:
             failure = error.failure
         except Exception as error:
-            logger.exception("A turn of %s failed", self._thread.session.id)
+            logger.exception("A turn of %s failed", self.thread.session.id)
             cause = error.message if isinstance(error, HostlerError) else type(error).__name__
             failure = Failure("internal", f"The server could not go on: {cause}")
         finally:
@@ -147,13 +179,19 @@ class Turns:
         if failure or outcome == "refused":
             await self._end("failed" if failure else "refused", failure)
             return _nothing
-        if self._thread.state.calls:
+        if self.thread.state.calls:
             return self._waiting
+        if self._awaits_threads:
+            return self._parking
+        if self.thread.id != MAIN:
+            if not self.has_work:
+                await self._end(outcome)
+            return _nothing
         await self._save_files()
         return lambda state: self._ending(state, outcome)
 
     async def _learn_secrets(self) -> None:
-        thread = self._thread
+        thread = self.thread
         while thread.session.vault_ids or thread.session.resources:
             try:
                 thread.mask = await self._credentials.mask(thread.journal.tenant, thread.session)
@@ -161,29 +199,85 @@ class Turns:
             except Unavailable:
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def _interrupt(self) -> None:
+    async def _interrupt(self) -> Closing:
         """Messages sent before the interrupt belong to the turn it ends; later ones start anew."""
-        thread = self._thread
-        queued = thread.queued((*MESSAGES, Interrupt))
-        cut = next(n for n, one in enumerate(queued) if isinstance(one, Interrupt))
-        if thread.state.turn is None and cut:
-            thread.append(_turn_started())
-            thread.set_status("running")
+        thread = self.thread
+        stop = thread.queued(_STOPS)[0]
+        assert isinstance(stop, _STOPS)
+        if thread.state.turn is None and thread.queued((*MESSAGES, *_STOPS))[0] is not stop:
+            self.open_turn()
         self._close_open_work("The user interrupted the turn")
-        thread.take(queued[: cut + 1])
+        alone = isinstance(stop, Interrupt) and not stop.all_threads and self._awaits_threads
+        if thread.state.turn and thread.state.standing.status == "idle":
+            thread.set_status("running")
+        if not alone:
+            await self._stop_threads(close=isinstance(stop, ThreadClosed))
+        queued = thread.queued((*MESSAGES, *_STOPS))
+        thread.take(queued[: queued.index(stop)])
+        if isinstance(stop, ThreadClosed):
+            if thread.state.turn:
+                await self._end("interrupted", tell=stop.by_user)
+            await self._close(stop)
+            return _nothing
+        thread.take([stop])
+        if alone:
+            return self._parking
         if thread.state.turn:
-            await self._end("interrupted")
+            await self._end("interrupted", tell=stop.sent_id is UNSET)
+        return _nothing
 
-    async def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
-        """End the turn now, whatever waits in the inbox."""
-        thread = self._thread
+    async def _stop_threads(self, close: bool = False) -> None:
+        """Nothing works on for a thread that has stopped, and nothing that it sent wakes it."""
+        thread, tree = self.thread, self.thread.journal.state.threads
+
+        told: dict[str, str] = {}
+
+        def done() -> bool:
+            children = threads.children(tree, thread.id)
+            left = {name: child for name, child in children.items() if close or child.busy}
+            for name, child in left.items():
+                if told.get(name) not in child.mail:  # a sibling's mail may have woken it again
+                    thread.append(order := threads.order(name, "close" if close else "stop"))
+                    told[name] = order.id
+            return not left
+
+        if len(tree) > 1:
+            await self._tree.until(done)
+        if told:
+            thread.take(thread.queued((MessageReceived,)))
+
+    async def _end(
+        self, reason: EndReason, failure: Failure | None = None, *, tell: bool = True
+    ) -> None:
+        """End the turn now, whatever waits in the inbox. A child tells its parent how it went."""
+        thread, birth = self.thread, self.thread.state.birth
         self._close_open_work("The turn failed")
+        await self._stop_threads()
         if failure:
             # What a failing harness left in the inbox would start the same turn again and again.
             thread.take([one for one in thread.queued(MESSAGES) if one in self._offered])
             thread.append(ErrorRaised(failure=failure, will_retry=False))
         await self._save_files()
+        if birth and tell:
+            thread.append(report(thread, birth, reason, failure))
         thread.append(*self._ending(thread.journal.state, reason, failure))
+        if birth and birth.is_consultant:
+            await self._close(ThreadClosed())
+        self._tree.announce()
+
+    async def _close(self, closed: ThreadClosed) -> None:
+        thread, journal = self.thread, self.thread.journal
+        if thread.id not in journal.state.threads:
+            return
+        if closed in journal.inputs:
+            journal.inputs.remove(closed)
+        closed.agent_name, closed.usage = thread.session.agent.spec.name, thread.state.usage
+        closed.active_seconds = round(thread.state.active.seconds, 3)
+        thread.append(closed)
+        self._tree.drop_strays()
+        self._tree.announce()
+        if sandbox := self._computers.live(thread.session.id):
+            await sandbox.end_shells(thread.id)
 
     async def _save_files(self) -> None:
         """A fault here would come again on each resume, and so keep the turn from ever ending."""
@@ -192,29 +286,29 @@ class Turns:
         except Unavailable:
             raise
         except Exception as error:
-            logger.exception("Could not save the files of %s", self._thread.session.id)
+            logger.exception("Could not save the files of %s", self.thread.session.id)
             message = f"The files or outputs were not saved ({type(error).__name__})."
-            self._thread.append(Notice(code="checkpoint_failed", message=message))
+            self.thread.append(Notice(code="checkpoint_failed", message=message))
 
     def _close_open_work(self, why: str) -> None:
         self._close_request()
-        for call_id, call in list(self._thread.state.calls.items()):
+        for call_id, call in list(self.thread.state.calls.items()):
             if call.started or (call.runner == "client" and not call.needs_approval):
                 text = f"{why}, so this call was cut short. It may have had effects."
             else:
                 text = f"{why}, so this call was not run."
-            self._thread.append(failed(call_id, "interrupted", text))
+            self.thread.append(failed(call_id, "interrupted", text))
 
     def _expire_approvals(self) -> bool:
-        calls = self._thread.state.calls.items()
+        calls = self.thread.state.calls.items()
         late = [call_id for call_id, call in calls if call.expires_at and call.expires_at <= now()]
         for call_id in late:
             text = "Nobody approved this call before its deadline, so it was not run."
-            self._thread.append(failed(call_id, "denied", text))
+            self.thread.append(failed(call_id, "denied", text))
         return bool(late)
 
     def _notice_lost_jobs(self) -> None:
-        thread = self._thread
+        thread = self.thread
         ended = {one.job_id for one in thread.journal.inputs if isinstance(one, JobEnded)}
         for job_id, watcher in thread.state.jobs.items():
             if watcher != self._watcher and job_id not in ended:
@@ -223,19 +317,24 @@ class Turns:
                 thread.journal.inputs.append(lost)
 
     def _close_request(self) -> None:
-        state = self._thread.state
+        state = self.thread.state
         if state.request:
             ended = ModelEnded(start_id=state.request, usage=Usage(), aside=state.request_is_aside)
-            self._thread.append(ended)
+            self.thread.append(ended)
 
     def _waiting(self, state: SessionState) -> Sequence[Record]:
-        standing = Standing("waiting", waiting_on=self._thread.state.waiting_on)
-        return [self._thread.status_record(state, standing)]
+        standing = Standing("waiting", waiting_on=self.thread.state.waiting_on)
+        return [self.thread.status_record(state, standing)]
+
+    def _parking(self, state: SessionState) -> Sequence[Record]:
+        if self.thread.state.parked:
+            return ()
+        return [self.thread.status_record(state, Standing("idle", "completed"))]
 
     def _ending(
         self, state: SessionState, reason: EndReason, failure: Failure | None = None
     ) -> Sequence[Record]:
-        thread, mine = self._thread, self._thread.state
+        thread, mine = self.thread, self.thread.state
         return [
             TurnEnded(
                 reason=reason,

@@ -233,6 +233,9 @@ class Sandbox(Protocol):
     def take_warnings(self) -> list[str]:
         """What was done to enforce its limits since the last call, in words for the agent."""
 
+    async def end_shells(self, thread_id: str) -> None:
+        """Those of a thread that has closed, with what they started."""
+
     def shell(self, thread_id: str, language: "Language" = ...) -> "Shell":
         """The thread's lasting shell for a language, which is bash by default.
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import bindparam, func, select, text
+from sqlalchemy import bindparam, func, literal_column, or_, select, text
 
 from hostler.core.ids import micros
-from hostler.core.records import BaseRecord, Record, Status, is_input, type_name
+from hostler.core.records import BaseRecord, Record, Status, is_input, is_shared, type_name
 from hostler.core.state import SessionState
 from hostler.store import snapshots, spans
 from hostler.store.paging import Period
@@ -17,6 +17,7 @@ from hostler.store.spans import END as END
 from hostler.store.sql import Statement, Tx, insert_into
 from hostler.store.tables.sessions import heads, inbox, records
 
+_SHARED = "+"  # before a thread's name, so that SQL can pick those records out
 PAGE_BYTES = 16 * 2**20
 
 _decode = msgspec.json.Decoder(Record).decode
@@ -128,7 +129,7 @@ def _row(session_id: str, record: Record) -> dict[str, Any]:
         "seq": record.seq,
         "id": record.id,
         "type": type_name(type(record)),
-        "thread": record.thread,
+        "thread": _SHARED + record.thread if is_shared(record) else record.thread,
         "turn": record.turn,
         "at": micros(record.at),
         "body": _encode(record),
@@ -166,12 +167,15 @@ def read(
     turn: str | None = None,
     period: Period | None = None,
     hidden: bool = False,
+    shared: bool = False,
 ) -> list[Record]:
     """The records between two positions, both left out. `hidden` adds those of rewound turns.
 
+    `shared` adds to a thread's records those of others that `is_shared` picks.
     With a `limit` the page also ends once it is large, so only an empty page marks the end.
     """
-    shape = (descending, None if types is None else frozenset(types), bool(thread), bool(turn))
+    kinds = None if types is None else frozenset(types)
+    shape = (descending, kinds, bool(thread), shared, bool(turn))
     statement = _range(*shape, period) if period and period != Period() else _usual_range(*shape)
     stretches = spans.of(tx, session_id, hidden=hidden)
     found: list[Record] = []
@@ -186,6 +190,7 @@ def read(
             before=min(before, span.last + 1),
             most=limit - len(found) if limit else END,
             thread=thread,
+            marked=f"{_SHARED}{thread}",
             turn=turn,
         )
         if limit is None:
@@ -202,6 +207,7 @@ def _range(
     descending: bool,
     types: frozenset[type[BaseRecord]] | None,
     by_thread: bool,
+    shared: bool,
     by_turn: bool,
     period: Period | None = None,
 ) -> Statement:
@@ -213,10 +219,16 @@ def _range(
     )
     if types is not None:
         # The names are our own constants, and written out they compile and run faster.
-        names = ", ".join(f"'{type_name(kind)}'" for kind in types) or "NULL"
+        # In order, since SQLite takes a partial index only for its very condition.
+        names = ", ".join(sorted(f"'{type_name(kind)}'" for kind in types)) or "NULL"
         query = query.where(text(f"records.type IN ({names})"))
     if by_thread:
-        query = query.where(records.c.thread == bindparam("thread"))
+        marked = records.c.thread == bindparam("marked")
+        if shared:
+            marked = (
+                func.substr(records.c.thread, literal_column("1"), literal_column("1")) == _SHARED
+            )
+        query = query.where(or_(records.c.thread == bindparam("thread"), marked))
     if by_turn:
         query = query.where(records.c.turn == bindparam("turn"))
     order = records.c.seq.desc() if descending else records.c.seq

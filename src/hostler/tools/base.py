@@ -75,10 +75,12 @@ class ToolContext(Protocol):
 class Tool:
     """`run` gets the model's arguments unchecked. Cancelling it stops what it started.
 
-    Only a `read_only` tool is run again after a crash.
+    Only a `read_only` tool is run again after a crash, or one whose effects are `in_log_only`.
+    The official APIs show such effects, and not the call.
     """
 
     definition: ToolDefinition
     run: Callable[[ToolContext, dict[str, Any]], Awaitable[ToolOutput]]
     read_only: bool = False
+    in_log_only: bool = False
     mcp: tuple[str, str] | None = None  # its server's name, and its own there

@@ -6,7 +6,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hostler.core.content import text_of
-from hostler.core.records import AgentMessage, Record, ToolCall, ToolResult, UserMessage
+from hostler.core.records import (
+    AgentMessage,
+    MessageReceived,
+    Record,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from hostler.tools.base import BadInput, ToolContext
 from hostler.tools.define import tool
 
@@ -50,6 +57,19 @@ async def search_history(context: ToolContext, arguments: HistoryArguments) -> s
     return "\n".join(found) or "No matches."
 
 
+async def retold(context: ToolContext, most: int) -> str:
+    """The end of the conversation, in at most that many characters, for another model."""
+    entries: list[str] = []
+    async for record in context.history():
+        who, text = _entry(record)
+        if text:
+            entries.append(f"{'agent' if who == 'you' else who}: {text[:PAGE]}")
+            if (most := most - len(entries[-1])) < 0:
+                entries[-1] = "[Earlier steps are left out.]"
+                break
+    return "\n".join(reversed(entries))
+
+
 async def _read(context: ToolContext, seq: int, offset: int) -> str:
     record = await anext(context.history(seq + 1), None)
     who, text = _entry(record) if record and record.seq == seq else ("", "")
@@ -63,6 +83,8 @@ def _entry(record: Record) -> tuple[str, str]:
     match record:
         case UserMessage():
             return "user", text_of(record.content)
+        case MessageReceived():
+            return record.sender_name or "parent", text_of(record.content)
         case AgentMessage():
             return "you", record.text
         case ToolCall():

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hostler.api.anthropic.fields import given
 from hostler.api.anthropic.mcp_config import McpServerParam, render_server
 from hostler.api.anthropic.skills import SkillParam, render_choice
+from hostler.api.anthropic.teams import render_team
 from hostler.api.anthropic.web_config import WebFields, render_web
 from hostler.api.decoding import Body
 from hostler.api.pages import Json
@@ -167,6 +168,12 @@ def _policy(param: PolicyParam | None, default: Policy) -> Policy:
 
 
 def render_config(agent: SessionAgent) -> Json:
+    """As a session has it, with its team's whole definitions."""
+    team = render_team(agent.spec.team, lambda member: render_alone(agent.member(member)))
+    return render_alone(agent) | {"multiagent": team}
+
+
+def render_alone(agent: SessionAgent) -> Json:
     spec, model = agent.spec, agent.spec.model
     config = {
         "type": "agent",
@@ -184,7 +191,6 @@ def render_config(agent: SessionAgent) -> Json:
         "tools": [_render_tool(tool) for tool in spec.tools],
         "mcp_servers": [render_server(server) for server in spec.mcp_servers],
         "skills": [render_choice(choice) for choice in spec.skills],
-        "multiagent": None,
         "execution_identity": {"type": "service_account"},
     }
     return config if spec.extensions == Extensions() else config | {"_oma": spec.extensions}

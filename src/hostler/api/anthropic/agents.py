@@ -1,13 +1,14 @@
 """/v1/agents"""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
-from hostler.api.anthropic.agent_config import ConfigFields, render_config
+from hostler.api.anthropic.agent_config import ConfigFields, render_alone
 from hostler.api.anthropic.fields import MetadataPatch, given, patched
+from hostler.api.anthropic.teams import Coordinator, Members, parse_team, render_team
 from hostler.api.call import Call
 from hostler.api.decoding import refuse
 from hostler.api.pages import Json, ListQuery, Version, page_of
@@ -15,6 +16,7 @@ from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Invalid
 from hostler.core.specs import Agent, AgentSpec, ModelChoice, SessionAgent
+from hostler.core.teams import Member
 from hostler.runtime import agents
 from hostler.store import collections, lookups
 from hostler.store.paging import Window
@@ -27,11 +29,12 @@ class AgentFields(ConfigFields, kw_only=True):
     name: Annotated[str, Meta(min_length=1)] | UnsetType = UNSET
     description: str | UnsetType | None = UNSET
     metadata: MetadataPatch = UNSET
-    multiagent: Any = None
+    multiagent: Coordinator | Members | UnsetType | None = UNSET
     execution_identity: Json | None = None
 
     def apply(self, spec: AgentSpec) -> AgentSpec:
-        refuse(self.multiagent, "multiagent", "multi-agent sessions")
+        if self.multiagent is not UNSET:
+            spec = replace(spec, team=parse_team(self.multiagent, spec.team))
         own_identity = self.execution_identity not in (None, {"type": "service_account"})
         refuse(own_identity, "execution_identity", "running as a cloud role")
         changes = given(
@@ -93,7 +96,12 @@ def list_versions(call: Call, query: ListQuery) -> Json:
 
 
 def _render(agent: Agent) -> Json:
-    return render_config(SessionAgent(agent.id, agent.version, agent.spec)) | {
+    def reference(member: Member) -> Json:
+        version = member.version or agent.version
+        return {"type": "agent", "id": member.agent_id or agent.id, "version": version}
+
+    return render_alone(SessionAgent(agent.id, agent.version, agent.spec)) | {
+        "multiagent": render_team(agent.spec.team, reference),
         "metadata": agent.spec.metadata,
         "created_at": agent.created_at,
         "updated_at": agent.updated_at,

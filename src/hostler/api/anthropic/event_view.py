@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from msgspec.structs import replace
+
 from hostler.api.anthropic import ids
 from hostler.api.anthropic.agent_config import POLICY_NAMES, render_config
 from hostler.api.anthropic.content import render_content
@@ -42,6 +44,10 @@ SOURCES: dict[str, type[r.BaseRecord]] = {
     "agent.mcp_tool_result": r.ToolResult,
     "span.model_request_start": r.ModelStarted,
     "span.model_request_end": r.ModelEnded,
+    "session.thread_created": r.ThreadOpened,
+    "session.thread_status_terminated": r.ThreadClosed,
+    "agent.thread_message_sent": r.MessageSent,
+    "agent.thread_message_received": r.MessageReceived,
     "session.error": r.ErrorRaised,
     "session.updated": r.SessionUpdated,
     "session.usage": r.StatusChanged,
@@ -54,6 +60,8 @@ SOURCES: dict[str, type[r.BaseRecord]] = {
 
 
 def events_of(session_id: str, record: r.Record) -> list[Json]:
+    if record.quiet:
+        return []
     if isinstance(record, r.StatusChanged):
         return list(_status_events(session_id, record))
     event = _event(session_id, record)
@@ -62,7 +70,22 @@ def events_of(session_id: str, record: r.Record) -> list[Json]:
     event["id"] = ids.event_id(record.id)
     queued = not record.seq and not isinstance(record, r.SessionUpdated)
     event["processed_at"] = None if queued else record.at
+    if r.is_shared(record):
+        event.setdefault("session_thread_id", ids.thread_id(session_id, record.thread))
     return [event]
+
+
+def events_in(session_id: str, thread: str, record: r.Record) -> list[Json]:
+    """The primary thread also shows what its children share, and alone speaks for the session."""
+    if thread == r.MAIN:
+        return (
+            events_of(session_id, record) if record.thread == thread or r.is_shared(record) else []
+        )
+    if record.thread != thread:
+        return []
+    if isinstance(record, r.StatusChanged):
+        record = replace(record, session=None)
+    return events_of(session_id, record)
 
 
 def _event(session_id: str, record: r.Record) -> Json | None:
@@ -113,6 +136,32 @@ def _event(session_id: str, record: r.Record) -> Json | None:
                 "tool_use_id": ids.event_id(record.call_id),
                 "result": "allow" if record.allow else "deny",
                 "deny_message": record.message,
+            }
+        case r.ThreadOpened():
+            return {
+                "type": "session.thread_created",
+                "session_thread_id": ids.thread_id(session_id, record.id),
+                "agent_name": record.agent.spec.name or "",
+                "workflow_run_id": None,
+            }
+        case r.ThreadClosed() if record.seq:
+            return {
+                "type": "session.thread_status_terminated",
+                "agent_name": record.agent_name or "",
+            }
+        case r.MessageSent():
+            return {
+                "type": "agent.thread_message_sent",
+                "to_session_thread_id": ids.thread_id(session_id, record.to),
+                "to_agent_name": record.to_name,
+                "content": render_content(record.content),
+            }
+        case r.MessageReceived():
+            return {
+                "type": "agent.thread_message_received",
+                "from_session_thread_id": ids.thread_id(session_id, record.sender),
+                "from_agent_name": record.sender_name,
+                "content": render_content(record.content),
             }
         case r.ErrorRaised():
             return {"type": "session.error", "error": _error(record)}

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hostler.api.anthropic import ids
-from hostler.api.anthropic.event_view import SOURCES, events_of, previewed, previews_of
+from hostler.api.anthropic.event_view import SOURCES, events_in, events_of, previewed, previews_of
 from hostler.api.anthropic.inputs import InputEvent, parse_events
 from hostler.api.anthropic.sessions import require_describable, session_of
 from hostler.api.call import Call, frame
@@ -18,7 +18,7 @@ from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Invalid
 from hostler.core.ids import new_id, now
-from hostler.core.records import MAIN, Delta
+from hostler.core.records import MAIN, Delta, ThreadClosed
 from hostler.runtime.feed import Item
 from hostler.runtime.inputs import Blocked
 from hostler.store import heads, log
@@ -72,11 +72,14 @@ def list_all(call: Call, query: EventQuery) -> Json:
     return list_thread(call, query, MAIN)
 
 
-def list_thread(call: Call, query: EventQuery, thread: str) -> Json:
+def list_thread(
+    call: Call, query: EventQuery, thread: str, within: tuple[int, int] = (0, log.END)
+) -> Json:
+    """`within` are two positions that the thread's records lie between."""
     session, _ = session_of(call)
     data: list[object] = []
     room, last, next_page = log.PAGE_BYTES, (0, 0), None
-    for position, event in _logged(call, query, thread):
+    for position, event in _logged(call, query, thread, *within):
         if len(data) == query.limit or room < 0:
             next_page = "event_{}_{}".format(*last)
             break
@@ -86,30 +89,33 @@ def list_thread(call: Call, query: EventQuery, thread: str) -> Json:
     # Inputs that are still queued have no time yet, and are newer than all that have one.
     at_newest_end = query.page is None if query.order == "desc" else next_page is None
     if at_newest_end and query.period == Period():
-        inbox = [one for one in heads.queued(call.tx, session.id).values() if one.thread == thread]
-        events = (event for one in inbox for event in events_of(session.id, one))
+        inbox = heads.queued(call.tx, session.id).values()
+        events = (event for one in inbox for event in events_in(session.id, thread, one))
         queued = [event for event in events if _wanted(query, event)]
         data = [*queued[::-1], *data] if query.order == "desc" else [*data, *queued]
     return {"data": data, "next_page": next_page}
 
 
-def _logged(call: Call, query: EventQuery, thread: str) -> Iterator[tuple[Position, Json]]:
+def _logged(
+    call: Call, query: EventQuery, thread: str, first: int, last: int
+) -> Iterator[tuple[Position, Json]]:
     session_id, backwards = call.path["id"], query.order == "desc"
     seq, place = map(int, query.cursor(_CURSOR) or (log.END if backwards else 0, 0))
     after, before = (0, seq + 1) if backwards else (seq - 1, log.END)
     while records := log.read(
         call.tx,
         session_id,
-        after=after,
-        before=before,
+        after=max(after, first),
+        before=min(before, last),
         limit=max(query.limit + 2, 50),
         descending=backwards,
         types={kind for name, kind in SOURCES.items() if not query.types or name in query.types},
         thread=thread,
+        shared=thread == MAIN,
         period=query.period,
     ):
         for record in records:
-            events = list(enumerate(events_of(session_id, record)))
+            events = list(enumerate(events_in(session_id, thread, record)))
             for index, event in reversed(events) if backwards else events:
                 unseen = record.seq != seq or (index < place if backwards else index > place)
                 if unseen and _wanted(query, event):
@@ -125,13 +131,16 @@ async def stream_thread(call: Call, query: StreamQuery, thread: str) -> None:
     session_id = call.path["id"]
 
     def events(item: Item) -> list[Json]:
-        if item.thread != thread:
-            return []
-        if isinstance(item, Delta):
-            return previews_of(item) if previewed(item) in query.event_deltas else []
-        return events_of(session_id, item)
+        if not isinstance(item, Delta):
+            return events_in(session_id, thread, item)
+        wanted = item.thread == thread and previewed(item) in query.event_deltas
+        return previews_of(item) if wanted else []
 
     def render(items: list[Item]) -> bytes:
+        if thread != MAIN and any(
+            type(one) is ThreadClosed and one.thread == thread for one in items
+        ):
+            subscription.end("closed")
         return b"".join([frame(event["type"], event) for item in items for event in events(item)])
 
     def closing() -> bytes:
@@ -142,6 +151,8 @@ async def stream_thread(call: Call, query: StreamQuery, thread: str) -> None:
     watch = call.runtime.sessions.watch(
         call.caller.tenant, session_id, deltas=bool(query.event_deltas)
     )
-    async with watch as (session, _, subscription):
+    async with watch as (session, head, subscription):
         require_describable(session)
+        if thread not in head.state.threads:
+            subscription.end("closed")
         await call.stream(subscription, render, closing=closing)

@@ -1,6 +1,5 @@
 """Wire ids, which derive from the core's."""
 
-from hostler.core.errors import NotFound
 from hostler.core.records import MAIN
 
 
@@ -17,6 +16,4 @@ def thread_id(session_id: str, thread: str) -> str:
 
 
 def thread_of(session_id: str, wire_id: str) -> str:
-    if wire_id != thread_id(session_id, MAIN):
-        raise NotFound(f"The session has no thread with the id {wire_id[:100]!r}.")
-    return MAIN
+    return MAIN if wire_id == thread_id(session_id, MAIN) else wire_id.removeprefix("sthr_")

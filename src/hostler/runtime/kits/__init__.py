@@ -12,5 +12,6 @@ KITS: dict[str, Callable[[Session, SessionState], object]] = {
     "mcp:Mcp": lambda session, _: session.agent.spec.mcp_servers,
     "skills:Skills": lambda session, state: session.agent.spec.skills or state.files.root,
     "memory:MemoryStores": lambda session, _: memory_mounts(session.resources),
+    "team:Teamwork": lambda session, state: session.agent.spec.team or len(state.threads) > 1,
     "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,
 }

@@ -158,6 +158,10 @@ class LocalSandbox:
         ]
         return len(trees) > len(idle.intersection(trees))
 
+    async def end_shells(self, thread_id: str) -> None:
+        for key in [key for key in self._shells if key[0] == thread_id]:
+            await self._shells.pop(key).restart()
+
     def shell(self, thread_id: str, language: Language = BASH) -> Shell:
         if (shell := self._shells.get(key := (thread_id, language.program))) is None:
             if language is BASH:

@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, LargeBinary, MetaData, PrimaryKeyConstraint, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    text,
+)
 
 metadata = MetaData()
 
@@ -23,6 +33,12 @@ def blob_column(name: str, nullable: bool = False) -> Column[Any]:
 
 def columns_marked(mark: str) -> list[Column[Any]]:
     return [each for one in metadata.tables.values() for each in one.c if mark in each.info]
+
+
+def partial_index(name: str, columns: str, condition: str) -> Index:
+    """Rows that do not meet the condition cost it nothing."""
+    where = text(condition)
+    return Index(name, *columns.split(), sqlite_where=where, postgresql_where=where)
 
 
 def table(name: str, key: tuple[str, ...], *parts: Any) -> Table:

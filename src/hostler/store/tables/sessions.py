@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Index, LargeBinary
 
-from hostler.store.tables.base import collection, column, table
+from hostler.store.tables.base import collection, column, partial_index, table
 
 sessions = collection(
     "sessions",
@@ -41,6 +41,9 @@ records = table(
     column("at", BigInteger),
     column("body", LargeBinary),
     Index("records_by_id", "id"),
+    partial_index(
+        "records_of_threads", "session_id seq", "type IN ('thread_closed', 'thread_opened')"
+    ),
 )
 
 # Only a session that is a fork, or was rewound, has any. `family` is the first ancestor's id.

@@ -1,4 +1,4 @@
-"""New tables only: what was stored before is not touched."""
+"""New tables and indexes only: what was stored before is not touched."""
 
 from typing import Any
 
@@ -28,8 +28,11 @@ def _collection(name: str, nullable: str = "", /, **more: Any) -> None:
     _table(name, "tenant_id id", f"archived_at {nullable}", **usual, **more)
 
 
-def _index(table: str, name: str, columns: str, unique: bool = False) -> None:
-    op.create_index(name, table, columns.split(), unique=unique)
+def _index(table: str, name: str, columns: str, unique: bool = False, only: str = "") -> None:
+    where = sa.text(only) if only else None
+    op.create_index(
+        name, table, columns.split(), unique=unique, sqlite_where=where, postgresql_where=where
+    )
 
 
 def upgrade() -> None:
@@ -56,6 +59,56 @@ def upgrade() -> None:
     )
     _index("files", "files_by_expiry", "expires_at")
     _index("files", "files_by_session", "session_id role")
+    _table(
+        "memories",
+        "store_id id",
+        "path sha256 size",
+        store_id=TEXT,
+        id=TEXT,
+        seq=NUMBER,
+        path=BYTES,
+        sha256=TEXT,
+        size=NUMBER,
+        version_id=TEXT,
+        revision=NUMBER,
+        created_at=NUMBER,
+        updated_at=NUMBER,
+    )
+    _index("memories", "memories_by_path", "store_id path")
+    _index("memories", "memories_by_seq", "store_id seq")
+    _table("memory_mounts", "session_id slug", session_id=TEXT, store_id=TEXT, slug=TEXT)
+    _index("memory_mounts", "memory_mounts_by_store", "store_id")
+    _collection("memory_stores")
+    _table(
+        "memory_vectors",
+        "store_id version_id model passage",
+        store_id=TEXT,
+        version_id=TEXT,
+        model=TEXT,
+        passage=NUMBER,
+        vector=BYTES,
+    )
+    _index("memory_vectors", "memory_vectors_by_model", "store_id model version_id")
+    _table(
+        "memory_versions",
+        "id",
+        "redacted_at redacted_by path sha256 size content",
+        store_id=TEXT,
+        id=TEXT,
+        seq=NUMBER,
+        memory_id=TEXT,
+        operation=TEXT,
+        actor=TEXT,
+        redacted_at=NUMBER,
+        redacted_by=TEXT,
+        path=BYTES,
+        sha256=TEXT,
+        size=NUMBER,
+        content=BYTES,
+    )
+    _index("memory_versions", "memory_versions_by_actor", "actor store_id seq")
+    _index("memory_versions", "memory_versions_by_memory", "store_id memory_id seq")
+    _index("memory_versions", "memory_versions_by_seq", "store_id seq")
     _collection("network_grants")
     _collection(
         "passages", "session_id", session_id=TEXT, environment_id=TEXT, host=TEXT, verdict=TEXT
@@ -74,6 +127,12 @@ def upgrade() -> None:
     )
     _index("previews", "previews_by_digest", "digest", unique=True)
     _index("previews", "previews_by_session", "session_id")
+    _index(
+        "records",
+        "records_of_threads",
+        "session_id seq",
+        only="type IN ('thread_closed', 'thread_opened')",
+    )
     _table(
         "repository_tokens",
         "session_id mount_id",
@@ -81,6 +140,19 @@ def upgrade() -> None:
         mount_id=TEXT,
         sealed_token=BYTES,
     )
+    _table(
+        "skill_versions",
+        "tenant_id skill_id number",
+        skill_id=TEXT,
+        number=NUMBER,
+        id=TEXT,
+        created_at=NUMBER,
+        digest=TEXT,
+        body=BYTES,
+        instructions=TEXT,
+    )
+    _collection("skills", name=TEXT)
+    _index("skills", "skills_by_name", "tenant_id name")
     _table("snapshots", "session_id seq", session_id=TEXT, seq=NUMBER, state=BYTES)
     _table(
         "spans",

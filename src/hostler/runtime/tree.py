@@ -1,0 +1,109 @@
+"""An owned session's threads: which of them run, and the mail between them."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from hostler.core import records as r
+from hostler.core import threads
+from hostler.core.mounts import Mount
+from hostler.core.records import MAIN, Record
+from hostler.core.specs import Session
+from hostler.runtime.context import Parts
+from hostler.runtime.journal import Journal
+from hostler.runtime.thread import Thread
+from hostler.runtime.turns import Turns
+from hostler.store import log
+from hostler.store.sql import Tx
+
+
+class Tree:
+    """Mail is in the log from when it is sent, and joins `journal.inputs` only in memory."""
+
+    def __init__(self, session: Session, journal: Journal, parts: Parts) -> None:
+        self._session = session
+        self._journal = journal
+        self._parts = parts
+        self._turns: dict[str, Turns] = {}
+        self._changed: asyncio.Event | None = None
+        self._add(MAIN, session)
+
+    @property
+    def active(self) -> int:
+        return sum(turns.active for turns in self._turns.values())
+
+    async def load(self) -> None:
+        """What a new claim lacks: the other threads' agents, and mail that was not received."""
+        states = self._journal.state.threads
+        wanted = [name for name in states if name not in self._turns]
+        if mail := [sent_id for state in states.values() for sent_id in state.mail]:
+            self._journal.inputs[:] = filter(r.is_input, self._journal.inputs)
+        if wanted or mail:
+            for record in await self._journal.read(partial(self._find, [*wanted, *mail])):
+                self._post(record)
+
+    def start(self, group: asyncio.TaskGroup, claimed: bool) -> None:
+        """Run each thread that has work. After a claim, any that may have some."""
+        if self._journal.inputs:
+            self.drop_strays()
+        for name, turns in list(self._turns.items()):
+            if name not in self._journal.state.threads:
+                if not turns.active:
+                    del self._turns[name]
+                continue
+            turns.receive()
+            state = turns.thread.state
+            unsure = claimed and (name == MAIN or state.turn or state.jobs)
+            if not turns.active and (unsure or turns.has_work):
+                turns.active = True
+                group.create_task(turns.run())
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait for something that changes when a thread's turn ends."""
+        while not condition():
+            self._changed = self._changed or asyncio.Event()
+            await self._changed.wait()
+
+    def announce(self) -> None:
+        if changed := self._changed:
+            self._changed = None
+            changed.set()
+
+    def open_turns_above(self, thread_id: str) -> None:
+        """So that a session between two turns of its main thread has no thread at work."""
+        for name in reversed([*threads.above(self._journal.state.threads, thread_id)]):
+            if self._turns[name].thread.state.turn is None:
+                self._turns[name].open_turn(woken=True)
+
+    def set_resources(self, resources: list[Mount]) -> None:
+        for turns in self._turns.values():
+            turns.thread.session.resources = resources
+
+    def _add(self, thread_id: str, session: Session) -> Thread:
+        thread = Thread(thread_id, session, self._journal, self._post)
+        self._turns[thread_id] = Turns(thread, self, self._parts)
+        return thread
+
+    def _post(self, record: Record) -> None:
+        states = self._journal.state.threads
+        if isinstance(record, r.ThreadOpened):
+            thread = self._add(record.id, replace(self._session, agent=record.agent))
+            thread.root = self._session
+            thread.born_at = record.seq or self._journal.lease.seq
+        elif isinstance(record, r.MessageSent) and record.to in states:
+            self._journal.inputs.append(threads.arrival(states, record))
+            self._journal.poke()
+
+    def drop_strays(self) -> None:
+        """What came for a thread that has closed since is logged, and does nothing."""
+        journal = self._journal
+        for one in [one for one in journal.inputs if one.thread not in journal.state.threads]:
+            journal.inputs.remove(one)
+            if r.is_input(one):
+                journal.append(replace(one, quiet=True))
+
+    def _find(self, record_ids: list[str], tx: Tx) -> list[Record]:
+        found = (log.find(tx, self._session.id, record_id) for record_id in record_ids)
+        return sorted(filter(None, found), key=lambda record: record.seq)
