@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import secrets
 import sqlite3
 from functools import partial
@@ -223,7 +224,7 @@ async def test_a_crash_after_a_rewind_and_then_deleting_everything(own_server, m
             await client.beta.sessions.delete(one.id)
 
     async def folders_are_gone():
-        return not list(server.data_dir.rglob("file"))
+        return not any("file" in names for _, _, names in os.walk(server.data_dir))
 
     await eventually(folders_are_gone)
     with contextlib.closing(sqlite3.connect(next(server.data_dir.glob("*.db")))) as database:

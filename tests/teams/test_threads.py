@@ -217,7 +217,7 @@ async def test_the_advisor_sees_the_work_and_leaves(new_chat, model):
     chat = await new_chat(multiagent={"type": "coordinator", "agents": [advisor]})
     advice = model.play(Reply("Use a heap."))
     ask = call("advisor", question=advice.prompt)
-    script, turn = await chat.play(bash("echo clue"), ask, once_heard("Use a heap."))
+    _, turn = await chat.play(bash("echo clue"), ask, once_heard("Use a heap."))
 
     assert "result: clue" in heard(advice.requests[0])
     assert (texts(turn, "agent.message"), len(of_type(turn, "agent.tool_use"))) == (["Done."], 1)
