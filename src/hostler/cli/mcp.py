@@ -93,7 +93,7 @@ def try_servers(
     if target and "://" in target:
         McpFile([{"name": "server", "url": target}], {"server": []}).add_to(spec, "ask")
     elif target:
-        vaults += attach(client, spec, Path(target), secret_host or (), "ask")
+        vaults += give_servers(client, spec, Path(target), secret_host or (), "ask")
     known = list(client.each(VAULTS)) if vaults else []
     body["vault_ids"] = [lookup.pick(known, v, "vault", "display_name")["id"] for v in vaults]
     if environment:
@@ -142,7 +142,9 @@ def login(
     show.done(f"Signed in. Sessions with --vault {vault} can use this server.", done, as_json)
 
 
-def attach(client: Client, spec: Json, file: Path, hosts: Sequence[str], policy: str) -> list[str]:
+def give_servers(
+    client: Client, spec: Json, file: Path, hosts: Sequence[str], policy: str
+) -> list[str]:
     """Gives an agent of one session a file's servers. Returns the vault with their secrets."""
     found = _read(file, hosts)
     found.add_to(spec, policy)

@@ -10,7 +10,7 @@ from hostler.cli import lookup, own_agent
 from hostler.cli.client import Client, connect
 from hostler.cli.files import resources_for
 from hostler.cli.keyboard import keyboard, piped_text
-from hostler.cli.options import DataDirOption, JsonOption, ServerOption
+from hostler.cli.options import DataDirOption, JsonOption, SecretHostOption, ServerOption
 from hostler.cli.text import Json, found_locally, note, short_id
 from hostler.cli.watch.follower import Follower, message, title_of
 from hostler.cli.watch.results import Results
@@ -63,6 +63,10 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME", help="Give the agent this skill. A path or URL is installed."),
     ] = None,
+    mcp: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Give the agent these `mcpServers`.")
+    ] = None,
+    secret_host: SecretHostOption = None,
     recall: Annotated[
         bool, typer.Option("--recall", help="Save and recall what is learnt, across runs.")
     ] = False,
@@ -90,7 +94,7 @@ def run(
     going_on = resume or session is not None
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
     limits |= {"recall": {"at_start": True}} if recall else {}
-    shaped = ask or limits or browser is not None
+    shaped = ask or limits or mcp or browser is not None
     if going_on and any((agent, environment, vault, file, repo, memory, skill, shaped)):
         raise typer.BadParameter(
             "A session keeps its agent, environment, inputs, recall, checks and limits."
@@ -138,6 +142,14 @@ def run(
                 browser=browser,
                 settings=limits,
             )
+            if mcp:
+                from hostler.cli.mcp import give_servers
+
+                policy = "ask" if ask or allow else "allow"
+                vault = [
+                    *(vault or ()),
+                    *give_servers(client, spec, mcp, secret_host or (), policy),
+                ]
             body = {"agent": spec}
         if not environment:
             body["environment_id"] = own_agent.environment_of(client, chosen)

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import re
+import zlib
 
 from hostler.core.content import Image
 
@@ -31,12 +32,26 @@ async def prepare_image(data: bytes) -> Image:
 
 def _prepare(data: bytes) -> Image:
     try:
-        kind, data = _fit(data)
+        kind, data = _fit(_without_damaged_extras(data))
     except BadImage:
         raise
     except Exception:  # Pillow's decoders raise many kinds
         raise BadImage("It is not a whole PNG, JPEG, GIF or WebP image") from None
     return Image(f"image/{kind.lower()}", base64.b64encode(data).decode())
+
+
+def _without_damaged_extras(data: bytes) -> bytes:
+    """Viewers skip a PNG's optional chunk whose checksum is wrong, where Pillow gives up."""
+    if not data.startswith(b"\x89PNG"):
+        return data
+    kept, at = bytearray(data[:8]), 8
+    while (kind := data[at + 4 : at + 8]).isalpha() and kind != b"IDAT":
+        end = at + 12 + int.from_bytes(data[at : at + 4])
+        sound = zlib.crc32(data[at + 4 : end - 4]) == int.from_bytes(data[end - 4 : end])
+        if sound or kind[:1].isupper():
+            kept += data[at:end]
+        at = end
+    return data if len(kept) == at else bytes(kept) + data[at:]
 
 
 def _fit(data: bytes) -> tuple[str, bytes]:

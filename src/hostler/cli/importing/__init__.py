@@ -8,10 +8,14 @@ import typer
 
 from hostler.cli import lookup, show
 from hostler.cli.client import Client, connect
-from hostler.cli.options import DataDirOption, JsonOption, ServerOption
+from hostler.cli.mcp_file import read_mcp_file
+from hostler.cli.mcp_secrets import store
+from hostler.cli.options import DataDirOption, JsonOption, SecretHostOption, ServerOption
 from hostler.cli.text import Json, clean, dotted
+from hostler.core.errors import Invalid
 
 if TYPE_CHECKING:
+    from hostler.cli.importing.openmanus import Translation
     from hostler.cli.importing.openmanus_llm import Card
 
 app = typer.Typer(help="Bring settings over from another program.", no_args_is_help=True)
@@ -22,6 +26,7 @@ def import_openmanus(
     file: Annotated[Path, typer.Argument(help="Its config.toml.")],
     name: Annotated[str, typer.Option(help="For the agent and its model.")] = "openmanus",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    secret_host: SecretHostOption = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
@@ -30,6 +35,7 @@ def import_openmanus(
     from hostler.cli.importing.openmanus import translate
 
     found = translate(file, name)
+    auths = _add_mcp_servers(file.with_name("mcp.json"), secret_host or [], found)
     client = connect(data_dir, server)
     saved = lookup.cards_by_model(client)
     models = [
@@ -37,6 +43,10 @@ def import_openmanus(
         for model_id, card in found.cards.items()
     ]
     agent = found.agent and _save_agent(client, found.agent, dry_run)
+    if agent and auths:
+        agent["vault"] = f"{name}-mcp"
+        if not dry_run:
+            store(client, agent["vault"], auths)
     report: Json = {
         "models": models,
         "agent": agent,
@@ -51,6 +61,21 @@ def import_openmanus(
     else:
         print(clean("\n".join(_lines(client, report, dry_run))))
     raise typer.Exit(0 if found.complete and agent else 1)
+
+
+def _add_mcp_servers(path: Path, hosts: list[str], found: "Translation") -> list[Json]:
+    """Returns their credentials."""
+    if not (found.agent and path.exists()):
+        return []
+    try:
+        read = read_mcp_file(path, hosts)
+    except Invalid as error:
+        found.left[path.name] = error.message
+        return []
+    found.agent["mcp_servers"] = read.servers
+    found.agent["tools"] += read.toolsets("ask")
+    found.left |= {path.name: " ".join(read.notes)} if read.notes else {}
+    return read.auths
 
 
 def _save_card(client: Client, name: str, card: "Card", old: Json | None, dry_run: bool) -> Json:
@@ -76,7 +101,9 @@ def _save_agent(client: Client, fields: Json, dry_run: bool) -> Json:
     else:
         body = {"documents": [{"type": "agent", "fields": fields}], "dry_run": dry_run}
         action = client.post("/v1/oma/apply", body)["data"][0]["action"]
-    return {"name": fields["name"], "action": action, **fields["_oma"]}
+    servers = [one["name"] for one in fields.get("mcp_servers", ())]
+    saved = {"name": fields["name"], "action": action, **fields["_oma"]}
+    return saved | {"mcp_servers": servers} if servers else saved
 
 
 def _lines(client: Client, report: Json, dry_run: bool) -> list[str]:
@@ -94,7 +121,10 @@ def _lines(client: Client, report: Json, dry_run: bool) -> list[str]:
         budget = (f"{limit:,} {kind}" for kind, limit in agent["budget"].items())
         tools = ", ".join([*agent["tools"], *(["recall"] if "recall" in agent else [])])
         lines.append(f"agent {outcome(agent)} ({dotted(tools, *budget)})")
-        steps.append(f"run --agent {agent['name']}")
+        if "mcp_servers" in agent:
+            lines.append(f"MCP servers, which ask first: {', '.join(agent['mcp_servers'])}")
+        vault = f" --vault {agent['vault']}" if "vault" in agent else ""
+        steps.append(f"run --agent {agent['name']}{vault}")
     if default := report.get("default"):
         lines.append(f"{default} is the default model: `run` uses it unless given --model.")
     if report["settings"]:

@@ -35,7 +35,7 @@ _REASONS = {
     "sandbox.network_enabled": "public hosts are open unless an environment's `networking` is set",
     "sandbox.docker_socket_enabled": "a sandbox never gets the host's Docker socket",
     "daytona": "Hostler has no Daytona sandbox",
-    "mcp": "Hostler has no MCP client or server",
+    "mcp": "it names OpenManus's own MCP server; those in mcp.json are carried",
     "runflow": "for data analysis, use `hostler run --agent analyst`",
     "rl": "put the policy's text in the agent's system prompt",
     "deepspec": "it does not affect how an agent runs",
