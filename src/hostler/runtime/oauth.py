@@ -20,6 +20,7 @@ from hostler.net.client import guarded_client
 from hostler.runtime.network import Networks
 from hostler.runtime.vault_rules import check_secret
 from hostler.runtime.vaults import Opened, Vaults
+from hostler.store import vaults as stored_vaults
 from hostler.store.database import Database
 
 if TYPE_CHECKING:
@@ -152,6 +153,11 @@ class Refresher:
             logger.warning("Cannot refresh %s (status %s)", credential.id, answer and answer.status)
             self._failed = {one: at for one, at in self._failed.items() if at > monotonic()}
             self._failed[secrets] = monotonic() + PAUSE_SECONDS
+            with contextlib.suppress(Unavailable):
+                await self._database.write(
+                    tenant,
+                    lambda tx: stored_vaults.credentials.announce(tx, credential, "refresh_failed"),
+                )
             return Refreshed("failed" if answer else "connect_error", secrets, answer)
         except (NotFound, Invalid):  # deleted or archived in the meantime
             return Refreshed("no_refresh_token", None)

@@ -148,8 +148,7 @@ class Sessions:
         session, head = self.get(tx, session_id, lock=True)
         if not session.archived_at:
             require_rest(head, "archive it")
-            session.archived_at = session.updated_at = now()
-            collections.sessions.save(tx, session)
+            session = collections.sessions.archive(tx, session_id)
             heads.retire(tx, session_id)
             tx.after_commit(
                 lambda: self._retire(session_id, "archived", self._sandboxes.release(session_id))

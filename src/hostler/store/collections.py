@@ -11,7 +11,7 @@ from hostler.core.cards import ModelCard
 from hostler.core.errors import NotFound
 from hostler.core.ids import micros, now
 from hostler.core.specs import Agent, Environment, Resource, Session
-from hostler.store import tables
+from hostler.store import outbox, tables
 from hostler.store.paging import Window
 from hostler.store.sql import Statement, Tx, insert_into
 
@@ -19,17 +19,23 @@ R = TypeVar("R", bound=Resource)
 
 
 class Collection(Generic[R]):
+    """With a `topic`, its changes are announced to webhooks, each with the id of its `parent`."""
+
     def __init__(
         self,
         noun: str,
         kind: type[R],
         table: Table,
         search_columns: Callable[[R], dict[str, Any]] = lambda _: {},
+        *,
+        topic: str | None = None,
+        parent: Callable[[R], str | None] = lambda _: None,
     ) -> None:
         self.noun = noun
         self.table = table
         self.decode = msgspec.json.Decoder(kind).decode
         self._search_columns = search_columns
+        self._topic, self._parent = topic, parent
         this = table.c.id == bindparam("row_id")
         changing = [c.name for c in table.c if not c.primary_key]
         self._insert = insert_into(table)
@@ -51,34 +57,45 @@ class Collection(Generic[R]):
 
     def add(self, tx: Tx, resource: R) -> R:
         tx.run(self._insert, id=resource.id, **self._row(resource))
+        self.announce(tx, resource, "created")
         return resource
 
-    def save(self, tx: Tx, resource: R) -> R:
+    def save(self, tx: Tx, resource: R, change: str | None = "updated") -> R:
         tx.run(self._update, row_id=resource.id, **self._row(resource))
+        if change:
+            self.announce(tx, resource, change)
         return resource
+
+    def announce(self, tx: Tx, resource: R, change: str) -> None:
+        if self._topic:
+            outbox.announce(tx, f"{self._topic}.{change}", resource.id, self._parent(resource))
 
     def archive(self, tx: Tx, resource_id: str) -> R:
         """Permanent, and harmless to repeat."""
         resource = self.get(tx, resource_id, lock=True)
         if not resource.archived_at:
             resource.archived_at = resource.updated_at = now()
-            self.save(tx, resource)
+            self.save(tx, resource, "archived")
         return resource
 
     def delete(self, tx: Tx, resource_id: str) -> None:
+        if self._topic and outbox.is_heard(tx):
+            self.announce(tx, self.get(tx, resource_id), "deleted")
         if not tx.run(self._delete, row_id=resource_id):
             raise self.missing(resource_id)
 
-    def page(self, tx: Tx, window: Window) -> tuple[list[R], bool]:
-        """The rows, and whether more follow."""
-        rows = tx.all(Statement(self.windowed(select(self.table.c.body), window)))
+    def page(self, tx: Tx, window: Window, **only: object) -> tuple[list[R], bool]:
+        """The rows, and whether more follow. `only` has values of columns; None allows any."""
+        tests = [self.table.c[name] == value for name, value in only.items() if value is not None]
+        rows = tx.all(Statement(self.windowed(select(self.table.c.body).where(*tests), window)))
         return [self.decode(body) for (body,) in rows[: window.limit]], len(rows) > window.limit
 
-    def windowed(self, query: Select[Any], window: Window) -> Select[Any]:
+    def windowed(self, query: Select[Any], window: Window, key: Any = None) -> Select[Any]:
+        """`key` is a joined column that equals the id, if its index is the better one."""
         query = query.where(*window.period.conditions(self.table.c.created_at))
         if not window.include_archived:
             query = query.where(self.table.c.archived_at.is_(None))
-        return window.cut(query, self.table.c.id)
+        return window.cut(query, self.table.c.id if key is None else key)
 
     def _row(self, resource: R) -> dict[str, Any]:
         return {
@@ -89,8 +106,10 @@ class Collection(Generic[R]):
         }
 
 
-agents = Collection("agent", Agent, tables.accounts.agents)
-environments = Collection("environment", Environment, tables.accounts.environments)
+agents = Collection("agent", Agent, tables.accounts.agents, topic="agent")
+environments = Collection(
+    "environment", Environment, tables.accounts.environments, topic="environment"
+)
 api_keys = Collection(
     "API key", ApiKey, tables.accounts.api_keys, lambda key: {"digest": key.digest}
 )
@@ -106,4 +125,5 @@ sessions = Collection(
         "agent_version": session.agent.version,
         "environment_id": session.environment and session.environment.id,
     },
+    topic="session",
 )

@@ -15,7 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from hostler.core.errors import Invalid, Misconfigured, Unavailable
 from hostler.store.schema import migrate
-from hostler.store.sql import Tx
+from hostler.store.sql import Listeners, Tx
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class Database:
     """
 
     def __init__(self, url: str, on_failure: Callable[[], object] = lambda: None) -> None:
+        self.listeners = Listeners()
         self._on_failure = on_failure
         self._engine = _create_engine(url)
         try:
@@ -99,7 +100,7 @@ class Database:
             await asyncio.to_thread(thread.join)
 
     def _serve(self, jobs: "queue.SimpleQueue[_Job | None]", begin: str, most: int) -> None:
-        connection = _Connection(self._engine)
+        connection = _Connection(self._engine, self.listeners)
         for group in _groups(jobs, most):
             try:
                 connection.transact(begin, group)
@@ -120,8 +121,9 @@ class Database:
 class _Connection:
     """Connects on first use, and again after a failure."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, listeners: Listeners) -> None:
         self._engine = engine
+        self._listeners = listeners
         self._storage_error: type[Exception] = engine.dialect.loaded_dbapi.OperationalError
         self._data_error: type[Exception] = engine.dialect.loaded_dbapi.DataError
         self._raw: Any = None
@@ -139,7 +141,7 @@ class _Connection:
         for job in group:
             if shared:
                 cursor.execute("SAVEPOINT job")
-            job.tx = Tx(cursor, self._engine.dialect, job.tenant)
+            job.tx = Tx(cursor, self._engine.dialect, job.tenant, self._listeners)
             try:
                 job.result = job.work(job.tx)
             except self._storage_error:

@@ -12,10 +12,11 @@ from hostler.core.mounts import memory_mounts
 from hostler.core.records import Input, Status
 from hostler.core.specs import Session
 from hostler.core.state import SessionState, decode_state
-from hostler.store import collections, log, spans
+from hostler.store import collections, log, outbox, spans
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
 from hostler.store.tables.base import columns_marked
+from hostler.store.tables.deployments import runs
 from hostler.store.tables.memory import mounts
 from hostler.store.tables.sessions import heads, inbox, leftovers, sessions
 
@@ -42,6 +43,7 @@ class SessionFilter(Struct, kw_only=True):
     describable: bool = False
     without_environment: bool = False
     memory_store_id: str | None = None
+    deployment_id: str | None = None
 
 
 _decode_input = msgspec.json.Decoder(Input).decode
@@ -128,6 +130,7 @@ def enqueue(tx: Tx, session_id: str, head: Head, inputs: Sequence[Input], is_wor
         head.sent_at = micros(now())
         if head.status in ("idle", "waiting"):
             head.status, head.send_seq = "running", head.seq
+            outbox.announce(tx, "session.queued", session_id)
     tx.run(
         _ACCEPT,
         session=session_id,
@@ -212,7 +215,14 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
         live = sessions.c.archived_at.is_(None)
         tests = [live & (heads.c.status == s) if s else ~live for s in set(only.statuses)]
         query = query.where(or_(*tests))
-    rows = tx.all(Statement(collections.sessions.windowed(query, window)))
+    key = None
+    if only.deployment_id is not None:
+        key = runs.c.session_id
+        query = query.join(
+            runs, (runs.c.tenant_id == sessions.c.tenant_id) & (key == sessions.c.id)
+        )
+        query = query.where(runs.c.deployment_id == only.deployment_id)
+    rows = tx.all(Statement(collections.sessions.windowed(query, window, key)))
     found = [(collections.sessions.decode(row[0]), _head(row[1:])) for row in rows[: window.limit]]
     return found, len(rows) > window.limit
 

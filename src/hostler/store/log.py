@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, func, literal_column, or_, select, text
 from hostler.core.ids import micros
 from hostler.core.records import BaseRecord, Record, Status, is_input, is_shared, type_name
 from hostler.core.state import SessionState
-from hostler.store import snapshots, spans
+from hostler.store import outbox, snapshots, spans
 from hostler.store.paging import Period
 from hostler.store.spans import END as END
 from hostler.store.sql import Statement, Tx, insert_into
@@ -104,6 +104,7 @@ def append(
             return False
         raise Fenced(lease.session_id)
     insert(tx, lease.session_id, batch, state)
+    outbox.announce_records(tx, lease.session_id, batch)
     for record in batch:
         if is_input(record):
             tx.run(_DEQUEUE, session=lease.session_id, id=record.id)

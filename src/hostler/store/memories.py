@@ -15,7 +15,7 @@ from hostler.store.sql import Row, Statement, Tx, insert_into
 from hostler.store.tables import memory as tables
 from hostler.store.tables.base import columns_marked
 
-stores = Collection("memory store", MemoryStore, tables.stores)
+stores = Collection("memory store", MemoryStore, tables.stores, topic="memory_store")
 
 _m, _v = tables.memories.c, tables.versions.c
 _EPOCH = datetime.fromtimestamp(0, UTC)

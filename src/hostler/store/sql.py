@@ -1,6 +1,8 @@
 """Statements and the transaction that runs them. This is the one place that checks the tenant."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Delete, Dialect, Insert, Select, Table, Update, bindparam
@@ -47,11 +49,20 @@ def insert_into(table: Table) -> Statement:
     return Statement(table.insert().values({name: bindparam(name) for name in names}))
 
 
+@dataclass
+class Listeners:
+    """What this process knows of webhook endpoints, so that other tenants pay nothing for them."""
+
+    tenants: set[str] | None = None  # all that may have one; None if only the database knows
+    wake: Callable[[str, str], object] = lambda _tenant, _webhook_id: None
+
+
 class Tx:
     """One tenant's view of a transaction. It lives on a database thread."""
 
-    def __init__(self, cursor: Any, dialect: Dialect, tenant: str) -> None:
+    def __init__(self, cursor: Any, dialect: Dialect, tenant: str, listeners: Listeners) -> None:
         self.tenant = tenant
+        self.listeners = listeners
         self.callbacks: list[Callable[[], object]] = []
         self._cursor = cursor
         self._dialect = dialect
@@ -79,6 +90,20 @@ class Tx:
     def first(self, statement: Statement, /, **params: Any) -> Row | None:
         rows = self.all(statement, **params)
         return rows[0] if rows else None
+
+    @contextlib.contextmanager
+    def attempt(self, *, keep: bool = True) -> Iterator[None]:
+        """What happens inside is undone if it raises, and without `keep` in any case."""
+        before, kept = len(self.callbacks), False
+        self._cursor.execute("SAVEPOINT attempt")
+        try:
+            yield
+            kept = keep
+        finally:
+            if not kept:
+                del self.callbacks[before:]
+                self._cursor.execute("ROLLBACK TO attempt")
+            self._cursor.execute("RELEASE attempt")
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call it on the event loop once this transaction is on disk, and never otherwise."""

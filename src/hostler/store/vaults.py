@@ -8,9 +8,14 @@ from hostler.store.paging import Window
 from hostler.store.sql import Statement, Tx, insert_into
 from hostler.store.tables import vaults as tables
 
-vaults = Collection("vault", Vault, tables.vaults)
+vaults = Collection("vault", Vault, tables.vaults, topic="vault")
 credentials = Collection(
-    "credential", Credential, tables.credentials, lambda one: {"vault_id": one.vault_id}
+    "credential",
+    Credential,
+    tables.credentials,
+    lambda one: {"vault_id": one.vault_id},
+    topic="credential",
+    parent=lambda one: one.vault_id,
 )
 
 _rows, _secrets, _tokens = tables.credentials, tables.credential_secrets, tables.repository_tokens
@@ -31,6 +36,7 @@ _ADD_SECRETS = insert_into(_secrets)
 _WIPE = Statement(
     _secrets.delete().where(_its_secrets, _secrets.c.credential_id == bindparam("id"))
 )
+_ALL = Statement(select(_rows.c.body).where(_in_vault))
 _EMPTY = [
     Statement(_secrets.delete().where(_its_secrets)),
     Statement(_rows.delete().where(_in_vault)),
@@ -60,6 +66,8 @@ def set_secrets(tx: Tx, credential: Credential, sealed: bytes | None) -> None:
 
 def delete_vault(tx: Tx, vault_id: str) -> None:
     vaults.delete(tx, vault_id)
+    for (body,) in tx.all(_ALL, vault=vault_id):
+        credentials.announce(tx, credentials.decode(body), "deleted")
     for statement in _EMPTY:
         tx.run(statement, vault=vault_id)
 

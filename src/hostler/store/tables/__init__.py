@@ -7,6 +7,7 @@ Times are microseconds since 1970; a `body` is JSON.
 from hostler.store.tables import (
     accounts,
     checkpoints,
+    deployments,
     files,
     memory,
     network,
@@ -15,12 +16,14 @@ from hostler.store.tables import (
     sessions,
     skills,
     vaults,
+    webhooks,
 )
 from hostler.store.tables.base import metadata
 
 __all__ = [
     "accounts",
     "checkpoints",
+    "deployments",
     "files",
     "memory",
     "metadata",
@@ -30,6 +33,7 @@ __all__ = [
     "sessions",
     "skills",
     "vaults",
+    "webhooks",
 ]
 
 REVISION = "0002"

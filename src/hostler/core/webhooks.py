@@ -1,0 +1,76 @@
+"""Webhooks, in no API's dialect.
+
+A topic is a kind of thing and what happened to it, such as `agent.archived`. Each API has its own
+event types for the topics, and its own body.
+"""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from hostler.core import records as r
+from hostler.core.specs import Resource
+
+TEST = "webhook.test"
+
+DeliveryStatus = Literal["pending", "delivered", "failed"]
+
+
+class Event(Struct, frozen=True):
+    """`subject` is an id. `parent` is that of a thread's session, or of a credential's vault."""
+
+    id: str
+    type: str
+    at: datetime
+    subject: str
+    parent: str | None = None
+
+
+Format = Callable[[str, Event], object]  # makes the JSON body, of the tenant and the event
+
+
+class Disabled(Struct):
+    reason: Literal["manual", "failing", "redirect", "gone", "private_address"]
+    message: str
+    at: datetime
+
+
+class Webhook(Resource):
+    """An endpoint. `subscriptions` has, by topic, the event types of its `format` that it gets."""
+
+    url: str
+    format: str
+    subscriptions: dict[str, list[str]]
+    description: str | None = None
+    disabled: Disabled | None = None
+    failures: int = 0  # attempts in a row
+    failing_since: datetime | None = None
+
+
+class Attempt(Struct):
+    at: datetime
+    duration_ms: int
+    status_code: int | None
+    error: str | None  # None if it was delivered
+
+
+class Delivery(Resource):
+    """One event for one endpoint."""
+
+    webhook_id: str
+    event: Event
+    due_at: datetime | None
+    status: DeliveryStatus = "pending"
+    tries: int = 0  # since it was made or replayed
+    attempts: list[Attempt] = []
+
+
+def topics_of(session_id: str, record: r.Record) -> Iterator[tuple[str, str, str | None]]:
+    """What a record announces: each topic, with its subject and parent."""
+    if isinstance(record, r.StatusChanged):
+        if record.thread != r.MAIN:
+            yield f"thread.{record.standing.status}", record.thread, session_id
+        if record.session:
+            yield f"session.{record.session.status}", session_id, None
