@@ -71,7 +71,7 @@ async def test_the_key_may_come_as_a_bearer_token(server):
         (b"[]", "Expected `object`"),
         (b'{"name": 1}', "$.name"),
         (b"", "needs a `name`"),
-        (b'{"multiagent": ' + b"[" * 100_000, "nested too deeply"),
+        (b'{"execution_identity":{"a":' + b"[" * 100_000, "nested too deeply"),
         (b'{"name": "a", "model": "m", "tools": [{"type": "custom", "name": "t", "description": "",'
          b'"input_schema": {"type": "object", "x": ' + b"[" * 99 + b"]" * 99 + b"}}]}", "nests"),
     ],

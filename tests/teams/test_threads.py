@@ -1,7 +1,11 @@
 """Delegation, through the official SDK."""
 
 import asyncio
+import contextlib
 import json
+import random
+import re
+from collections import Counter
 
 import anthropic
 import pytest
@@ -295,3 +299,61 @@ async def test_a_roster_is_pinned_checked_and_merged(client, worker):
                 name="x", model="mock", multiagent={"type": "coordinator", "agents": roster}
             )
     assert (await agents.update(lead.id, multiagent=None)).multiagent is None
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_a_team_always_comes_to_rest(new_chat, model, http, seed):
+    """Random delegation, mail, stops, approvals and faults, under random steering."""
+    chance, limits = random.Random(seed), {"budget": {"steps": 25}, "threads": {"depth": 2}}
+    careful = {"name": "glob", "permission_policy": {"type": "always_ask"}}
+    chat = await new_chat(
+        oma=limits,
+        tools=[TOOLSET | {"configs": [careful]}],
+        multiagent={"type": "coordinator", "agents": [{"type": "self"}]},
+    )
+
+    def answer(request):
+        known = chance.choice(re.findall(r"thread (\w{20,})", json.dumps(request)) or ["parent"])
+        return chance.choice(
+            [
+                *[delegate(script, script, agent="tester"), Reply("Over.")] * 3,
+                call("send_to_agent", thread=known, message=script.prompt),
+                call("send_to_agent", thread="parent", message=script.prompt),
+                call("stop_agent", thread=known, close=chance.random() < 0.5),
+                call("glob", pattern="*"),
+                bash("sleep 0.02"),
+                Fault(400),
+            ]
+        )
+
+    script = model.play(answer)
+    model.unscripted = answer
+    for _ in range(12):
+        waiting_on = (await chat.oma())["waiting_on"]
+        thread = chance.choice(await threads_of(chat))
+        events = [
+            script.prompt,
+            script.prompt,
+            INTERRUPT,
+            INTERRUPT | {"session_thread_id": thread.id},
+        ]
+        with contextlib.suppress(anthropic.BadRequestError, anthropic.NotFoundError):
+            await chat.send(chance.choice([*events, *(confirm(f"sevt_{id}") for id in waiting_on)]))
+        await asyncio.sleep(chance.random() / 20)
+    await chat.settled()
+    await chat.send(INTERRUPT)
+    await chat.settled()
+
+    assert {thread.status for thread in await threads_of(chat)} <= {"idle", "terminated"}
+    records = Counter(record["type"] for record in await all_records(http, chat))
+    assert records["turn_started"] == records["turn_ended"] > 0
+    assert records["tool_call"] == records["tool_result"]
+    await (await chat.watch()).still_works()
+
+
+async def all_records(http, chat):
+    records, query = [], {}
+    while query.get("page", True):
+        page = (await http.get(f"/v1/oma/sessions/{chat.id}/events", params=query)).json()
+        records, query = records + page["data"], {"page": page["next_page"]}
+    return records

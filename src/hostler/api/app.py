@@ -1,14 +1,14 @@
 """The ASGI application: every dialect's routes over one runtime."""
 
-from typing import cast
+from collections.abc import Awaitable
+from urllib.parse import unquote
 
-from starlette.routing import BaseRoute, Route, WebSocketRoute
-from starlette.routing import Router as Application
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hostler.api import anthropic, oma, openai, operations
+from hostler.api.paths import Paths
 from hostler.api.preview import WithPreviews
-from hostler.api.routing import WEBSOCKET, Dialect, Endpoint, Router
+from hostler.api.routing import Dialect, Endpoint, Operation, Router
 from hostler.runtime.services import Runtime
 
 # The prefix chooses the dialect of an error, also for a path that no route has.
@@ -19,18 +19,23 @@ VIEWS: list[tuple[str, Dialect, list[Router]]] = [
 
 
 def create_app(runtime: Runtime) -> ASGIApp:
-    routes: list[BaseRoute] = [
-        Route(path, Endpoint(runtime, dialect, methods))
-        for _, dialect, routers in VIEWS
-        for router in routers
-        for path, methods in router.paths.items()
-    ]
-    routes += [
-        WebSocketRoute(route.path, route.endpoint)
-        for route in routes
-        if isinstance(route, Route) and WEBSOCKET in cast(Endpoint, route.endpoint).operations
-    ]
-    for prefix, dialect, _ in sorted(VIEWS, key=lambda view: -len(view[0])):
-        path, nothing = prefix + "{rest:path}", Endpoint(runtime, dialect, {})
-        routes += [Route(path, nothing), WebSocketRoute(path, nothing)]
-    return WithPreviews(runtime, Application(routes, redirect_slashes=False))
+    paths: Paths[Endpoint] = Paths()
+    for _, dialect, routers in VIEWS:
+        merged: dict[str, dict[str, Operation]] = {}
+        for path, methods in (each for router in routers for each in router.paths.items()):
+            merged.setdefault(path, {}).update(methods)
+        for path, methods in merged.items():
+            paths.add(path, Endpoint(runtime, dialect, methods))
+    refusals = [(prefix, Endpoint(runtime, dialect, {})) for prefix, dialect, _ in reversed(VIEWS)]
+
+    def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        path, raw = scope["path"], scope.get("raw_path") or b""
+        # Split before decoding, since an id may hold an escaped slash.
+        segments = [*map(unquote, raw.decode("latin-1").split("/"))] if b"%" in raw else None
+        if found := paths.find(segments or path.split("/")):
+            endpoint, scope["path_params"] = found
+        else:
+            endpoint = next((one for at, one in refusals if path.startswith(at)), refusals[-1][1])
+        return endpoint(scope, receive, send)
+
+    return WithPreviews(runtime, route)

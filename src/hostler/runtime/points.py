@@ -66,7 +66,8 @@ def named(tx: Tx, session_id: str, head: Head, name: str) -> int:
             f"The session's log has no event or turn with the id {name[:100]!r}.",
             param="after_event_id",
         )
-    turn = record.turn or log.state_at(tx, session_id, record.seq).threads[MAIN].turn
+    turn = record.turn if record.thread == MAIN else None
+    turn = turn or log.state_at(tx, session_id, record.seq).threads[MAIN].turn
     if turn is None:
         return record.seq
     # A turn's last record is the status that follows its end.
