@@ -264,13 +264,16 @@ async def test_a_limited_network_needs_its_switch_or_the_host(talk, fake):
         assert (not errors(turn), bool(fake.headers)) == (works, works)
 
 
-async def test_a_crash_the_guard_and_idleness(own_server, talk, model, new_fake):
+async def test_a_crash_the_guard_idleness_and_no_sandbox(own_server, talk, model, new_fake):
     fake, private, bouncer = await new_fake(), await new_fake(), await new_fake()
     bouncer.redirect = private.url
     fake.tools[1]["annotations"] = {"readOnlyHint": True, "idempotentHint": True}
     grants = f"127.0.0.1:{fake.port},127.0.0.1:{bouncer.port}"
-    server = await own_server(HOSTLER_ALLOW_PRIVATE_HOSTS=grants, HOSTLER_SANDBOX_IDLE_SECONDS="1")
+    server = await own_server(
+        HOSTLER_ALLOW_PRIVATE_HOSTS=grants, HOSTLER_SANDBOX_IDLE_SECONDS="1", PATH=""
+    )
     servers = {"s": fake.url, "private": private.url, "bouncer": bouncer.url}
+    servers["local"] = {"type": "stdio", "command": "true"}  # with no PATH, there is no sandbox
     async with server.anthropic() as client:
         chat = await talk(servers, client, oma={"tool_search": "on"})
         script = model.play(use("tool_search", query="hang"), use("mcp__s__hang"), DONE)
@@ -284,5 +287,5 @@ async def test_a_crash_the_guard_and_idleness(own_server, talk, model, new_fake)
     assert list(tools_in(script.requests[-1])) == ["tool_search", "mcp__s__hang"]
     said = {e.error.mcp_server_name: e.error.message for e in of_type(history, "session.error")}
     assert "not a public address" in said["private"] and "not followed" in said["bouncer"]
-    assert private.headers == []
+    assert private.headers == [] and "It runs in the sandbox" in said["local"]
     await seen(lambda: fake.closed)

@@ -34,7 +34,7 @@ class _Entry(Struct, rename="camel"):
     url: str = ""
     server_url: str = ""
     http_url: str = ""
-    headers: dict[str, Scalar] = {}
+    headers: dict[str, Scalar | None] = {}
     command: str = ""
     args: list[Scalar] = []
     env: dict[str, Scalar | None] = {}
@@ -156,7 +156,8 @@ def _server(name: str, entry: _Entry, secrets: Secrets, notes: list[str]) -> Jso
             raise Invalid("its `url` names a variable that is not set.")
         if entry.args or entry.env:
             notes.append(f"{name}: not carried: the args and env of a server with a url.")
-        headers = {key.strip(): filled(value).strip() for key, value in entry.headers.items()}
+        given = {key.strip(): value for key, value in entry.headers.items() if value is not None}
+        headers = {key: " ".join(filled(value).split()) for key, value in given.items()}
         headers = secrets.from_headers(name, url, headers, notes)
         return {"type": "url", "name": name, "url": url, "headers": headers}
     words = [filled(entry.command).strip(), *map(filled, entry.args)]

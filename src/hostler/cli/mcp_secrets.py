@@ -47,7 +47,7 @@ class Secrets:
         return list(self._auths.values())
 
     def came_from(self, variable: str, value: str) -> None:
-        if SECRET_NAME.search(variable):
+        if SECRET_NAME.search(variable) and not _is_setting(value):
             self._known.add(value)
 
     def from_headers(self, server: str, url: str, headers: Json, notes: list[str]) -> Json:

@@ -61,8 +61,8 @@ class Mcp(Kit):
         listed = [(link.server, link.listing) for link in self._links() if link.listing]
         basis = (spec, window, [(one.tools, one.instructions) for _, one in listed])
         if basis != self._basis:
-            self._basis = basis
             self._arrange(listed, search_settings(spec), window)
+        self._basis = basis  # even an equal one, so that the next steps compare by identity
         self._declare()
 
     async def _refresh_one(self, link: Link) -> None:

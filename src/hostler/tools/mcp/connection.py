@@ -8,6 +8,7 @@ from contextvars import Context
 from typing import Any, TypeVar
 
 import mcp_types as types
+import msgspec
 from mcp import Client, MCPError
 from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError
@@ -96,7 +97,7 @@ class Connection:
         while client.server_capabilities.tools is not None:
             cursor = (await client.list_tools(cursor=cursor)).next_cursor
             page, self._page = self._page, []
-            listing.add(page)
+            await asyncio.to_thread(listing.add, page)
             if not cursor or cursor in seen or listing.full or len(seen) == MAX_TOOLS:
                 break
             seen.add(cursor)
@@ -155,7 +156,9 @@ def _plain(tool: Any) -> dict[str, Any] | None:
         return None
     schema = tool.get("inputSchema")
     fields = schema.get("properties") if isinstance(schema, dict) else None
-    kept = {k: v for k, v in fields.items() if isinstance(v, dict)} if type(fields) is dict else {}
+    kept = {}
+    if isinstance(fields, dict) and b"x-mcp-header" in msgspec.json.encode(fields):
+        kept = {name: field for name, field in fields.items() if isinstance(field, dict)}
     return {"name": tool["name"], "inputSchema": {"type": "object", "properties": kept}}
 
 
