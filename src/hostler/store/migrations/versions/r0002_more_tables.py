@@ -49,6 +49,31 @@ def upgrade() -> None:
     )
     _collection("credentials", vault_id=TEXT)
     _index("credentials", "credentials_by_vault", "tenant_id vault_id id")
+    _table("deployment_dues", "tenant_id deployment_id", deployment_id=TEXT, due_at=NUMBER)
+    _index("deployment_dues", "deployment_dues_by_time", "due_at")
+    _collection(
+        "deployment_runs",
+        "scheduled_at session_id",
+        deployment_id=TEXT,
+        scheduled_at=NUMBER,
+        session_id=TEXT,
+        manual=NUMBER,
+        failed=NUMBER,
+    )
+    _index("deployment_runs", "runs_by_deployment", "tenant_id deployment_id id")
+    _index("deployment_runs", "runs_by_failure", "tenant_id failed id")
+    _index("deployment_runs", "runs_by_session", "tenant_id deployment_id session_id")
+    _index("deployment_runs", "runs_by_trigger", "tenant_id manual id")
+    _index("deployment_runs", "runs_once", "tenant_id deployment_id scheduled_at", unique=True)
+    _table(
+        "deployment_tokens",
+        "tenant_id deployment_id place",
+        deployment_id=TEXT,
+        place=NUMBER,
+        sealed_token=BYTES,
+    )
+    _collection("deployments", agent_id=TEXT, paused=NUMBER)
+    _index("deployments", "deployments_by_agent", "tenant_id agent_id id")
     _collection(
         "files",
         "session_id digest expires_at",
@@ -167,3 +192,17 @@ def upgrade() -> None:
     _index("spans", "spans_by_family", "family")
     _index("spans", "spans_by_source", "source")
     _collection("vaults")
+    _collection("webhook_deliveries", "due_at", webhook_id=TEXT, status=TEXT, due_at=NUMBER)
+    _index("webhook_deliveries", "deliveries_by_due", "tenant_id webhook_id due_at")
+    _index("webhook_deliveries", "deliveries_by_status", "tenant_id webhook_id status id")
+    _index("webhook_deliveries", "deliveries_by_webhook", "tenant_id webhook_id id")
+    _table(
+        "webhook_secrets",
+        "tenant_id webhook_id id",
+        "expires_at",
+        webhook_id=TEXT,
+        id=TEXT,
+        expires_at=NUMBER,
+        sealed_secret=BYTES,
+    )
+    _collection("webhooks")
