@@ -52,6 +52,9 @@ class SessionContext(Protocol):
     async def read(self) -> list[Record]:
         """The thread's records since the last call; at first, all that a model's context needs."""
 
+    async def find(self, record_id: str) -> Record | None:
+        """Any record of the session, however old."""
+
     def append(self, *records: Record) -> None:
         """Add to the log. What is appended without awaiting in between is committed together."""
 

@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 from hostler.core.browser import BrowserSettings
 from hostler.core.recall import RecallSettings
 
+PLAN = "plan"  # the harness
+
 Count = Annotated[int, Meta(gt=0, lt=2**53)]
 Amount = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(gt=0, le=1)]
@@ -77,6 +79,12 @@ class ThreadLimits(Setting, frozen=True):
     at_once: Annotated[int, Meta(ge=1, le=100)] = 25
 
 
+class Planning(Setting, frozen=True):
+    approve: bool = False
+    max_steps: Annotated[int, Meta(ge=1, le=50)] = 20
+    replans: Annotated[int, Meta(ge=0, le=10)] = 3  # for each message from the user
+
+
 class Compaction(Struct):
     ahead_of_time: bool
     threshold: int | None
@@ -92,6 +100,7 @@ class Extensions(Setting, frozen=True):
     budget: Budget = Budget()
     approvals: Approvals = Approvals()
     threads: ThreadLimits = ThreadLimits()
+    plan: Planning | None = None
     browser: BrowserSettings | None = None
     recall: RecallSettings | None = None
     skill_mount: Literal["progressive", "budgeted", "tool", "inline"] | None = None
@@ -112,6 +121,12 @@ class Extensions(Setting, frozen=True):
             raise ValueError("context_management and model_settings set different thresholds")
         if edits and edits[0].pause_after_compaction:
             raise ValueError("pause_after_compaction is not supported: a turn goes on by itself")
+        if self.plan and self.harness != PLAN:
+            raise ValueError('plan has no effect unless harness is "plan"')
+        if self.harness == PLAN and "plan" in self.tools:
+            raise ValueError(
+                'the harness "plan" keeps the plan itself, so take "plan" out of tools'
+            )
         if self.browser and "browser" not in self.tools:
             raise ValueError('browser has no effect unless tools holds "browser"')
 

@@ -2,14 +2,29 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hostler.core.content import Content
 
 
-class PlanStep(Struct):
+class PlanStep(Struct, omit_defaults=True):
+    """Only the planning flow's steps have more than the first two fields."""
+
     step: str
-    status: Literal["pending", "in_progress", "completed"] = "pending"
+    status: Literal["pending", "in_progress", "completed", "failed"] = field(
+        default_factory=lambda: "pending"  # a default that is not omitted
+    )
+    id: str = ""
+    agent: str = ""
+    after: tuple[str, ...] = ()
+    thread: str | None = None
+    result: str | None = None  # the id of the record that holds its thread's report
+
+    @property
+    def line(self) -> str:
+        order = f", after {', '.join(self.after)}" if self.after else ""
+        name = f"{self.id} ({self.agent}{order}): " if self.id else ""
+        return f"[{self.status}] {name}{self.step}"
 
 
 class Request(Struct):

@@ -76,6 +76,7 @@ class ThreadState(Struct, omit_defaults=True):
     kits: dict[str, Any] = {}
     birth: Birth | None = None
     mail: list[str] = []
+    closing: bool = False  # it has been told to, so it no longer counts against the limit
     spent: Spent = field(default_factory=Spent)
     context: ContextState = field(default_factory=ContextState)
     turn_usage: Usage = Usage()
@@ -236,6 +237,7 @@ class SessionState(Struct):
                 self.threads[record.id] = ThreadState(birth=birth)
             case r.MessageSent() if record.to in self.threads:
                 self.threads[record.to].mail.append(record.id)
+                self.threads[record.to].closing |= record.kind == "close"
             case r.ThreadClosed():
                 self.threads.pop(record.thread, None)
             case r.Checkpointed():

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hostler.core import records as r
 from hostler.core.content import Content
 from hostler.core.errors import Invalid
-from hostler.core.extensions import ThreadLimits, Verify
+from hostler.core.extensions import PLAN, ThreadLimits, Verify
 from hostler.core.specs import SessionAgent
 from hostler.core.state import ThreadState
 from hostler.core.teams import Roster
@@ -38,7 +38,7 @@ def name_of(tree: Tree, thread_id: str) -> str | None:
 
 def as_helper(agent: SessionAgent) -> SessionAgent:
     """A copy of an agent for part of its own work, which its final checks do not describe."""
-    extensions = replace(agent.spec.extensions, verify=Verify(), harness=None)
+    extensions = replace(agent.spec.extensions, verify=Verify(), harness=None, plan=None)
     return replace(agent, spec=replace(agent.spec, extensions=extensions))
 
 
@@ -64,12 +64,19 @@ def opening(
     """The first record's id is the new thread's. At the limit, the oldest idle one makes room."""
     if role not in ("agent", "inline") or len([*above(tree, parent)]) + 1 >= limits.depth:
         agent = replace(agent, spec=replace(agent.spec, team=None), roster=[])
+    if agent.spec.extensions.harness == PLAN:  # its steps would get round the limit on depth
+        extensions = replace(agent.spec.extensions, harness=None, plan=None)
+        agent = replace(agent, spec=replace(agent.spec, extensions=extensions))
     opened = r.ThreadOpened(agent=agent, role=role, quiet=True if role == "grader" else UNSET)
     brief = r.MessageSent(to=opened.id, to_name=agent.spec.name, content=content)
     if role in ("advisor", "grader"):
         brief.quiet = True
         return [opened, brief]
-    workers = {name: one for name, one in tree.items() if one.birth and not one.birth.is_consultant}
+    workers = {
+        name: one
+        for name, one in tree.items()
+        if one.birth and not (one.birth.is_consultant or one.closing)
+    }
     if len(workers) < limits.at_once:
         return [opened, brief]
     idle = [name for name, one in workers.items() if not (one.busy or one.jobs)]

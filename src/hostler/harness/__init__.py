@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from hostler.core.errors import Invalid
+from hostler.core.extensions import PLAN
 from hostler.harness.base import Harness
 from hostler.harness.loop import BuiltinHarness
 
@@ -11,11 +12,15 @@ def load_harness(name: str | None) -> Callable[[], Harness]:
     """Other packages add a harness through the entry-point group `hostler.harnesses`."""
     if name is None or name == "default":
         return BuiltinHarness
+    if name == PLAN:
+        from hostler.harness.plan import PlanHarness
+
+        return PlanHarness
     from importlib.metadata import entry_points
 
     installed = entry_points(group="hostler.harnesses")
     if name not in installed.names:
-        known = ", ".join(["default", *sorted(installed.names)])
+        known = ", ".join(["default", PLAN, *sorted(installed.names)])
         raise Invalid(f"There is no harness {name!r}. Installed: {known}.", param="_oma.harness")
     factory: Callable[[], Harness] = installed[name].load()
     return factory

@@ -54,11 +54,18 @@ class BuiltinHarness:
             await self._catch_up(context)
             if self._progress.wants_reply:
                 await self._step(context)
-            elif busy_below(context.threads, context.thread_id) or await finish(
-                context, self._progress
-            ):
+            elif await self._is_done(context):
                 break
         return "completed"
+
+    async def _is_done(self, context: SessionContext) -> bool:
+        """With nothing to ask the model: whether to return, for good or until a thread reports."""
+        if busy_below(context.threads, context.thread_id):
+            return True
+        return await finish(context, self._progress)
+
+    def _follow(self, context: SessionContext, record: Record) -> None:
+        self._progress.add(record)
 
     async def _catch_up(self, context: SessionContext) -> None:
         unfolded = self._unfolded
@@ -72,7 +79,7 @@ class BuiltinHarness:
             self._transcript.add(record)
             # Of a long history that is being loaded, old steps matter to the transcript alone.
             if len(unfolded) < RECENT_RECORDS or type(record) not in STEP_RECORDS:
-                self._progress.add(record)
+                self._follow(context, record)
                 self._instructions.add(record)
                 self._mounts.add(record)
             unfolded.popleft()

@@ -125,7 +125,7 @@ def _trim_changes(changes: list[tuple[str, str]], room: int) -> list[tuple[str, 
 def recap(memory: Memory, shown: Collection[str]) -> list[Entry]:
     """What stands in for the compacted history: a recap, then the open requests as they came."""
     hidden = [request for request in memory.requests if request.id not in shown]
-    plan = "\n".join(f"[{each.status}] {each.step}" for each in memory.plan)
+    plan = "\n".join(each.line for each in memory.plan)
     sections = {
         "Earlier messages from the user. Do not redo what is done, but keep to what they require "
         "of the current request": "\n".join(

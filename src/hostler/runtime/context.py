@@ -28,6 +28,7 @@ from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import ToolCalls
 from hostler.sandbox.base import FileError, SandboxUnavailable
 from hostler.sandbox.execute import execute
+from hostler.store import log
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 
@@ -98,6 +99,10 @@ class Context:
 
     async def read(self) -> list[Record]:
         return await self._thread.read()
+
+    async def find(self, record_id: str) -> Record | None:
+        await self.sync()
+        return await self._thread.journal.read(lambda tx: log.find(tx, self.session.id, record_id))
 
     def append(self, *records: Record) -> None:
         self._thread.append(*records)

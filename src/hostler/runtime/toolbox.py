@@ -12,7 +12,7 @@ from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule, Toolset
 from hostler.core.tool_search import INVOKE
 from hostler.runtime.kits.base import Offer
 from hostler.tools import BUILTIN
-from hostler.tools.base import Tool
+from hostler.tools.base import BadInput, Tool
 from hostler.tools.extras import ASK_HUMAN, load_extra
 from hostler.tools.history import search_history
 from hostler.tools.web import WEB
@@ -120,6 +120,11 @@ class Toolbox:
             if isinstance(command, str) and patterns.allows(allowed, command):
                 policy = "allow"
         fault = call.fault if policy else self.lacks(name)
+        if tool and tool.check and not fault:
+            try:
+                tool.check(call.input)
+            except BadInput as error:
+                fault = str(error)
         return ToolCall(
             name=call.name,
             input=call.input,
@@ -132,5 +137,5 @@ class Toolbox:
             approve_within=approvals.timeout_seconds,
             mcp_server=origin[0] if origin else UNSET,
             mcp_tool=origin[1] if origin else UNSET,
-            quiet=True if tool and tool.in_log_only else UNSET,
+            quiet=True if tool and tool.in_log_only and (fault or policy == "allow") else UNSET,
         )

@@ -84,3 +84,5 @@ class Tool:
     read_only: bool = False
     in_log_only: bool = False
     mcp: tuple[str, str] | None = None  # its server's name, and its own there
+    # Raises BadInput before anyone is asked to approve the call.
+    check: Callable[[dict[str, Any]], None] | None = None

@@ -21,7 +21,7 @@ def tool(
 
     def define(function: Function[Arguments]) -> Tool:
         async def run(context: ToolContext, given: dict[str, Any]) -> ToolOutput:
-            result = await function(context, _parse(given, arguments))
+            result = await function(context, parse(given, arguments))
             return ToolOutput([Text(result)]) if isinstance(result, str) else result
 
         description = " ".join((function.__doc__ or "").split())
@@ -40,7 +40,7 @@ def system_string(name: str, value: str) -> str:
     return value
 
 
-def _parse(given: dict[str, Any], arguments: type[Arguments]) -> Arguments:
+def parse(given: dict[str, Any], arguments: type[Arguments]) -> Arguments:
     """As lenient as is safe: null means absent, and "5" can be a number."""
     try:
         present = {name: value for name, value in given.items() if value is not None}

@@ -12,8 +12,13 @@ from hostler.tools.define import system_string, tool
 MAX_STEP_LENGTH = 300
 
 
+class Step(Struct):
+    step: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
 class PlanArguments(Struct):
-    steps: Annotated[list[PlanStep], Meta(max_length=50)]
+    steps: Annotated[list[Step], Meta(max_length=50)]
 
 
 class TerminateArguments(Struct):
@@ -29,7 +34,7 @@ async def plan(context: ToolContext, arguments: PlanArguments) -> str:
     """
     if any(len(each.step) > MAX_STEP_LENGTH for each in arguments.steps):
         raise BadInput(f"Keep each step under {MAX_STEP_LENGTH} characters.")
-    context.append(PlanUpdated(steps=arguments.steps))
+    context.append(PlanUpdated(steps=[PlanStep(one.step, one.status) for one in arguments.steps]))
     done = sum(each.status == "completed" for each in arguments.steps)
     return f"Plan saved: {done} of {len(arguments.steps)} steps are completed."
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from hostler.core.extensions import PLAN
 from hostler.core.mounts import memory_mounts
 from hostler.core.specs import Session
 from hostler.core.state import SessionState
@@ -13,5 +14,6 @@ KITS: dict[str, Callable[[Session, SessionState], object]] = {
     "skills:Skills": lambda session, state: session.agent.spec.skills or state.files.root,
     "memory:MemoryStores": lambda session, _: memory_mounts(session.resources),
     "team:Teamwork": lambda session, state: session.agent.spec.team or len(state.threads) > 1,
+    "plan:Planner": lambda session, _: session.agent.spec.extensions.harness == PLAN,
     "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,
 }

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hostler.core import threads
 from hostler.core.content import Content, Text
 from hostler.core.errors import Invalid
+from hostler.core.extensions import PLAN
 from hostler.core.records import Role
 from hostler.core.specs import AgentSpec, ModelChoice, SessionAgent
 from hostler.core.teams import ADVISOR, Roster, Team
@@ -60,6 +61,8 @@ class Teamwork(Kit):
         if spec is self._made_for or (birth and birth.is_consultant):
             return
         team, tools, notes = spec.team or Team(), [], []
+        if spec.extensions.harness == PLAN:  # its plan is how it delegates
+            team = replace(team, subagents=None)
         if birth:
             notes.append(_HELPING)
         if team.subagents:
