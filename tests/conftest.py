@@ -7,6 +7,7 @@ import pytest
 import uvloop
 from hypothesis import settings
 
+from tests.conformance.tally import Tally
 from tests.support.chat import Chat
 from tests.support.model import MockModel
 from tests.support.server import Server
@@ -18,6 +19,10 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--crash-runs", type=int, default=15, help="how often to kill the server")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Tally(config))
 
 
 def pytest_asyncio_loop_factories():
