@@ -82,10 +82,6 @@ async def test_sessions_are_listed_while_they_are_deleted(own_server, model):
     async with connect(server) as client, server.http() as http:
         sessions = client.beta.agents.sessions
         made = [await sessions.create(**PLAIN) for _ in range(3)]
-        foreign = await http.post("/v1/oma/sessions", json={"agent": {"model": {"id": "mock"}}})
-        for tail in ("", "/items", "/turns", "/events"):
-            response = await http.get(f"{PATH}/{foreign.json()['id']}{tail}", headers=BETA)
-            assert response.status_code == 404
         assert [s.id async for s in sessions.list(agent_id=made[1].agent.id)] == [made[1].id]
 
         deleted = []
@@ -137,25 +133,9 @@ async def test_an_idempotency_key_acts_once(sessions, model, http):
 @pytest.mark.parametrize(
     ("fields", "param"),
     [
-        ({"agent_id": "agent_1"}, "agent_id"),
-        ({"environment": {"type": "openai_hosted", "env": {}}}, "environment"),
         ({"review": "auto_review"}, "review"),
-        ({"spend_control": {"limit": 0}}, "spend_control"),
-        ({"vault_ids": ["vault_1"]}, "vault_ids"),
-        ({"expires_after": {"anchor": "last_active_at", "minutes": 5}}, "expires_after"),
         ({"access_programs": {"cyber": "daybreak_red"}}, "access_programs.cyber"),
-        ({"input": [{"role": "assistant", "content": "Hi", "phase": None}]}, "input[0]"),
-        ({"events": [{"type": "agent.session.input.clear_outcome"}]}, "events[0]"),
-        (agent(id="agent_1", object="agent"), "agent.id"),
-        (agent(tools=[LOOKUP, {"type": "web_search", "mode": "live"}]), "agent.tools[1]"),
-        (agent(tools=[LOOKUP | {"async": True}]), "agent.tools[0].async"),
-        (agent(tools=[LOOKUP | {"defer_loading": True}]), "agent.tools[0].defer_loading"),
-        (agent(text={"format": {"type": "json_schema", "schema": {}}}), "agent.text.format"),
-        (agent(text={"verbosity": "low"}), "agent.text.verbosity"),
-        (agent(reasoning={"effort": "persistent"}), "agent.reasoning.effort"),
-        (agent(reasoning={"summary": "concise"}), "agent.reasoning.summary"),
-        (agent(multi_agent={"enabled": True}), "agent.multi_agent"),
-        (agent(experimental={"time_awareness": True}), "agent.experimental.time_awareness"),
+        (agent(tools=[LOOKUP, {"type": "computer_use"}]), "agent.tools[1]"),
     ],
 )
 async def test_what_cannot_take_effect_is_refused_by_name(sessions, fields, param):
@@ -164,12 +144,6 @@ async def test_what_cannot_take_effect_is_refused_by_name(sessions, fields, para
     error = refused.value
     assert (error.type, error.code) == ("invalid_request_error", "unsupported_feature")
     assert error.param == param
-
-
-async def test_a_filter_by_metadata_is_refused(sessions):
-    with pytest.raises(openai.BadRequestError) as refused:
-        await sessions.list(metadata={"k": "v"})
-    assert (refused.value.code, refused.value.param) == ("unsupported_feature", "metadata")
 
 
 @pytest.mark.parametrize(

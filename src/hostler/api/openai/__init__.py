@@ -3,7 +3,7 @@
 from typing import Any
 
 from hostler.api.call import Call
-from hostler.api.openai import events, sessions, turns
+from hostler.api.openai import agents, events, sessions, turns
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError, Invalid
 
@@ -17,7 +17,12 @@ _CODES = {
     503: "server_is_overloaded",
 }
 # The core has codes of its own, which this API's clients would not know.
-_OWN_CODES = ("invalid_beta", "model_not_found", "unsupported_feature")
+_OWN_CODES = (
+    "agent_not_persisted",
+    "invalid_beta",
+    "model_not_found",
+    "unsupported_feature",
+)
 
 
 def _error_body(status: int, error: HostlerError, request_id: str) -> dict[str, Any]:
@@ -34,4 +39,9 @@ def _require_beta(call: Call) -> None:
 
 
 DIALECT = Dialect(b"x-request-id", _error_body, _require_beta)
-ROUTERS = [events.router, sessions.router, turns.router]
+ROUTERS = [
+    agents.router,
+    events.router,
+    sessions.router,
+    turns.router,
+]

@@ -1,12 +1,13 @@
 """A session's records and deltas as one stream's events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from hostler.api.openai import ids, items
-from hostler.api.openai.objects import SESSION_STATUSES, ended_turn, open_turn, render_session
-from hostler.api.openai.output_view import Event, Outputs, item_event
+from hostler.api.openai import items
+from hostler.api.openai.objects import ended_turn, open_turn
+from hostler.api.openai.output_view import Outputs, item_event
+from hostler.api.openai.snapshot import SESSION_STATUSES, Snapshot
+from hostler.api.openai.stream_piece import Piece, Stream, event
 from hostler.api.pages import Json
-from hostler.core.ids import new_id
 from hostler.core.records import (
     MAIN,
     AgentMessage,
@@ -14,37 +15,31 @@ from hostler.core.records import (
     ModelEnded,
     ModelStarted,
     Record,
+    Standing,
     StatusChanged,
     Thinking,
     ToolCall,
     ToolResult,
     TurnEnded,
     TurnStarted,
-    UserMessage,
 )
-from hostler.core.specs import Session
-from hostler.core.usage import Usage
 from hostler.runtime.feed import Item
 
 # The first of these in a turn shows that its opening messages are all in.
 _WORK = (ModelStarted, AgentMessage, Thinking, ToolCall, TurnEnded)
 
 
-def event(kind: str, **fields: object) -> Json:
-    """Streams differ in the events that they make of a record, so ids cannot derive from it."""
-    return {"type": kind, "event_id": new_id("evt_"), **fields}
+PIECES: list[Callable[[Stream], Piece]] = []
 
 
-class EventView:
+class EventView(Stream):
     """`so_far` holds the records of the turn that was under way when the stream opened."""
 
-    def __init__(self, session: Session, so_far: Iterable[Record] = ()) -> None:
-        self._session = session
-        self._status = "idle"
-        self._usage = Usage()
-        self._turn = TurnStarted()
+    def __init__(self, snapshot: Snapshot, so_far: Iterable[Record] = ()) -> None:
+        super().__init__(snapshot)
+        snapshot.status = "idle"
+        self._pieces = [make(self) for make in PIECES]
         self._opening = False
-        self._outputs = Outputs()
         self._previews = True
         for record in so_far:
             self.events(record)
@@ -52,71 +47,65 @@ class EventView:
             self._previews &= not isinstance(record, ModelStarted)
 
     def events(self, item: Item) -> list[Json]:
-        if item.thread != MAIN:
-            return []
         if isinstance(item, Delta):
-            return self._in_turn(*self._outputs.preview(item)) if self._shows(item) else []
-        return list(self._of_record(item))
+            return self._of_delta(item) if item.thread == MAIN and item.text else []
+        self.snapshot.follow(item)
+        events = list(self._of_record(item)) if item.thread == MAIN else []
+        if isinstance(item, StatusChanged) and item.session:
+            events += self._of_standing(item.session)
+        for piece in self._pieces:
+            events += piece.events(item)
+        return events
 
-    def _shows(self, delta: Delta) -> bool:
-        return self._previews and bool(delta.text)
+    def _of_delta(self, delta: Delta) -> list[Json]:
+        return self.in_turn(*self.outputs.preview(delta)) if self._previews else []
 
     def _of_record(self, record: Record) -> Iterator[Json]:
         if self._opening and isinstance(record, _WORK):
             self._opening = False
-            yield self._session_event("in_progress", record)
+            yield self.session_event("in_progress")
             yield self._turn_event("in_progress")
         if phase := items.phase_shown_by(record):
-            yield from self._in_turn(*self._outputs.settle(phase))
+            yield from self.in_turn(*self.outputs.settle(phase))
         match record:
             case TurnStarted():
-                self._turn, self._opening, self._outputs = record, True, Outputs()
+                self.turn, self._opening, self.outputs = record, True, Outputs()
                 yield self._turn_event("created", "queued")
-            case UserMessage():
-                yield from self._in_turn(item_event("added", items.user_message(record)))
-            case AgentMessage() | Thinking() if items.is_item(record):
-                yield from self._in_turn(*self._outputs.prose(record))
-            case ToolCall() if items.is_function_call(record):
-                yield from self._in_turn(self._outputs.call(record))
+            case AgentMessage() | Thinking() if items.is_prose(record):
+                yield from self.in_turn(*self.outputs.prose(record))
+            case ToolCall():
+                yield from self.in_turn(*self.outputs.call(record))
             case ToolResult():
                 yield from self._of_result(record)
             case ModelEnded():
                 self._previews = True
-                yield from self._in_turn(*self._outputs.abandon_drafts())
+                yield from self.in_turn(*self.outputs.abandon_drafts())
             case TurnEnded():
                 yield from self._of_ending(record)
-            case StatusChanged() if record.session:
-                self._usage, status = record.usage, SESSION_STATUSES[record.session.status]
-                if not self._opening and (status != self._status or status == "requires_action"):
-                    yield self._session_event(status, record)
+        if item := items.whole_item(record):
+            yield from self.in_turn(item_event("added", item))
+
+    def _of_standing(self, standing: Standing) -> Iterator[Json]:
+        status = SESSION_STATUSES[standing.status]
+        if not self._opening and (status != self.snapshot.status or status == "requires_action"):
+            yield self.session_event(status)
 
     def _of_result(self, result: ToolResult) -> Iterator[Json]:
-        calls = self._outputs.calls
-        if result.call_id in calls:
-            done = self._outputs.result(result)
-            # The log has the status after the last result, and this API has it before.
-            if result.by == "client" and not calls and self._status == "requires_action":
-                yield self._session_event("in_progress", result)
-            yield from self._in_turn(done)
-        if items.is_item(result):
-            yield from self._in_turn(item_event("added", items.function_output(result)))
+        done = list(self.outputs.result(result))
+        # The log has the status after the last result, and this API has it before.
+        waited = result.by == "client" and self.snapshot.status == "requires_action"
+        if done and waited and not self.outputs.actions():
+            yield self.session_event("in_progress")
+        yield from self.in_turn(*done)
 
     def _of_ending(self, end: TurnEnded) -> Iterator[Json]:
-        turn = ended_turn(self._session, self._turn, end)
-        yield from self._in_turn((turn["status"], {"turn": turn, "usage": turn["usage"]}))
+        session = self.snapshot.session
+        turn = ended_turn(session, self.turn, end)
+        yield from self.in_turn((turn["status"], {"turn": turn, "usage": turn["usage"]}))
         if error := turn["error"]:
             details = error | {"type": error["code"], "param": None}
-            yield event("error", session_id=self._session.id, error=details)
-
-    def _session_event(self, status: str, cause: Record) -> Json:
-        self._status = status
-        waiting_on = self._outputs.calls.values() if status == "requires_action" else ()
-        session = render_session(self._session, status, self._usage, cause.at, waiting_on)
-        return event(f"agent.session.{status}", session=session)
+            yield event("error", session_id=session.id, error=details)
 
     def _turn_event(self, name: str, status: str = "in_progress") -> Json:
-        return self._in_turn((name, {"turn": open_turn(self._session, self._turn, status)}))[0]
-
-    def _in_turn(self, *events: Event) -> list[Json]:
-        where = {"session_id": self._session.id, "turn_id": ids.turn_id(self._turn)}
-        return [event(f"agent.session.turn.{name}", **where, **fields) for name, fields in events]
+        turn = open_turn(self.snapshot.session, self.turn, status)
+        return self.in_turn((name, {"turn": turn}))[0]

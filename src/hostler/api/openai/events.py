@@ -4,7 +4,8 @@ from msgspec import Raw
 
 from hostler.api.call import Call
 from hostler.api.decoding import Body
-from hostler.api.openai.inputs import parse_events, require_same_result
+from hostler.api.openai.draft import Draft
+from hostler.api.openai.inputs import EVENTS, parse_events, require_same_result
 from hostler.api.openai.sessions import SESSION, require_describable, session_of
 from hostler.api.openai.streams import stream_session
 from hostler.api.routing import Router
@@ -21,7 +22,8 @@ class Send(Body):
 @router.post(SESSION + "/events", Permission.WRITE, 202)
 def send(call: Call, body: Send) -> None:
     session, _ = session_of(call, lock=True)
-    batch = parse_events(call.tx, session.id, body.events)
+    draft = Draft(call.runtime, call.tx, session.agent.spec, session.id)
+    batch = parse_events(draft, body.events, EVENTS)
     _, accepted = call.runtime.sessions.send(call.tx, session.id, batch, hold_messages=True)
     taken = {one.id for one in accepted}
     for one in batch:

@@ -18,7 +18,6 @@ from hostler.core.records import (
     ToolResult,
     TurnEnded,
     TurnStarted,
-    UserMessage,
 )
 from hostler.core.specs import Session
 from hostler.store import log
@@ -42,29 +41,23 @@ class Span(Struct, frozen=True):
 
 
 class History:
-    """The main thread of one session."""
+    """One thread of a session."""
 
-    def __init__(self, tx: Tx, session: Session, head: Head) -> None:
+    def __init__(self, tx: Tx, session: Session, head: Head, thread: str = MAIN) -> None:
         self.find = partial(log.find, tx, session.id)
-        self._read = partial(log.read, tx, session.id, thread=MAIN)
+        self._read = partial(log.read, tx, session.id, thread=thread)
         self._session = session
         self._head = head
 
     def items(self, span: Span) -> Iterator[Json]:
-        for record in filter(items.is_item, self._walk(span)):
-            match record:
-                case UserMessage():
-                    yield items.user_message(record)
-                case Thinking():
-                    yield items.prose(record, "completed")
-                case AgentMessage():
-                    shown = map(items.phase_shown_by, self._walk(Span(record.seq)))
-                    phase = next(filter(None, shown), None)
-                    yield items.prose(record, "completed" if phase else "in_progress", phase)
-                case ToolCall():
-                    yield items.function_call(record, self._result_of(record))
-                case ToolResult():
-                    yield items.function_output(record)
+        for record in self._walk(span):
+            if isinstance(record, ToolCall):
+                if kind := items.kind_of(record):
+                    yield items.call_item(kind, record, self._result_of(record))
+            elif items.is_prose(record):
+                yield self._prose(record)
+            elif item := items.whole_item(record):
+                yield item
 
     def turns(self, span: Span) -> Iterator[Json]:
         starts = self._walk(span, [TurnStarted])
@@ -89,6 +82,12 @@ class History:
         last = self._read(types=[TurnStarted, TurnEnded], before=seq + 1, descending=True, limit=1)
         if last and isinstance(last[0], TurnStarted):
             yield from self._walk(Span(last[0].seq - 1, seq + 1))
+
+    def _prose(self, record: AgentMessage | Thinking) -> Json:
+        if isinstance(record, Thinking):
+            return items.prose(record, "completed")
+        phase = next(filter(None, map(items.phase_shown_by, self._walk(Span(record.seq)))), None)
+        return items.prose(record, "completed" if phase else "in_progress", phase)
 
     def _result_of(self, call: ToolCall) -> ToolResult | None:
         results = (one for one in self._walk(Span(call.seq)) if isinstance(one, ToolResult))

@@ -1,15 +1,17 @@
 """Input events and a new session's input, as the core's inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw
 
 from hostler.api.decoding import Body, refuse
 from hostler.api.openai import ids
+from hostler.api.openai.calls import is_function_call
 from hostler.api.openai.content import Parts, parse_content
+from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse, variant
-from hostler.api.openai.items import is_function_call
+from hostler.api.openai.tools import NO_DESKTOP
 from hostler.core.content import Text
 from hostler.core.errors import Conflict, Invalid
 from hostler.core.records import Input, Interrupt, SystemMessage, ToolCall, ToolResult, UserMessage
@@ -17,12 +19,9 @@ from hostler.runtime.inputs import earlier_answer
 from hostler.store import heads, log
 from hostler.store.sql import Tx
 
-_UNSERVED_EVENTS: dict[str | None, str] = {
-    "agent.session.input.set_outcome": "outcomes",
-    "agent.session.input.clear_outcome": "outcomes",
-    "agent.session.input.mcp_approval_request_result": "MCP approvals",
-    "agent.session.input.computer_use_approval_request_result": "computer use",
-}
+Reader = Callable[[Draft, Raw, str], Sequence[Input]]  # of an event and its path
+
+_PREFIX = "agent.session.input."
 
 
 class Message(Body):
@@ -55,32 +54,25 @@ class ResultEvent(Body):
     error: str | None = None
 
 
-def first_inputs(given: str | list[Raw] | None, events: Sequence[Raw]) -> list[Input]:
-    batch: list[Input] = [
-        one for n, raw in enumerate(events) for one in _messages(raw, f"events[{n}]")
-    ]
-    if batch and given is not None:
+def first_inputs(draft: Draft, given: str | list[Raw] | None, events: Sequence[Raw]) -> list[Input]:
+    batch = parse_events(draft, events, FIRST_EVENTS)
+    if given is not None and any(isinstance(one, UserMessage) for one in batch):
         raise Invalid("Put the message in `input` or in `events`, not both.", param="events")
     if isinstance(given, str):
         batch.append(UserMessage(content=[Text(given)]))
     elif given:
         batch += [_first_message(raw, f"input[{n}]") for n, raw in enumerate(given)]
-    if not any(isinstance(one, UserMessage) for one in batch):
-        raise Invalid("A session without an environment needs a user's message.", param="input")
     return batch
 
 
-def parse_events(tx: Tx, session_id: str, events: Sequence[Raw]) -> list[Input]:
+def parse_events(draft: Draft, events: Sequence[Raw], kinds: Mapping[str, Reader]) -> list[Input]:
     batch: list[Input] = []
     for n, raw in enumerate(events):
-        match variant(raw, param := f"events[{n}]"):
-            case "agent.session.input.cancel":
-                parse(raw, CancelEvent, param)
-                batch.append(Interrupt())
-            case "agent.session.input.tool_result":
-                batch.append(_result(tx, session_id, parse(raw, ResultEvent, param), param))
-            case _:
-                batch += _messages(raw, param)
+        kind = variant(raw, param := f"events[{n}]") or ""
+        if not (kind.startswith(_PREFIX) and (read := kinds.get(kind.removeprefix(_PREFIX)))):
+            known = ", ".join(_PREFIX + name for name in kinds)
+            raise Invalid(f"An event here has one of the types {known}.", param=f"{param}.type")
+        batch += read(draft, raw, param)
     return batch
 
 
@@ -112,9 +104,7 @@ def _first_message(raw: Raw, param: str) -> Input:
     return SystemMessage(content=content)
 
 
-def _messages(raw: Raw, param: str) -> list[UserMessage]:
-    feature = _UNSERVED_EVENTS.get(variant(raw, param), "")
-    refuse(feature, param, feature)
+def _messages(draft: Draft, raw: Raw, param: str) -> list[UserMessage]:
     messages = parse(raw, MessageEvent, param).input
     return [_user_message(one, f"{param}.input[{n}]") for n, one in enumerate(messages)]
 
@@ -123,8 +113,14 @@ def _user_message(message: Message, param: str) -> UserMessage:
     return UserMessage(content=parse_content(message.content, f"{param}.content"))
 
 
-def _result(tx: Tx, session_id: str, event: ResultEvent, param: str) -> ToolResult:
-    call = log.find(tx, session_id, ids.core_id(event.call_id))
+def _cancel(draft: Draft, raw: Raw, param: str) -> list[Interrupt]:
+    parse(raw, CancelEvent, param)
+    return [Interrupt()]
+
+
+def _result(draft: Draft, raw: Raw, param: str) -> list[ToolResult]:
+    event = parse(raw, ResultEvent, param)
+    call = log.find(draft.tx, draft.session_id or "", ids.core_id(event.call_id))
     if not (isinstance(call, ToolCall) and is_function_call(call)):
         # The SDK matches on this wording.
         raise Invalid(f"Unknown pending tool call: {event.call_id[:200]}", param=f"{param}.call_id")
@@ -135,4 +131,20 @@ def _result(tx: Tx, session_id: str, event: ResultEvent, param: str) -> ToolResu
     content = [] if event.output is None else parse_content(event.output, f"{param}.output")
     if event.error:
         content.insert(0, Text(event.error))
-    return ToolResult(call_id=call.id, content=content, is_error=not event.success, by="client")
+    return [ToolResult(call_id=call.id, content=content, is_error=not event.success, by="client")]
+
+
+def _desktop_approval(draft: Draft, raw: Raw, param: str) -> list[Input]:
+    refuse(True, param, "computer use", NO_DESKTOP)
+    return []
+
+
+# The events that a new session takes, and those that any takes, by their type after the prefix.
+FIRST_EVENTS: dict[str, Reader] = {
+    "message": _messages,
+}
+EVENTS: dict[str, Reader] = FIRST_EVENTS | {
+    "cancel": _cancel,
+    "tool_result": _result,
+    "computer_use_approval_request_result": _desktop_approval,
+}

@@ -1,14 +1,17 @@
 """Records as items. Lists and streams share these shapes."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal, TypeGuard
 
-from hostler.api.openai import ids
+from hostler.api.openai import calls, ids
+from hostler.api.openai.calls import CallKind
 from hostler.api.openai.content import render_content
 from hostler.api.pages import Json
 from hostler.core.content import text_of
 from hostler.core.records import (
     AgentMessage,
     Record,
+    Runner,
     StatusChanged,
     Thinking,
     ToolCall,
@@ -19,23 +22,27 @@ from hostler.core.records import (
 
 Phase = Literal["commentary", "final_answer"]
 Prose = AgentMessage | Thinking
-Source = UserMessage | AgentMessage | Thinking | ToolCall | ToolResult
+
+# A call is the first of these that it matches. One that matches none is not shown.
+CALL_KINDS: list[CallKind] = [
+    calls.FUNCTION,
+]
 
 
-def is_item(record: Record) -> bool:
-    match record:
-        case ToolCall():
-            return is_function_call(record)
-        case ToolResult():
-            return record.by == "client" and record.turn is not None
-        case Thinking():
-            return bool(record.text)
-    return isinstance(record, Source)
+def kind_of(call: ToolCall) -> CallKind | None:
+    return next((kind for kind in CALL_KINDS if kind.matches(call)), None)
 
 
-def is_function_call(call: ToolCall) -> bool:
-    """A client runs whatever it is shown, so a call that the core refused stays hidden."""
-    return call.runner == "client" and call.permission == "allow"
+def is_prose(record: Record) -> TypeGuard[Prose]:
+    if isinstance(record, Thinking):
+        return bool(record.text) and not record.quiet
+    return isinstance(record, AgentMessage) and not record.quiet
+
+
+def whole_item(record: Record) -> Json | None:
+    """The item of a record that is complete at once. A stream adds it, with no `done`."""
+    render = WHOLE_ITEMS.get(type(record))
+    return render(record) if render and not record.quiet else None
 
 
 def phase_shown_by(later: Record) -> Phase | None:
@@ -67,36 +74,36 @@ def text_part(record: Prose, text: str) -> Json:
 
 
 def required_action(call: ToolCall) -> Json:
+    return {"type": "function_call", "turn_id": ids.turn_id(call)} | calls.function_fields(call)
+
+
+def call_item(kind: CallKind, call: ToolCall, result: ToolResult | None) -> Json:
     return {
-        "type": "function_call",
+        "type": kind.type,
+        "id": f"{kind.prefix}_{call.id}",
         "turn_id": ids.turn_id(call),
-        "call_id": ids.call_id(call.id),
-        "name": call.name,
-        "arguments": call.input,
-    }
+        "status": _outcome(result, call.runner) if result else "in_progress",
+    } | kind.fields(call, result)
 
 
-def function_call(call: ToolCall, result: ToolResult | None) -> Json:
-    status = _outcome(result) if result else "in_progress"
-    return _item(call, "function_call", status) | required_action(call)
-
-
-def function_output(result: ToolResult) -> Json:
+def function_output(result: ToolResult) -> Json | None:
+    if result.by != "client" or result.turn is None:
+        return None
     parts, text = render_content(result.content), text_of(result.content)
     output = text if [part["type"] for part in parts] == ["input_text"] else parts or None
     return _item(
         result,
         "function_call_output",
-        _outcome(result),
+        _outcome(result, "client"),
         call_id=ids.call_id(result.call_id),
         output=None if result.is_error else output,
         error=text if result.is_error else None,
     )
 
 
-def _outcome(result: ToolResult) -> str:
+def _outcome(result: ToolResult, runner: Runner) -> str:
     """The server answers a client's call only to cut it short."""
-    if result.by == "server":
+    if result.by != runner or result.error in ("interrupted", "unknown_outcome"):
         return "incomplete"
     return "failed" if result.is_error else "completed"
 
@@ -104,3 +111,9 @@ def _outcome(result: ToolResult) -> str:
 def _item(record: Record, kind: str, status: str, **fields: object) -> Json:
     turn_id = ids.turn_id(record)
     return {"type": kind, "id": ids.item_id(record), "turn_id": turn_id, "status": status, **fields}
+
+
+WHOLE_ITEMS: dict[type, Callable[[Any], Json | None]] = {
+    UserMessage: user_message,
+    ToolResult: function_output,
+}

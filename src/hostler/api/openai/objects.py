@@ -1,21 +1,15 @@
 """The session and turn objects, which answers and events both carry."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
-from hostler.api.openai import ids, items
+from hostler.api.openai import environment_config, ids, items, spend
 from hostler.api.openai.agent_config import render_agent
+from hostler.api.openai.snapshot import Snapshot
 from hostler.api.pages import Json
-from hostler.core.records import EndReason, FailureKind, Status, ToolCall, TurnEnded, TurnStarted
+from hostler.core.records import EndReason, FailureKind, TurnEnded, TurnStarted
 from hostler.core.specs import Session
 from hostler.core.usage import Usage
 
-SESSION_STATUSES: dict[Status, str] = {
-    "idle": "idle",
-    "running": "in_progress",
-    "retrying": "in_progress",
-    "waiting": "requires_action",
-}
 _ENDINGS: dict[EndReason, str] = {
     "completed": "completed",
     "interrupted": "cancelled",
@@ -39,27 +33,26 @@ _ERROR_CODES: dict[FailureKind, str] = {
 }
 
 
-def render_session(
-    session: Session, status: str, usage: Usage, active_at: datetime, waiting_on: Iterable[ToolCall]
-) -> Json:
+def render_session(snapshot: Snapshot) -> Json:
+    session = snapshot.session
     return {
         "object": "agent.session",
         "id": session.id,
         "agent": render_agent(session.agent),
-        "environment": {"type": "none"},
-        "status": status,
-        "required_actions": [items.required_action(call) for call in waiting_on],
+        "environment": environment_config.render(snapshot),
+        "status": snapshot.status,
+        "required_actions": [items.required_action(call) for call in snapshot.waiting_on],
         "error": None,
-        "usage": _usage(usage),
+        "usage": render_usage(snapshot.usage),
         "metadata": session.metadata,
         "created_at": _seconds(session.created_at),
-        "last_active_at": _seconds(active_at),
+        "last_active_at": _seconds(snapshot.active_at),
         "prompt_cache_options": session.agent.spec.echo.get("prompt_cache_options"),
-        "spend_control": {"limit": None, "consumed": None},
+        "spend_control": spend.render(snapshot),
         "review": "none",
         "expires_after": None,
         "outcome": None,
-        "vault_ids": [],
+        "vault_ids": session.vault_ids,
     }
 
 
@@ -81,7 +74,11 @@ def open_turn(session: Session, start: TurnStarted, status: str) -> Json:
 
 
 def ended_turn(session: Session, start: TurnStarted, end: TurnEnded) -> Json:
-    ending = {"completed_at": _seconds(end.at), "error": _error(end), "usage": _usage(end.usage)}
+    ending = {
+        "completed_at": _seconds(end.at),
+        "error": _error(end),
+        "usage": render_usage(end.usage),
+    }
     return open_turn(session, start, _ENDINGS[end.reason]) | ending
 
 
@@ -94,7 +91,7 @@ def _error(end: TurnEnded) -> Json | None:
     return None
 
 
-def _usage(usage: Usage) -> Json:
+def render_usage(usage: Usage) -> Json:
     return {
         "input_tokens": usage.prompt,
         "input_tokens_details": {"cached_tokens": usage.cache_read},

@@ -1,4 +1,4 @@
-"""The events of one turn's output items: messages, reasoning and function calls."""
+"""The events of one turn's output items: messages, reasoning and calls."""
 
 import heapq
 import itertools
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from hostler.api.openai import ids, items
+from hostler.api.openai.calls import CallKind
 from hostler.api.openai.items import Phase, Prose
 from hostler.api.pages import Json
 from hostler.core.records import AgentMessage, Delta, Thinking, ToolCall, ToolResult
@@ -41,14 +42,20 @@ class _Draft:
         return name, {"item_id": ids.item_id(self.blank), **place, **fields}
 
 
+@dataclass
+class _Call:
+    call: ToolCall
+    kind: CallKind
+    index: int
+
+
 def item_event(step: str, item: Json, index: int | None = None) -> Event:
     return f"item.{step}", {"item": item, "output_index": index}
 
 
 class Outputs:
     def __init__(self) -> None:
-        self.calls: dict[str, ToolCall] = {}  # those without a result
-        self._call_indexes: dict[str, int] = {}
+        self.calls: dict[str, _Call] = {}  # those without a result
         self._drafts: dict[str, _Draft] = {}
         self._without_phase: list[tuple[AgentMessage, int]] = []
         self._unused = itertools.count()
@@ -90,14 +97,18 @@ class Outputs:
             heapq.heappush(self._given_back, draft.index)
         self._drafts.clear()
 
-    def call(self, record: ToolCall) -> Event:
-        self.calls[record.id] = record
-        index = self._call_indexes[record.id] = self._next_index()
-        return item_event("added", items.function_call(record, None), index)
+    def call(self, record: ToolCall) -> Iterator[Event]:
+        if kind := items.kind_of(record):
+            shown = self.calls[record.id] = _Call(record, kind, self._next_index())
+            yield item_event("added", items.call_item(kind, record, None), shown.index)
 
-    def result(self, record: ToolResult) -> Event:
-        item = items.function_call(self.calls.pop(record.call_id), record)
-        return item_event("done", item, self._call_indexes.pop(record.call_id))
+    def result(self, record: ToolResult) -> Iterator[Event]:
+        if shown := self.calls.pop(record.call_id, None):
+            yield item_event("done", items.call_item(shown.kind, shown.call, record), shown.index)
+
+    def actions(self) -> list[ToolCall]:
+        """The calls that the client has yet to answer."""
+        return [shown.call for shown in self.calls.values() if shown.call.runner == "client"]
 
     def _begin(self, blank: Prose) -> Iterator[Event]:
         draft = self._drafts[blank.id] = _Draft(blank, self._next_index())

@@ -1,66 +1,31 @@
 """/openai/v1/agents/sessions"""
 
-from typing import Any, Literal
 from urllib.parse import parse_qsl
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from hostler.api.call import Call
-from hostler.api.decoding import Body, refuse
-from hostler.api.openai.agent_config import INLINE, AgentFields, parse_agent
-from hostler.api.openai.inputs import first_inputs
-from hostler.api.openai.objects import SESSION_STATUSES, render_session
+from hostler.api.decoding import refuse
+from hostler.api.openai import environment_config
+from hostler.api.openai.creation import SessionCreate, create_session
+from hostler.api.openai.objects import render_session
 from hostler.api.openai.pages import CursorQuery, page
+from hostler.api.openai.snapshot import Snapshot
 from hostler.api.openai.streams import stream_first_turn
 from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Conflict, Invalid, NotFound
-from hostler.core.ids import new_id
-from hostler.core.records import ToolCall
-from hostler.core.specs import Session, SessionAgent
-from hostler.runtime.cards import no_such_model
-from hostler.store import heads, log
-from hostler.store.heads import Head, SessionFilter
+from hostler.core.specs import Session
+from hostler.store import heads
+from hostler.store.heads import Head
 from hostler.store.paging import Window
 
 SESSIONS = "/openai/v1/agents/sessions"
 SESSION = SESSIONS + "/{id}"
 
 router = Router()
-
-
-class AccessPrograms(Body):
-    cyber: str = "standard"
-
-
-class PromptCacheOptions(Body):
-    ttl: Literal["30m", "12h"] = "30m"
-
-
-class SpendControl(Body):
-    limit: int | None
-
-
-class StreamOptions(Body):
-    include_obfuscation: bool = False
-
-
-class SessionCreate(Body):
-    agent: AgentFields | None = None
-    environment: Json | None = None
-    input: str | list[Raw] | None = None
-    events: list[Raw] | None = None
-    metadata: dict[str, str] | None = None
-    stream: bool | None = None
-    stream_options: StreamOptions | None = None
-    prompt_cache_options: PromptCacheOptions | None = None
-    agent_id: str | None = None
-    access_programs: AccessPrograms | None = None
-    expires_after: Any = None
-    review: Literal["none", "auto_review"] = "none"
-    spend_control: SpendControl | None = None
-    vault_ids: list[str] | None = None
 
 
 class SessionQuery(CursorQuery, kw_only=True):
@@ -76,53 +41,10 @@ async def create(call: Call, body: SessionCreate) -> Raw:
 
 
 def _create(call: Call, body: SessionCreate) -> Json:
-    _refuse_unserved(body)
-    if body.agent is None:
-        raise Invalid(f"A session needs an agent. {INLINE}", param="agent")
-    spec = parse_agent(body.agent)
-    _require_no_sandbox(body.environment, body.agent.default_environment)
-    inputs = first_inputs(body.input, body.events or ())
-    if call.runtime.cards.connection(call.tx, spec.model.id) is None:
-        raise NotFound(no_such_model(spec.model.id), param="agent.model", code="model_not_found")
-    if body.prompt_cache_options:
-        spec.echo["prompt_cache_options"] = {"ttl": body.prompt_cache_options.ttl}
-    agent = SessionAgent(new_id("agent_"), None, spec)
-    session, head = call.runtime.sessions.create(
-        call.tx, agent, None, metadata=body.metadata, first_inputs=inputs
-    )
+    session, head = create_session(call.runtime, call.tx, body)
     if body.stream:  # or else the next stream would replay this turn
         call.runtime.sessions.mark_seen(call.tx, session.id)
     return _render(call, session, head)
-
-
-def _refuse_unserved(body: SessionCreate) -> None:
-    refuse(body.agent_id, "agent_id", "saved agents", INLINE)
-    refuse(body.expires_after, "expires_after", "session expiry")
-    refuse(body.vault_ids, "vault_ids", "vaults")
-    refuse(body.review != "none", "review", "automatic review", "Use review 'none'.")
-    limit = body.spend_control and body.spend_control.limit
-    refuse(limit is not None, "spend_control", "spending limits")
-    refuse(
-        body.access_programs and body.access_programs.cyber != "standard",
-        "access_programs.cyber",
-        "access programs, which exist only at OpenAI,",
-        "Omit `access_programs`.",
-    )
-    if body.stream_options and not body.stream:
-        raise Invalid("`stream_options` needs `stream: true`.", param="stream_options")
-
-
-def _require_no_sandbox(environment: Json | None, default: Json | None) -> None:
-    none = 'Pass `environment: {"type": "none"}`.'
-    if (environment is None) == (default is None):
-        problem = "A session needs one of `environment` and `agent.default_environment`."
-        raise Invalid(f"{problem} {none}", param="environment")
-    refuse(
-        (environment or default) != {"type": "none"},
-        "environment" if default is None else "agent.default_environment",
-        "sandboxes",
-        f"{none} For a sandbox, use the Managed Agents API under /v1.",
-    )
 
 
 @router.get(SESSIONS, Permission.READ)
@@ -130,7 +52,7 @@ def list_all(call: Call, query: SessionQuery) -> Json:
     keys = (key for key, _ in parse_qsl(call.scope["query_string"].decode("latin-1"), True))
     refuse(any(key.startswith("metadata[") for key in keys), "metadata", "a filter by metadata")
     window = Window(limit=query.limit, after=query.after, descending=query.order == "desc")
-    only = SessionFilter(agent_id=query.agent_id, without_environment=True)
+    only = replace(environment_config.describable(), agent_id=query.agent_id)
     rows, more = heads.page(call.tx, window, only)
     return page(query, (_render(call, *row) for row in rows), more)
 
@@ -168,21 +90,12 @@ def session_of(call: Call, lock: bool = False) -> tuple[Session, Head]:
 
 
 def require_describable(session: Session) -> None:
-    if session.environment is not None:
+    if not environment_config.is_describable(session):
         raise NotFound(
-            f"The session {session.id} has a sandbox, so this API cannot describe it. "
+            f"This API cannot describe the sandbox of the session {session.id}. "
             "It is under /v1/oma/sessions."
         )
 
 
 def _render(call: Call, session: Session, head: Head) -> Json:
-    state = head.state
-    waiting_on = state.standing.waiting_on if head.status == "waiting" else ()
-    calls = (log.find(call.tx, session.id, call_id) for call_id in waiting_on)
-    return render_session(
-        session,
-        SESSION_STATUSES[head.status],
-        state.usage,
-        state.updated_at or session.created_at,
-        [one for one in calls if isinstance(one, ToolCall)],
-    )
+    return render_session(Snapshot.read(call.tx, session, head))

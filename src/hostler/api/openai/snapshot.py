@@ -1,0 +1,56 @@
+"""A session as of one moment."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from hostler.core.records import Record, SessionUpdated, Status, StatusChanged, ToolCall
+from hostler.core.specs import Session
+from hostler.core.usage import Usage
+from hostler.store import log
+from hostler.store.heads import Head
+from hostler.store.sql import Tx
+
+SESSION_STATUSES: dict[Status, str] = {
+    "idle": "idle",
+    "running": "in_progress",
+    "retrying": "in_progress",
+    "waiting": "requires_action",
+}
+_CHANGEABLE = ("metadata", "agent")
+
+
+@dataclass
+class Snapshot:
+    """An answer reads one. A stream reads one when it opens, and then has it follow the log."""
+
+    session: Session
+    status: str
+    usage: Usage
+    active_at: datetime
+    waiting_on: list[ToolCall] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, tx: Tx, session: Session, head: Head) -> "Snapshot":
+        state = head.state
+        waiting_on = state.standing.waiting_on if head.status == "waiting" else ()
+        calls = (log.find(tx, session.id, call_id) for call_id in waiting_on)
+        return cls(
+            session,
+            SESSION_STATUSES[head.status],
+            state.usage,
+            state.updated_at or session.created_at,
+            [one for one in calls if isinstance(one, ToolCall)],
+        )
+
+    def follow(self, record: Record) -> None:
+        """The status and what it waits on are the stream's to set, as it announces them."""
+        self.active_at = record.at
+        match record:
+            case StatusChanged():
+                self.usage = record.usage
+            case SessionUpdated():
+                given = ((name, getattr(record, name)) for name in _CHANGEABLE)
+                self.session = replace(self.session, **{n: v for n, v in given if v is not UNSET})

@@ -1,0 +1,43 @@
+"""What the parts of one event stream share."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from hostler.api.openai import ids
+from hostler.api.openai.objects import render_session
+from hostler.api.openai.output_view import Event, Outputs
+from hostler.api.openai.snapshot import Snapshot
+from hostler.api.pages import Json
+from hostler.core.ids import new_id
+from hostler.core.records import Record, TurnStarted
+
+
+def event(kind: str, **fields: object) -> Json:
+    """Streams differ in the events that they make of a record, so ids cannot derive from it."""
+    return {"type": kind, "event_id": new_id("evt_"), **fields}
+
+
+class Stream:
+    """The session as the stream has shown it so far, and its latest root turn."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.turn = TurnStarted()
+        self.outputs = Outputs()
+
+    def session_event(self, status: str, name: str | None = None) -> Json:
+        """Announce a status, with the whole session."""
+        self.snapshot.status = status
+        self.snapshot.waiting_on = self.outputs.actions() if status == "requires_action" else []
+        return event(f"agent.session.{name or status}", session=render_session(self.snapshot))
+
+    def in_turn(self, *events: Event) -> list[Json]:
+        where = {"session_id": self.snapshot.session.id, "turn_id": ids.turn_id(self.turn)}
+        return [event(f"agent.session.turn.{name}", **where, **fields) for name, fields in events]
+
+
+class Piece(Protocol):
+    """One family of events. Each stream has its own, which sees the records of all threads."""
+
+    def events(self, record: Record) -> Iterable[Json]:
+        """They follow the turn's own events for that record."""
