@@ -1,5 +1,5 @@
 from tests.skills.making import fill, skill_md, warnings
-from tests.support.chat import Chat, custom_tool
+from tests.support.chat import Chat, custom_tool, of_type
 from tests.support.git import GitHost
 from tests.support.model import Call, Reply, bash, results_in, system_in, tools_in, user_texts_in
 
@@ -69,7 +69,9 @@ async def test_a_hosted_skill_is_explained_until_it_is_installed(client, new_cha
     chat = await new_chat(skills=[{"type": "anthropic", "skill_id": "xlsx", "version": "20251013"}])
     await say(chat, "One")
     assert "hostler skills install" in system_in(await say(chat, "Two"))
-    assert ["hostler skills install" in text for text in await warnings(chat)] == [True]
+    (warning,) = of_type(await chat.history(), "session.error")
+    assert "hostler skills install" in warning.error.message
+    assert warning.error.retry_status.type == "retrying"
 
     _, skill = await upload(name="xlsx")
     request = await say(chat, "Three", bash("tail -1 skills/xlsx/SKILL.md"), DONE)

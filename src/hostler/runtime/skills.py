@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.ids import new_id
 from hostler.core.skills import SkillChoice, SkillVersion, mounting
-from hostler.core.specs import AgentSpec
+from hostler.core.specs import AgentSpec, SessionAgent
 from hostler.store import skills
 from hostler.store.blobs import Blob, Blobs
 from hostler.store.paging import Window
@@ -140,6 +141,16 @@ def resolve(tx: Tx, choice: SkillChoice) -> SkillVersion:
         if choice.source != "anthropic":
             raise
     return version_of(tx, skill, "latest")  # Anthropic's versions mean nothing to a local copy
+
+
+def in_several_versions(tx: Tx, agent: SessionAgent) -> set[str]:
+    """The names that do not mean the same files to everyone in an agent's team."""
+    found = set()
+    for choice in (one for member in (agent, *agent.roster) for one in member.spec.skills):
+        with suppress(NotFound):
+            version = resolve(tx, choice)
+            found.add((version.header.name, version.digest))
+    return {name for name, count in Counter(name for name, _ in found).items() if count > 1}
 
 
 def check(spec: AgentSpec) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from hostler.core.records import Input, Reminder
+from hostler.core.records import Input, MessageReceived, Reminder, UserMessage
 from hostler.core.specs import Policy
 from hostler.runtime.thread import Thread
 from hostler.tools.base import Tool
@@ -19,6 +19,15 @@ class Offer(NamedTuple):
     tool: Tool
     policy: Policy = "allow"
     declared: bool = True
+
+
+def tasks_in(messages: Sequence[Input]) -> list[UserMessage | MessageReceived]:
+    """What a thread is asked to do: by the user, or by the thread that started it."""
+    return [
+        one
+        for one in messages
+        if isinstance(one, UserMessage) or (isinstance(one, MessageReceived) and one.from_parent)
+    ]
 
 
 class Kit:

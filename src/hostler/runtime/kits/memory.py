@@ -42,14 +42,21 @@ class MemoryStores(Kit):
             await mirrors.sync(self.tenant, self.thread.session, thorough=thorough)
 
     def _report(self) -> None:
-        if news := self.runtime.resources.mirrors.take_news(self.thread.session.id):
-            # A file's name can hold anything, and `repr` keeps it on its line and in UTF-8.
-            lines = [f"- {path!r}: {text}" for path, text in sorted(news.items())[:MOST_LISTED]]
-            if len(news) > MOST_LISTED:
-                lines.append(f"- and {len(news) - MOST_LISTED:,} more")
-            text = "\n".join(["About the files in memory:", *lines])
-            self.thread.append(Notice(code="memory", message=text))
-            self.tell(text)
+        """To every thread at work, since any of them may have written the file."""
+        mirrors, thread = self.runtime.resources.mirrors, self.thread
+        at_work = (name for name, one in thread.journal.state.threads.items() if one.turn)
+        if news := mirrors.spread_news(thread.session.id, at_work):
+            thread.append(Notice(code="memory", message=_worded(news)))
+        if news := mirrors.take_news(thread.session.id, thread.id):
+            self.tell(_worded(news))
+
+
+def _worded(news: dict[str, str]) -> str:
+    # A file's name can hold anything, and `repr` keeps it on its line and in UTF-8.
+    lines = [f"- {path!r}: {text}" for path, text in sorted(news.items())[:MOST_LISTED]]
+    if len(news) > MOST_LISTED:
+        lines.append(f"- and {len(news) - MOST_LISTED:,} more")
+    return "\n".join(["About the files in memory:", *lines])
 
 
 def _describe(mount: MemoryMount) -> str:

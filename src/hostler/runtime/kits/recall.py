@@ -13,7 +13,7 @@ from hostler.core.errors import HostlerError, NotFound
 from hostler.core.memories import Actor, Memory, digest
 from hostler.core.recall import MAX_HITS, MAX_QUERY, Hit, RecallSettings
 from hostler.runtime import memories
-from hostler.runtime.kits.base import Kit, Offer
+from hostler.runtime.kits.base import Kit, Offer, tasks_in
 from hostler.runtime.recall.hits import render
 from hostler.runtime.recall.reach import Reach
 from hostler.runtime.recall.search import Search
@@ -53,7 +53,9 @@ class Recall(Kit):
 
     @property
     def _reach(self) -> Reach:
-        return Reach(self.thread.session, self._settings)
+        """A helper that an agent makes up is not saved, and works with that agent's store."""
+        session = self.thread.session
+        return Reach(session if session.agent.version else self.thread.root, self._settings)
 
     @cached_property
     def _shown(self) -> set[str]:
@@ -92,7 +94,7 @@ class Recall(Kit):
             self.offers = [Offer(one) for one in tools]
 
     async def before_step(self, messages: Sequence[r.Input]) -> None:
-        task = "\n".join(text_of(one.content) for one in messages if type(one) is r.UserMessage)
+        task = "\n".join(text_of(one.content) for one in tasks_in(messages))
         if not (self._settings.at_start and task.strip()):
             return
         try:

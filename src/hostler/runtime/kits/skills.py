@@ -4,6 +4,7 @@ import asyncio
 import posixpath
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -13,14 +14,14 @@ from msgspec.structs import replace
 from hostler.core.content import text_of
 from hostler.core.errors import HostlerError, NotFound
 from hostler.core.mounts import RepositoryMount
-from hostler.core.records import Input, KitNoted, Notice, UserMessage
+from hostler.core.records import ErrorRaised, Failure, Input, KitNoted, Notice, UserMessage
 from hostler.core.skill_files import File
 from hostler.core.skill_text import SKILL_FILE, SkillText
 from hostler.core.skills import Mounting, mounting
 from hostler.core.specs import ClientTool
 from hostler.harness.window import ASSUMED_WINDOW
 from hostler.runtime import skills as stored
-from hostler.runtime.kits.base import Kit, Offer
+from hostler.runtime.kits.base import Kit, Offer, tasks_in
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandbox
@@ -64,12 +65,12 @@ class Skills(Kit):
         self._faults: list[str] = []
         self._parsed: dict[tuple[bytes, str], SkillText] = {}
         self._aside: set[str] = set()
+        self._contested: set[str] = set()
         self._stale = True
         self._warnings: list[str] = []
         self._mounting, self._window, self._reads = Mounting(), ASSUMED_WINDOW, False
         self._notes = Notes()
         self._placed_in: Sandbox | None = None
-        self._placing = asyncio.Lock()
         self._restored_at: tuple[str | None, int] | None = None
 
     async def start_turn(self) -> None:
@@ -77,6 +78,9 @@ class Skills(Kit):
         self._placed_in, self._stale = None, True
         if self.thread.session.agent.spec.skills or self._installed:
             self._installed, self._missing = await self.thread.journal.read(self._resolve)
+            if self.thread.state.birth:
+                team = partial(stored.in_several_versions, agent=self.thread.root.agent)
+                self._contested = await self.thread.journal.read(team)
             self._root = self._root and ""  # look again, since a new name may be taken
             if self._place not in (checkpoints := self.context.checkpoints).furnishers:
                 checkpoints.furnishers += (self._place,)
@@ -87,9 +91,11 @@ class Skills(Kit):
             await self._refresh()
         if not (self.skills or self._warnings):
             return
-        said = [text_of(one.content) for one in messages if isinstance(one, UserMessage)]
-        skills = list(self.skills.values())
-        called = [one for text in said for one in await asyncio.to_thread(triggered, skills, text)]
+        skills, called = list(self.skills.values()), []
+        for task in tasks_in(messages):
+            found = await asyncio.to_thread(triggered, skills, text_of(task.content))
+            by_user = isinstance(task, UserMessage)
+            called += [skill for skill in found if by_user or not skill.header.unlisted]
         self._warn()
         self._restore()
         self._show(called, MOST_TRIGGERED, "[The user's message calls for these skills.]")
@@ -168,6 +174,8 @@ class Skills(Kit):
         if not self._reads:
             return skill
         folder = placing.ASIDE if skill.name in self._aside else placing.USUAL
+        if skill.version and skill.name in self._contested:
+            folder = f"{placing.ASIDE}/{skill.version.id}"
         return replace(skill, path=f"{folder}/{skill.name}/{SKILL_FILE}")
 
     def _present(self) -> None:
@@ -189,7 +197,7 @@ class Skills(Kit):
     async def _place(self, sandbox: Sandbox) -> None:
         if self._placed_in is sandbox:
             return
-        async with self._placing:
+        async with placing.lock_of(self.thread.session.id):
             if self._placed_in is not sandbox:
                 await self._place_all(sandbox)
                 self._placed_in = sandbox
@@ -219,7 +227,11 @@ class Skills(Kit):
             warnings.append(f"{more} more skills have faults.")
         marks = [zlib.crc32(text.encode()) for text in warnings]
         for text, mark in zip(warnings, marks, strict=True):
-            if mark not in self._notes.warned:
+            if mark in self._notes.warned:
+                continue
+            if text in self._missing:  # the agent names it, so an official client must hear too
+                self.thread.append(ErrorRaised(failure=Failure("resource", text), will_retry=True))
+            else:
                 self.thread.append(Notice(code="skill_not_loaded", message=text))
         self._notes.warned = marks
 

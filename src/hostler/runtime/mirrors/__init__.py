@@ -6,6 +6,7 @@ ends leaves one behind, and the session's next turn takes it up.
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -42,6 +43,7 @@ class Mirrors:
         self._runtime = runtime
         self._all: dict[str, _Mounted] = {}
         self._news: dict[str, dict[str, str]] = {}
+        self._unheard: dict[tuple[str, str], dict[str, str]] = {}  # by session and thread
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
 
@@ -57,9 +59,15 @@ class Mirrors:
         if thorough or session.id in self._all:
             await asyncio.shield(self._start(self._get(tenant, session), thorough=thorough))
 
-    def take_news(self, session_id: str) -> dict[str, str]:
-        """What the agent should hear, by the path in its sandbox."""
-        return self._news.pop(session_id, {})
+    def spread_news(self, session_id: str, thread_ids: Iterable[str]) -> dict[str, str]:
+        """What is new, by the path in the sandbox. Each of those threads must take it."""
+        if news := self._news.pop(session_id, {}):
+            for thread_id in thread_ids:
+                self._unheard.setdefault((session_id, thread_id), {}).update(news)
+        return news
+
+    def take_news(self, session_id: str, thread_id: str) -> dict[str, str]:
+        return self._unheard.pop((session_id, thread_id), {})
 
     async def scrub(self, tenant: str, store_id: str) -> None:
         """Leave nothing in any folder that has gone from the store."""

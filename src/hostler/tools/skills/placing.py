@@ -3,6 +3,7 @@
 import asyncio
 import io
 from collections.abc import AsyncIterator, Sequence
+from weakref import WeakValueDictionary
 
 from hostler.core.skill_files import File, Files, unzip
 from hostler.core.skills import SkillVersion
@@ -41,6 +42,14 @@ chmod 755 "$draft"
 rm -rf "$1"
 mv -T "$draft" "$1"
 """
+
+
+_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+
+def lock_of(session_id: str) -> asyncio.Lock:
+    """Its threads take turns, or one would replace a folder that another has begun to read."""
+    return _locks.setdefault(session_id, asyncio.Lock())
 
 
 async def survey(
