@@ -54,6 +54,8 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     sandbox_disk_mb: Positive = 20_480
     sandbox_idle_seconds: Positive = 1800
     warm_sandboxes: Annotated[int, Meta(ge=0)] = 22
+    work_lease_seconds: Annotated[int, Meta(gt=0, le=86_400)] = 300
+    worker_wait_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 60
     checkpoint_seconds: Positive = 60
     retention_days: Positive = 30
     storage_quota_mb: Positive | None = None

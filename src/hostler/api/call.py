@@ -73,7 +73,10 @@ class Call:
 
     async def check_key(self) -> None:
         """Raises Unauthenticated if it has been revoked since."""
-        if self._revocations != (revocations := self.runtime.accounts.revocations):
+        if self.caller.scope:
+            if await self.runtime.accounts.authenticate(self.key) != self.caller:
+                raise Unauthenticated("The lease of this token has ended.")
+        elif self._revocations != (revocations := self.runtime.accounts.revocations):
             await self.runtime.accounts.authenticate(self.key)
             self._revocations = revocations
 

@@ -35,6 +35,7 @@ _STATUSES = {
     errors.NotFound: 404,
     MethodNotAllowed: 405,
     errors.Conflict: 409,
+    errors.PreconditionFailed: 412,
     errors.TooLarge: 413,
     errors.Overloaded: 429,
     errors.Unavailable: 503,
@@ -133,12 +134,16 @@ class Endpoint:
 
     async def _handle(self, call: Call) -> None:
         method = call.scope["method"]
-        operation = self.operations.get(method)
+        operation, check_scope = self.operations.get(method), None
         if operation is None or operation.permission is not Permission.PUBLIC:
             await call.authenticate()
             if operation is None:
                 raise self._no_such_operation(call)
-            if not call.caller.may(operation.permission):
+            if scope := call.caller.scope:
+                from hostler.api import scopes  # which names the handlers, so it comes after them
+
+                check_scope = scopes.check_for(scope, operation.handler)
+            elif not call.caller.may(operation.permission):
                 raise Forbidden(f"A key with the role {call.caller.role} may not do this.")
         if "\0" in call.scope["path"]:
             raise Invalid("The path holds a NUL character.")
@@ -147,6 +152,8 @@ class Endpoint:
         arguments: dict[str, Any] = {}
         if method == "POST" and not operation.streams_body:
             call.body = b"".join([chunk async for chunk in call.chunks(MAX_BODY_BYTES)])
+        if check_scope:
+            await check_scope(call)
         if operation.body_type:
             arguments["body"] = decode_body(call.body, operation.body_type)
         if operation.query_type:

@@ -15,6 +15,7 @@ COMMANDS = {
     "changes": "changes:changes",
     "tour": "tour:tour",
     "serve": "serve:serve",
+    "worker": "worker:worker",
     "sessions": "sessions:app",
     "agents": "agents:app",
     "models": "models:app",

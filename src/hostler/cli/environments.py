@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from hostler.cli import lookup, show
+from hostler.cli import environment_work, lookup, show
 from hostler.cli.client import Client, connect
+from hostler.cli.environment_work import EnvironmentArgument
 from hostler.cli.lookup import ENVIRONMENTS
 from hostler.cli.options import AllOption, DataDirOption, JsonOption, ServerOption
 from hostler.cli.text import Json, ago, clean, note, short_id
@@ -15,13 +16,14 @@ from hostler.core.errors import Conflict, Invalid
 from hostler.core.specs import MANAGERS
 
 app = show.group("List, create and build environments. To change one, use `hostler apply`.")
-EnvironmentArgument = Annotated[str, typer.Argument(help="A name, an id, or an id's start.")]
+app.add_typer(environment_work.keys, name="keys")
+app.command()(environment_work.work)
 
 _POLL_SECONDS = 0.2
 _COLUMNS: show.Columns = {
     "NAME": lambda row: row["name"] + (" (archived)" if row["archived_at"] else ""),
     "ID": lambda row: short_id(row["id"]),
-    "NETWORK": lambda row: row["config"]["networking"]["type"],
+    "NETWORK": lambda row: row["config"].get("networking", row["config"])["type"],
     "UPDATED": lambda row: ago(row["updated_at"]),
     "CONTENTS": lambda row: _contents(row),
 }
@@ -74,6 +76,9 @@ def create(
         typer.Option("--allow-host", help="Reach only these, and package registries."),
     ] = None,
     description: str | None = None,
+    self_hosted: Annotated[
+        bool, typer.Option("--self-hosted", help="Its tools run where `hostler worker` does.")
+    ] = False,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
@@ -84,7 +89,7 @@ def create(
         if manager not in MANAGERS:
             raise Invalid(f"{manager!r} is not a package manager. Use {', '.join(MANAGERS)}.")
         by_manager.setdefault(manager, []).append(package)
-    config: Json = {"type": "cloud", "packages": by_manager}
+    config: Json = {"type": "self_hosted" if self_hosted else "cloud", "packages": by_manager}
     if hosts:
         limits = {"allowed_hosts": hosts, "allow_package_managers": True}
         config["networking"] = {"type": "limited", **limits}
@@ -152,8 +157,11 @@ def _build_path(environment: Json) -> str:
 
 
 def _contents(environment: Json) -> str:
-    oma, packages = environment.get("_oma", {}), environment["config"]["packages"]
-    names = [oma.get("image"), *(name for manager in MANAGERS for name in packages[manager])]
+    oma, packages = environment.get("_oma", {}), environment["config"].get("packages", {})
+    names = [
+        oma.get("image"),
+        *(name for manager in MANAGERS for name in packages.get(manager, ())),
+    ]
     return ", ".join(filter(None, [*names, oma.get("setup_commands") and "setup commands"]))
 
 

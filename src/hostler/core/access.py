@@ -25,12 +25,24 @@ class Permission(IntEnum):
 _GRANTS = {"viewer": Permission.READ, "member": Permission.WRITE, "admin": Permission.ADMIN}
 
 
+class Scope(Struct, frozen=True):
+    """What a worker is confined to. A work item's `token`, here as a digest, has a session."""
+
+    environment_id: str
+    session_id: str | None = None
+    token: str | None = None
+    superseded: bool = False  # the item has been offered again since
+
+
 class Caller(Struct, frozen=True):
     tenant: str
     role: Role
     key_id: str = "key_operator"
+    scope: Scope | None = None  # with one, it has no permissions
 
     def may(self, permission: Permission) -> bool:
+        if self.scope:
+            return False
         if self.role == "admin" and self.tenant == FIRST_TENANT:
             return True
         return permission <= _GRANTS[self.role]

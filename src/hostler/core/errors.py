@@ -38,6 +38,16 @@ class Conflict(HostlerError):
     pass
 
 
+class PreconditionFailed(HostlerError):
+    """`details` say how things stand."""
+
+    def __init__(
+        self, message: str, *, code: str | None = None, details: dict[str, object] | None = None
+    ) -> None:
+        super().__init__(message, code=code)
+        self.details = details or {}
+
+
 class TooLarge(HostlerError):
     pass
 

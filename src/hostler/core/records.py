@@ -23,7 +23,7 @@ Status = Literal["idle", "running", "retrying", "waiting"]
 EndReason = Literal["completed", "interrupted", "failed", "refused"]
 Role = Literal["agent", "inline", "advisor", "grader"]
 MailKind = Literal["message", "report", "stop", "close"]
-Runner = Literal["server", "client"]
+Runner = Literal["server", "client", "worker"]
 Phase = Literal["plan", "act", "observe", "verify", "done"]
 FailureKind = (
     ModelErrorKind
@@ -446,7 +446,7 @@ def is_input(record: Record) -> bool:
         return False
     match record:
         case ToolResult():
-            return record.by == "client"
+            return record.by != "server"
         case JobEnded():
             return not record.lost
         case Interrupt():
@@ -461,7 +461,7 @@ def is_shared(record: Record) -> bool:
     if record.thread == MAIN or record.quiet:
         return False
     if isinstance(record, ToolCall):
-        return record.runner == "client" or record.permission == "ask"
+        return record.runner != "server" or record.permission == "ask"
     if isinstance(record, Approval | ToolResult | Interrupt):
         return is_input(record)
     return isinstance(record, StatusChanged | ThreadOpened | ThreadClosed)

@@ -103,7 +103,7 @@ MANAGERS = ("apt", "cargo", "gem", "go", "npm", "pip")
 
 
 class Environment(Resource):
-    """A recipe for sandboxes."""
+    """A recipe for sandboxes. If it is `self_hosted`, workers bring their own instead."""
 
     name: str
     description: str | None = None
@@ -113,6 +113,7 @@ class Environment(Resource):
     packages: dict[str, list[str]] = {}  # by package manager
     setup_commands: list[str] = []
     variables: dict[str, str] = {}
+    self_hosted: bool = False
 
 
 class SessionAgent(Struct):
@@ -145,3 +146,7 @@ class Session(Resource):
     vault_ids: list[str] = []
     resources: list[Mount] = []
     forked_from: Origin | None = None
+
+    @property
+    def self_hosted(self) -> bool:
+        return self.environment is not None and self.environment.self_hosted

@@ -19,7 +19,7 @@ class _Unreadable(Exception):
 
 def has_attachments(record: Record) -> bool:
     """The server's own tools return images that are already checked."""
-    if type(record) is UserMessage or (type(record) is ToolResult and record.by == "client"):
+    if type(record) is UserMessage or (type(record) is ToolResult and record.by != "server"):
         return any(map(_needs_work, record.content))
     return False
 

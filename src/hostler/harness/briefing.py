@@ -6,6 +6,11 @@ _MOST_NAMED = 30
 
 
 def sandbox_note(environment: Environment) -> str:
+    if environment.self_hosted:
+        return (
+            "Your tools work on a machine that the user provides. Their working directory may not "
+            "be /workspace, so prefer relative paths, which start there."
+        )
     parts = [
         "Your tools work in an isolated Linux sandbox, without root. The working directory is "
         "/workspace. Files there and in your home folder last for the whole session. Put files "

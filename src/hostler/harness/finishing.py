@@ -70,7 +70,8 @@ def _shortfall(context: SessionContext, progress: Progress) -> ReminderKind | No
 async def _verify(context: SessionContext, progress: Progress) -> bool:
     verify = context.session.agent.spec.extensions.verify
     promised = progress.notes.promised_files
-    files = dict.fromkeys([*verify.files, *promised] if context.session.environment else ())
+    can_look = context.session.environment and not context.session.self_hosted
+    files = dict.fromkeys([*verify.files, *promised] if can_look else ())
     if not (files or verify.commands or progress.conclusion):
         return True
     context.append(Verifying())

@@ -20,7 +20,7 @@ def new_key() -> str:
     return f"hsk_{secrets.token_urlsafe(32)}"
 
 
-def _digest(key: str) -> str:
+def digest_of(key: str) -> str:
     """Keys are long and random, so a quick hash protects them."""
     return hashlib.sha256(key.encode()).hexdigest()
 
@@ -29,7 +29,7 @@ class Accounts:
     def __init__(self, database: Database, operator_key: str) -> None:
         self.revocations = 0  # when it changes, open streams check their key again
         self._database = database
-        self._operator_digest = _digest(operator_key)
+        self._operator_digest = digest_of(operator_key)
         self._callers = Cache(self._look_up)
 
     async def authenticate(self, key: str | None) -> Caller:
@@ -38,7 +38,12 @@ class Accounts:
                 "Send an API key in the x-api-key header or as a Bearer token. The first one is "
                 "HOSTLER_API_KEY, or the file admin.key in the server's data directory."
             )
-        digest = _digest(key)
+        if key.startswith(("hsk_env.", "hsk_work.")):
+            from hostler.runtime.work.keys import identify
+
+            # Never cached: a worker that has lost its lease must see no later call.
+            return await self._database.read(FIRST_TENANT, lambda tx: identify(tx, key))
+        digest = digest_of(key)
         if hmac.compare_digest(digest, self._operator_digest):
             return OPERATOR
         return await self._callers.get(digest)
@@ -48,7 +53,9 @@ class Accounts:
         if not 0 < len(name.strip()) <= 256:
             raise Invalid("A key's name has 1 to 256 characters.", param="name")
         key = new_key()
-        row = ApiKey(id=new_id("key_"), name=name, role=role, digest=_digest(key), preview=key[-4:])
+        row = ApiKey(
+            id=new_id("key_"), name=name, role=role, digest=digest_of(key), preview=key[-4:]
+        )
         return api_keys.add(tx, row), key
 
     def delete_key(self, tx: Tx, key_id: str) -> None:

@@ -30,6 +30,8 @@ class Browser:
 
         get = partial(runtime.sessions.get, session_id=session_id)
         session, head = await runtime.database.read(tenant, get)
+        if session.self_hosted:
+            raise Invalid("This session is self-hosted: its files are on a worker.")
         if session.environment is None:
             raise Invalid("This session has no sandbox, and so no files.")
         files, sandbox = head.state.files, runtime.computers.live(session_id)

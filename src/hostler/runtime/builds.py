@@ -87,6 +87,8 @@ class Builds:
 
     def warm(self, tenant: str, environment: Environment, *, retry: bool = False) -> None:
         """Sessions of it will soon want sandboxes. Returns at once."""
+        if environment.self_hosted:
+            return
         if recipe_of(environment) is None:
             self._sandboxes.warm(_PLAIN)
         elif not self._closed:

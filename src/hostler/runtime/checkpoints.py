@@ -74,7 +74,7 @@ class Checkpoints:
         if self._used or self._computers.live(thread.session.id):
             await self._save_turn()
         answer, self.answer = self.answer, ""
-        if OUTPUTS in answer and thread.session.environment:
+        if OUTPUTS in answer and thread.session.environment and not thread.session.self_hosted:
             tenant, root = thread.journal.tenant, self._files.root
             self._append(await self._outputs.check_answer(tenant, root, answer))
 

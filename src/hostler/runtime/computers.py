@@ -79,6 +79,8 @@ class Computers:
 
     async def open(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
         """Raises SandboxUnavailable."""
+        if session.self_hosted:
+            raise SandboxUnavailable("This session is self-hosted: its sandbox is on a worker.")
         computer = self._all.get(session.id)
         ready = computer and _is_current(computer, session, files) and self._has(session.id, files)
         if ready and computer and computer.blueprint:

@@ -10,6 +10,7 @@ from hostler.core.limits import check_metadata
 from hostler.core.specs import Environment
 from hostler.net import hosts
 from hostler.runtime.builds import Builds
+from hostler.runtime.work import rules
 from hostler.store.collections import environments
 from hostler.store.sql import Tx
 
@@ -31,6 +32,12 @@ def update(
 ) -> Environment:
     environment = get_unarchived(tx, environment_id, lock=True)
     if (changed := change(environment)) != environment:
+        if changed.self_hosted != environment.self_hosted:
+            raise Invalid(
+                "An environment's type cannot change. Create another.",
+                param="config.type",
+                code="invalid_config_type_change",
+            )
         _admit(tx, builds, changed, environment)
         changed.updated_at = now()
         environments.save(tx, changed)
@@ -54,7 +61,10 @@ def _admit(tx: Tx, builds: Builds, environment: Environment, old: Environment) -
     if len(environment.description or "") > 2048:
         raise Invalid("A description has at most 2,048 characters.", param="description")
     check_metadata(environment.metadata)
-    _check_hosts(environment.network.allowed_hosts or [], old.network.allowed_hosts or [])
+    if environment.self_hosted:
+        rules.check_environment(environment)
+        return
+    check_hosts(environment.network.allowed_hosts or [], old.network.allowed_hosts or [])
     _check_packages(environment)
     _check_commands(environment.setup_commands)
     _check_variables(environment.variables)
@@ -63,7 +73,7 @@ def _admit(tx: Tx, builds: Builds, environment: Environment, old: Environment) -
     tx.after_commit(partial(builds.saved, tx.tenant, environment))
 
 
-def _check_hosts(entries: list[str], stored: list[str]) -> None:
+def check_hosts(entries: list[str], stored: list[str]) -> None:
     if len(entries) > 1000 or any(not 0 < len(entry) <= 260 for entry in entries):
         raise Invalid("Allow at most 1,000 hosts, of 1 to 260 characters.", param="allowed_hosts")
     for entry in sorted(set(entries).difference(stored)):

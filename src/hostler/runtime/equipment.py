@@ -41,7 +41,9 @@ class Equipment:
         same = box and box.agent is agent and box.shortened == shortened
         if not (box and same and [*map(id, offers)] == [*map(id, self._offers)]):
             offered = [offer for some in offers for offer in some]
-            box = self._toolbox = Toolbox(agent, bool(session.environment), shortened, offered)
+            box = self._toolbox = Toolbox(
+                agent, bool(session.environment), shortened, offered, session.self_hosted
+            )
             self._offers = offers
         return box
 

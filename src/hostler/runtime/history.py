@@ -23,6 +23,7 @@ from hostler.core.state import SessionState
 from hostler.runtime import files, mounts, points
 from hostler.runtime.services import Runtime
 from hostler.runtime.sessions import check, require_rest
+from hostler.runtime.work.rules import refusal
 from hostler.store import heads, log, spans
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
@@ -47,6 +48,8 @@ def fork(
     runtime: Runtime, tx: Tx, session_id: str, point: str | None, title: str | None = None
 ) -> tuple[Session, Head]:
     parent, head = runtime.sessions.get(tx, session_id, lock=True)
+    if parent.self_hosted:
+        raise refusal("forks")
     if point is None:
         seq = points.latest(tx, session_id, head)
     else:
@@ -81,6 +84,8 @@ async def before_rewind(runtime: Runtime, tenant: str, session_id: str) -> None:
 
 def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tuple[Session, Head]:
     session, head = runtime.sessions.get_unarchived(tx, session_id)
+    if session.self_hosted:
+        raise refusal("rewinds")
     require_rest(head, "rewind it")
     if point is None:
         seq = points.before_last_turn(tx, session_id)

@@ -22,12 +22,18 @@ from hostler.core.records import (
     UserMessage,
 )
 from hostler.core.state import SessionState, decode_state
+from hostler.core.work import awaits_worker
 from hostler.store import heads, log
 from hostler.store.sql import Tx
 
 Answer = Approval | ToolResult
 
 MAX_REMEMBERED = 100
+_WRONG_RUNNER = {
+    "server": "The server runs the call {}, so it takes no result from a client.",
+    "client": "The call {} is of a custom tool. Answer it with user.custom_tool_result.",
+    "worker": "The call {} is for a worker, which answers it with user.tool_result.",
+}
 
 
 class Blocked(Invalid):
@@ -76,12 +82,23 @@ def admit(
 
     main = state.threads[MAIN]
     waiting_on = main.waiting_on if main.standing.status == "waiting" else []
-    if waiting_on and not hold_messages and any(isinstance(one, UserMessage) for one in accepted):
+    hold_messages |= all(awaits_worker(main.calls[call_id]) for call_id in waiting_on)
+    if not hold_messages and any(isinstance(one, UserMessage) for one in accepted):
         raise Blocked(waiting_on)
     if accepted:
         is_work = any(_is_work(one, head) for one in accepted)
         heads.enqueue(tx, session_id, head, accepted, is_work)
     return accepted
+
+
+def foreseen(tx: Tx, session_id: str, head: heads.Head) -> SessionState:
+    """Its state, with the open calls as they will be once the inbox has been read."""
+    if head.inputs == head.state.inputs_taken:
+        return head.state
+    state = decode_state(head.state.encode())
+    for one in heads.queued(tx, session_id).values():
+        _foresee(state, one)
+    return state
 
 
 def earlier_answer(
@@ -148,19 +165,19 @@ def _is_new(
     if open_call and open_call.expires_at and open_call.expires_at <= now():
         open_call = None  # its owner has been too busy to close it
     if open_call and open_call.needs_approval:
-        if isinstance(answer, ToolResult) and open_call.runner == "client":
+        if isinstance(answer, ToolResult) and open_call.runner == answer.by:
             raise Invalid(f"The call {name} must be confirmed before it takes a result.")
         if isinstance(answer, Approval):
             return True
-    elif open_call and open_call.awaits_client and isinstance(answer, ToolResult):
+    elif open_call and open_call.awaits_client and open_call.runner == getattr(answer, "by", None):
         return True
 
     call = log.find(tx, session_id, answer.call_id)
     if not isinstance(call, ToolCall):
         raise Invalid(f"This session has no tool call with the id {name}.", code="unknown_call")
     if isinstance(answer, ToolResult):
-        if call.runner != "client":
-            raise Invalid(f"The server runs the call {name}, so it takes no result from a client.")
+        if call.runner != answer.by:
+            raise Invalid(_WRONG_RUNNER[call.runner].format(name))
         return False
     earlier = earlier_answer(tx, session_id, call, Approval, queued)
     if isinstance(earlier, Approval) and earlier.allow == answer.allow:

@@ -51,6 +51,7 @@ class Journal:
         self.state = head.state
         self.lease = log.Lease(session_id, head.epoch, head.seq)
         self.inputs: list[Input] = []
+        self.on_store: Callable[[Tx, Sequence[Record]], None] | None = None  # in their transaction
         self._database = database
         self._feed = feed
         self._inputs_seen = 0
@@ -163,6 +164,8 @@ class Journal:
             record.seq = seq
 
         def store(tx: Tx) -> bool:
+            if self.on_store:
+                self.on_store(tx, records)
             if rest and log.append(
                 tx, lease, [*records, *last], rested.encode(), rested.standing.status, rest
             ):

@@ -18,14 +18,49 @@ from hostler.store.database import Database
 from hostler.store.sql import Tx
 
 
+class Gateways:
+    """Those of the sandboxes that run. Each ends with its sandbox."""
+
+    def __init__(self) -> None:
+        self._open: set[Gateway] = set()
+        self._ending: set[asyncio.Task[None]] = set()
+
+    async def open(self, sandbox: Sandbox, rules: Rules) -> None:
+        self._open.add(gateway := Gateway(sandbox, rules))
+        sandbox.on_stop(partial(Gateways._disconnect, self, gateway))
+        try:
+            await gateway.open()
+            entries = chain(rules.grants(), rules.network.allowed_hosts or ())
+            if any(map(_may_need_forwarding, entries)):
+                await gateway.doors.forward()
+        except BaseException:
+            self._disconnect(gateway)
+            raise
+
+    def on_grants_changed(self) -> None:
+        for gateway in self._open:
+            gateway.start(gateway.doors.forward())
+
+    async def close(self) -> None:
+        for gateway in list(self._open):
+            self._disconnect(gateway)
+        if self._ending:
+            await asyncio.wait(self._ending)
+
+    def _disconnect(self, gateway: Gateway) -> None:
+        self._open.discard(gateway)
+        for task in gateway.close():
+            self._ending.add(task)
+            task.add_done_callback(self._ending.discard)
+
+
 class Networks:
     def __init__(self, settings: Settings, database: Database, sandboxes: Sandboxes) -> None:
         self.audit = Audit(database, settings.retention_days)
-        self.granted = Grants(database, self._on_grants_changed)
+        self._gateways = Gateways()
+        self.granted = Grants(database, self._gateways.on_grants_changed)
         self._for_all = settings.allow_private_hosts
         self._commons = Commons(settings.package_hosts)
-        self._gateways: set[Gateway] = set()
-        self._ending: set[asyncio.Task[None]] = set()
 
     async def connect(
         self,
@@ -45,16 +80,7 @@ class Networks:
             injections or _no_injections,
             partial(Audit.record, self.audit, tenant, session_id, environment.id),
         )
-        self._gateways.add(gateway := Gateway(sandbox, rules))
-        sandbox.on_stop(partial(Networks._disconnect, self, gateway))
-        try:
-            await gateway.open()
-            entries = chain(rules.grants(), environment.network.allowed_hosts or ())
-            if any(map(_may_need_forwarding, entries)):
-                await gateway.doors.forward()
-        except BaseException:
-            self._disconnect(gateway)
-            raise
+        await self._gateways.open(sandbox, rules)
 
     async def closed(self, environment: Environment, entries: Sequence[str]) -> list[str]:
         """Those of these host patterns of which its network allows no part."""
@@ -82,24 +108,11 @@ class Networks:
         await self.audit.tidy()
 
     async def close(self) -> None:
-        for gateway in list(self._gateways):
-            self._disconnect(gateway)
-        if self._ending:
-            await asyncio.wait(self._ending)
+        await self._gateways.close()
         await self.audit.flush()
 
     def _grants(self, tenant: str, environment_id: str | None) -> list[str]:
         return self._for_all + self.granted.hosts(tenant, environment_id)
-
-    def _on_grants_changed(self) -> None:
-        for gateway in self._gateways:
-            gateway.start(gateway.doors.forward())
-
-    def _disconnect(self, gateway: Gateway) -> None:
-        self._gateways.discard(gateway)
-        for task in gateway.close():
-            self._ending.add(task)
-            task.add_done_callback(self._ending.discard)
 
 
 async def _no_injections() -> Sequence[Injection]:

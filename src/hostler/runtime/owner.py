@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from datetime import datetime
+from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from hostler.core.specs import Session
 from hostler.runtime.context import Parts
 from hostler.runtime.journal import Journal
 from hostler.runtime.tree import Tree
+from hostler.runtime.work.queue import WorkQueue
 from hostler.store import collections, heads
 from hostler.store.sql import Tx
 
@@ -31,6 +33,8 @@ class Arrival(NamedTuple):
 class _Owned:
     def __init__(self, parts: Parts, tenant: str, session: Session, head: heads.Head) -> None:
         self.journal = Journal(parts.database, parts.feed, tenant, session.id, head)
+        if session.self_hosted:
+            self.journal.on_store = partial(parts.lazy.get(WorkQueue).on_records, session)
         self.listening = False
         self.rested_at = 0.0
         self._tree = Tree(session, self.journal, parts)

@@ -61,7 +61,7 @@ class Previews:
     def create(self, tx: Tx, session_id: str, port: int, seconds: int) -> tuple[Preview, str]:
         """The token is returned this once."""
         session, _ = self._sessions.get(tx, session_id, lock=True)
-        if session.archived_at or session.environment is None:
+        if session.archived_at or session.environment is None or session.self_hosted:
             raise Invalid(f"The session {session_id} has no sandbox that could serve a page.")
         if port == PROXY_PORT:
             raise Invalid(f"Port {port} is the sandbox's way out. Serve on another.", param="port")

@@ -29,6 +29,7 @@ from hostler.runtime.credentials import Credentials
 from hostler.runtime.lazy import Lazy
 from hostler.runtime.network import Networks
 from hostler.runtime.repositories import CloneFailed, clone_once
+from hostler.runtime.work.rules import refusal
 from hostler.sandbox.base import UPLOADS, FileError, Sandbox, SandboxUnavailable
 from hostler.store import files as stored
 from hostler.store.blobs import BlobStore
@@ -83,6 +84,8 @@ class Resources:
             return list(present)
         if environment is None:
             raise Invalid("Resources need a session with a sandbox.", param="resources")
+        if environment.self_hosted and not all(isinstance(one, WantedMemory) for one in wanted):
+            raise refusal("files or repositories as resources", "resources")
         mounts.check_count(len(present) + len(wanted))
         added: list[Mount] = []
         for one in wanted:

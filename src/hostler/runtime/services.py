@@ -32,6 +32,7 @@ from hostler.runtime.sessions import Sessions
 from hostler.runtime.storage import Storage
 from hostler.runtime.terminals import Terminals
 from hostler.runtime.visits import Visits
+from hostler.runtime.work.queue import WorkQueue
 from hostler.sandbox.base import Sandboxes
 from hostler.settings import Settings
 from hostler.store import files, idempotency, lookups
@@ -121,7 +122,7 @@ async def open_runtime(
         )
     )
     queue = LocalQueue(database, owner)
-    sessions = Sessions(database, feed, queue, owner, supplies)
+    sessions = Sessions(database, feed, queue, owner, supplies, lazy)
     visits = Visits(database, sessions, computers, outputs)
     runtime = lazy.runtime = Runtime(
         database,
@@ -154,6 +155,7 @@ async def open_runtime(
     chores = [asyncio.create_task(each) for each in (feed.keep_alive(), _tidy(runtime, owner))]
     try:
         await sessions.finish_deletions()
+        lazy.get(WorkQueue).deadlines.expect(0.0)
         if resume:
             await queue.start()
         yield runtime

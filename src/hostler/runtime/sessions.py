@@ -21,9 +21,12 @@ from hostler.core.state import ThreadState
 from hostler.runtime import agents, inputs, teams
 from hostler.runtime.computers import Supplies
 from hostler.runtime.feed import Feed, Subscription
+from hostler.runtime.lazy import Lazy
 from hostler.runtime.owner import Arrival, Owner
 from hostler.runtime.queue import Queue
 from hostler.runtime.toolbox import Toolbox
+from hostler.runtime.work import rules
+from hostler.runtime.work.queue import WorkQueue
 from hostler.store import collections, heads, log
 from hostler.store.database import Database
 from hostler.store.heads import Head
@@ -35,13 +38,20 @@ MAX_TITLE = 1024
 
 class Sessions:
     def __init__(
-        self, database: Database, feed: Feed, queue: Queue, owner: Owner, supplies: Supplies
+        self,
+        database: Database,
+        feed: Feed,
+        queue: Queue,
+        owner: Owner,
+        supplies: Supplies,
+        lazy: Lazy,
     ) -> None:
         self._database = database
         self._feed = feed
         self._queue = queue
         self._owner = owner
         self._supplies = supplies
+        self._lazy = lazy
         self._sandboxes = supplies.sandboxes
         self._chores: set[asyncio.Task[None]] = set()
 
@@ -83,6 +93,9 @@ class Sessions:
         self._supplies.credentials.check_vaults(tx, vault_ids)
         session.title = self._masked(tx, session, title)
         head = heads.create(tx, session)
+        if session.self_hosted:
+            rules.check_vaults(tx, self._supplies.credentials.vaults, vault_ids)
+            self._lazy.get(WorkQueue).offer(tx, session)
         self._admit(tx, session, head, first_inputs)
         if environment:
             tx.after_commit(partial(self._supplies.builds.warm, tx.tenant, environment))
@@ -150,6 +163,8 @@ class Sessions:
             require_rest(head, "archive it")
             session = collections.sessions.archive(tx, session_id)
             heads.retire(tx, session_id)
+            if session.self_hosted:
+                self._lazy.get(WorkQueue).withdraw(tx, session_id)
             tx.after_commit(
                 lambda: self._retire(session_id, "archived", self._sandboxes.release(session_id))
             )
@@ -222,6 +237,8 @@ class Sessions:
         mask = self._supplies.credentials.mask_in(tx, session) if batch else None
         if accepted := inputs.admit(tx, session.id, head, batch, hold_messages=hold, mask=mask):
             self._queue.enqueue(tx, Arrival(session, head, accepted))
+            if session.self_hosted and head.status == "running":
+                self._lazy.get(WorkQueue).offer(tx, session)
         return accepted
 
     def _masked(self, tx: Tx, session: Session, title: str | None) -> str | None:
@@ -255,6 +272,8 @@ def check(session: Session) -> None:
         Toolbox(session.agent.spec, has_sandbox=False)
         if extensions.verify.commands or extensions.verify.files:
             raise Invalid("Checks need a session with a sandbox.", param="_oma.verify")
+    if session.self_hosted:
+        rules.check_session(session)
     check_metadata(session.metadata)
     if len(session.title or "") > MAX_TITLE:
         raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")

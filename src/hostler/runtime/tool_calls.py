@@ -28,7 +28,7 @@ from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandbox, SandboxLost, SandboxUnavailable
 from hostler.settings import Settings
 from hostler.store import log
-from hostler.tools.base import Tool, ToolError, ToolOutput
+from hostler.tools.base import Tool, ToolContext, ToolError, ToolOutput
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ class ToolCalls:
                 thread.append(*[CallStarted(call_id=each.id) for each in group])
                 await thread.journal.sync()
                 self._notes.clear()
-                runs = [self._run(each, toolbox.server_tools[each.name]) for each in group]
+                runs = [run_call(self, each, toolbox.server_tools[each.name]) for each in group]
                 results = await asyncio.gather(*runs) if len(runs) > 1 else [await runs[0]]
                 results[-1].content += map(Text, self._checkpoints.warnings())
                 thread.append(*self._notes, *results)
@@ -146,32 +146,34 @@ class ToolCalls:
                 break
         return group
 
-    async def _run(self, call: ToolCall, tool: Tool) -> ToolResult:
-        started = monotonic()
-        try:
-            output = await self._retrying(tool, call.input)
-        except ToolError as error:
-            return failed(call.id, error.kind, str(error))
-        except SandboxUnavailable as error:
-            return failed(call.id, "unavailable", str(error))
-        except Exception as error:
-            logger.exception("The %s tool failed", call.name)
-            text = f"The tool failed on the server ({type(error).__name__})."
-            return failed(call.id, "internal", text)
-        return ToolResult(
-            call_id=call.id,
-            content=output.content,
-            is_error=output.is_error,
-            error=output.error if output.is_error else None,
-            exit_code=output.exit_code,
-            duration_ms=round((monotonic() - started) * 1000),
-        )
 
-    async def _retrying(self, tool: Tool, arguments: dict[str, Any]) -> ToolOutput:
-        """A second try is safe only for a tool that reads, and helps only if its sandbox died."""
-        try:
-            return await tool.run(self, arguments)
-        except SandboxLost:
-            if not tool.read_only:
-                raise
-        return await tool.run(self, arguments)
+async def run_call(context: ToolContext, call: ToolCall, tool: Tool) -> ToolResult:
+    started = monotonic()
+    try:
+        output = await _retrying(context, tool, call.input)
+    except ToolError as error:
+        return failed(call.id, error.kind, str(error))
+    except SandboxUnavailable as error:
+        return failed(call.id, "unavailable", str(error))
+    except Exception as error:
+        logger.exception("The %s tool failed", call.name)
+        text = f"The tool failed unexpectedly ({type(error).__name__})."
+        return failed(call.id, "internal", text)
+    return ToolResult(
+        call_id=call.id,
+        content=output.content,
+        is_error=output.is_error,
+        error=output.error if output.is_error else None,
+        exit_code=output.exit_code,
+        duration_ms=round((monotonic() - started) * 1000),
+    )
+
+
+async def _retrying(context: ToolContext, tool: Tool, arguments: dict[str, Any]) -> ToolOutput:
+    """A second try is safe only for a tool that reads, and helps only if its sandbox died."""
+    try:
+        return await tool.run(context, arguments)
+    except SandboxLost:
+        if not tool.read_only:
+            raise
+    return await tool.run(context, arguments)

@@ -7,7 +7,7 @@ from msgspec import UNSET
 from hostler.core import patterns
 from hostler.core.conversation import Call, ToolDefinition
 from hostler.core.errors import Invalid
-from hostler.core.records import ToolCall
+from hostler.core.records import Runner, ToolCall
 from hostler.core.specs import AgentSpec, ClientTool, Policy, ToolRule, Toolset
 from hostler.core.tool_search import INVOKE
 from hostler.runtime.kits.base import Offer
@@ -29,6 +29,7 @@ class Toolbox:
         has_sandbox: bool,
         shortened: bool = False,
         offers: Sequence[Offer] = (),
+        self_hosted: bool = False,
     ) -> None:
         self.agent = agent
         self.shortened = shortened
@@ -44,7 +45,8 @@ class Toolbox:
                     rule = rules.get(name) or ToolRule(name, entry.enabled, entry.policy)
                     if rule.enabled:
                         self._add(tool, rule.policy)
-        self.needs_sandbox = bool(self.server_tools)
+        self._worker_tools = set(self.server_tools if self_hosted else ())
+        self.needs_sandbox = bool(self.server_tools) and not self_hosted
         for entry in agent.tools:
             if isinstance(entry, Toolset):
                 self._add_web(entry)
@@ -125,10 +127,11 @@ class Toolbox:
                 tool.check(call.input)
             except BadInput as error:
                 fault = str(error)
+        runner: Runner = "client" if policy and not by_server else "server"
         return ToolCall(
             name=call.name,
             input=call.input,
-            runner="client" if policy and not by_server else "server",
+            runner="worker" if call.name in self._worker_tools and not fault else runner,
             permission="deny" if fault else "allow" if policy == "allow" else "ask",
             policy=None if fault else policy,
             provider_id=call.id,

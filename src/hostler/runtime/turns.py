@@ -293,7 +293,7 @@ class Turns:
     def _close_open_work(self, why: str) -> None:
         self._close_request()
         for call_id, call in list(self.thread.state.calls.items()):
-            if call.started or (call.runner == "client" and not call.needs_approval):
+            if call.started or (call.runner != "server" and not call.needs_approval):
                 text = f"{why}, so this call was cut short. It may have had effects."
             else:
                 text = f"{why}, so this call was not run."

@@ -16,9 +16,10 @@ from hostler.api.anthropic import (
     skills,
     threads,
     vaults,
+    work,
 )
 from hostler.api.routing import Dialect
-from hostler.core.errors import HostlerError
+from hostler.core.errors import HostlerError, PreconditionFailed
 from hostler.core.memories import PathTaken, Stale
 
 _ERROR_TYPES = {
@@ -34,7 +35,9 @@ _ERROR_TYPES = {
 
 
 def _error_body(status: int, error: HostlerError, request_id: str) -> dict[str, Any]:
-    details = {"error_code": error.code, "param": error.param}
+    details: dict[str, Any] = {"error_code": error.code, "param": error.param}
+    if isinstance(error, PreconditionFailed):
+        details |= error.details
     body = {"type": _ERROR_TYPES.get(status, "invalid_request_error"), "message": error.message}
     if isinstance(error, PathTaken | Stale):
         body["type"] = f"{error.code}_error"
@@ -63,4 +66,5 @@ ROUTERS = [
     skills.router,
     memory_stores.router,
     memories.router,
+    work.router,
 ]

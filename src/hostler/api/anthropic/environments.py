@@ -15,7 +15,7 @@ from hostler.core.access import Permission
 from hostler.core.ids import new_id
 from hostler.core.specs import MANAGERS, Environment, Network
 from hostler.runtime import environments
-from hostler.store import collections
+from hostler.store import collections, work
 
 T = TypeVar("T")
 router = Router()
@@ -63,11 +63,11 @@ class Config(Body):
     packages: Packages | UnsetType | None = UNSET
 
     def apply(self, old: Environment) -> Environment:
-        refuse(self.type == "self_hosted", "config.type", "self-hosted environments")
         packages = old.packages
         if self.packages is not UNSET:
             packages = {m: names for m in MANAGERS if (names := getattr(self.packages, m, None))}
-        return replace(old, network=self._network(old.network), packages=packages)
+        network, self_hosted = self._network(old.network), self.type == "self_hosted"
+        return replace(old, network=network, packages=packages, self_hosted=self_hosted)
 
     def _network(self, old: Network) -> Network:
         match self.networking:
@@ -137,6 +137,7 @@ def archive(call: Call) -> Json:
 @router.delete("/v1/environments/{id}", Permission.WRITE)
 def delete(call: Call) -> Json:
     collections.environments.delete(call.tx, gone := call.path["id"])
+    work.delete_keys(call.tx, gone)
     return {"type": "environment_deleted", "id": gone, "environment_id": gone}
 
 
@@ -153,17 +154,18 @@ def _render(call: Call, environment: Environment) -> Json:
             "allow_mcp_servers": network.allow_mcp_servers,
         }
     packages = {manager: environment.packages.get(manager, []) for manager in MANAGERS}
+    cloud = {
+        "type": "cloud",
+        "networking": networking,
+        "packages": {"type": "packages", **packages},
+    }
     extension = {name: getattr(environment, name) for name in Extension.__struct_fields__}
     return {
         "type": "environment",
         "id": environment.id,
         "name": environment.name,
         "description": _either(environment.description, no_description),
-        "config": {
-            "type": "cloud",
-            "networking": networking,
-            "packages": {"type": "packages", **packages},
-        },
+        "config": {"type": "self_hosted"} if environment.self_hosted else cloud,
         "metadata": environment.metadata,
         "scope": "organization",
         "created_at": environment.created_at,

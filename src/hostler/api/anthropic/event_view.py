@@ -33,6 +33,7 @@ SOURCES: dict[str, type[r.BaseRecord]] = {
     "user.interrupt": r.Interrupt,
     "user.tool_confirmation": r.Approval,
     "user.custom_tool_result": r.ToolResult,
+    "user.tool_result": r.ToolResult,
     "system.message": r.SystemMessage,
     "agent.message": r.AgentMessage,
     "agent.thinking": r.Thinking,
@@ -109,8 +110,10 @@ def _event(session_id: str, record: r.Record) -> Json | None:
         case r.ToolResult():
             by_client = record.by == "client"
             kind = "custom_tool" if by_client else "mcp_tool" if record.mcp_server else "tool"
+            # The server gives the result of a call whose worker was lost.
+            by_user = record.by != "server" and record.error != "unknown_outcome"
             return {
-                "type": f"{'user' if by_client else 'agent'}.{kind}_result",
+                "type": f"{'user' if by_user else 'agent'}.{kind}_result",
                 f"{kind}_use_id": ids.event_id(record.call_id),
                 "content": render_content(record.content),
                 "is_error": record.is_error,

@@ -9,7 +9,15 @@ from hostler.api.anthropic import ids
 from hostler.api.anthropic.content import MessageBlock, ResultBlock, TextBlock, parse_content
 from hostler.api.decoding import Body
 from hostler.core.errors import Invalid, Unsupported
-from hostler.core.records import Approval, Input, Interrupt, SystemMessage, ToolResult, UserMessage
+from hostler.core.records import (
+    Approval,
+    Input,
+    Interrupt,
+    Runner,
+    SystemMessage,
+    ToolResult,
+    UserMessage,
+)
 
 
 class UserMessageEvent(Body, tag="user.message"):
@@ -45,8 +53,10 @@ class CustomResultEvent(_Answer, tag="user.custom_tool_result"):
     is_error: bool | None = None
 
 
-class WorkerResultEvent(Body, tag="user.tool_result", forbid_unknown_fields=False):
-    pass
+class WorkerResultEvent(_Answer, tag="user.tool_result"):
+    tool_use_id: str
+    content: list[ResultBlock] | None = None
+    is_error: bool | None = None
 
 
 class OutcomeEvent(Body, tag="user.define_outcome", forbid_unknown_fields=False):
@@ -66,7 +76,9 @@ InputEvent = (
 
 def parse_events(session_id: str, events: Sequence[InputEvent]) -> list[Input]:
     for index, event in enumerate(events):
-        follows = index > 0 and isinstance(events[index - 1], UserMessageEvent | CustomResultEvent)
+        follows = index > 0 and isinstance(
+            events[index - 1], UserMessageEvent | CustomResultEvent | WorkerResultEvent
+        )
         if isinstance(event, SystemMessageEvent) and not (follows and index == len(events) - 1):
             raise Invalid(
                 "A system.message must come last, directly after a message or a tool result.",
@@ -97,26 +109,24 @@ def _parse(session_id: str, event: InputEvent, at: str) -> Input:
                 remember=event.oma.remember if event.oma else None,
             )
         case CustomResultEvent():
-            return _result(event, at)
+            return _result(event, event.custom_tool_use_id, "client", at)
         case WorkerResultEvent():
-            raise Invalid(
-                "user.tool_result is for self-hosted environments. "
-                "Answer a custom tool with user.custom_tool_result.",
-                param=at,
-            )
+            return _result(event, event.tool_use_id, "worker", at)
         case OutcomeEvent():
             raise Unsupported("This server does not support outcomes. Send a message.", param=at)
 
 
-def _result(event: CustomResultEvent, at: str) -> ToolResult:
+def _result(
+    event: CustomResultEvent | WorkerResultEvent, call: str, by: Runner, at: str
+) -> ToolResult:
     blocks = event.content or []
     if any(isinstance(block, TextBlock) and not block.text for block in blocks):
         raise Invalid("A text block cannot be empty. Leave it out.", param=f"{at}.content")
     if event.is_error and not all(isinstance(block, TextBlock) for block in blocks):
         raise Invalid("An error result can hold only text.", param=f"{at}.content")
     return ToolResult(
-        call_id=ids.record_of(event.custom_tool_use_id),
+        call_id=ids.record_of(call),
         content=parse_content(blocks),
         is_error=bool(event.is_error),
-        by="client",
+        by=by,
     )

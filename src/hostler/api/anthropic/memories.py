@@ -171,6 +171,8 @@ async def redact(call: Call) -> Raw:
 
 
 def _actor(call: Call) -> Actor:
+    if (scope := call.caller.scope) and scope.session_id:
+        return Actor("session", scope.session_id)
     return Actor("key", call.caller.key_id)
 
 

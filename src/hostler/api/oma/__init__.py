@@ -20,10 +20,12 @@ from hostler.api.oma import (
     storage,
     terminal,
     transfer,
+    workers,
 )
 
 ROUTERS = [
     transfer.router,
+    workers.router,
     sessions.router,
     providers.router,
     cards.router,

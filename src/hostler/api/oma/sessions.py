@@ -31,6 +31,7 @@ from hostler.core.records import (
 )
 from hostler.core.skills import SkillChoice
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
+from hostler.core.work import awaits_worker
 from hostler.runtime import agents, skills
 from hostler.runtime.cards import no_such_model
 from hostler.runtime.feed import Item
@@ -264,6 +265,12 @@ def render(session: Session, head: heads.Head) -> Json:
         "status": head.status,
         "reason": state.standing.reason,
         "waiting_on": state.standing.waiting_on,
+        "awaits_worker": [
+            call_id
+            for thread in state.threads.values()
+            for call_id, call in thread.calls.items()
+            if awaits_worker(call)
+        ],
         "phase": main.phase,
         "plan": main.plan,
         "jobs": [] if session.archived_at else list(main.jobs),

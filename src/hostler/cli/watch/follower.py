@@ -130,6 +130,7 @@ class Follower:
         if self._may_rest and not self.resting:
             self.session = self.client.get(self.path)
             self.resting = self.session["status"] in RESTING and self.session["seq"] <= self.cursor
+            self.resting &= not self.session.get("awaits_worker")
         return self.resting
 
     @property

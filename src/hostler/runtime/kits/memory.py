@@ -46,12 +46,12 @@ class MemoryStores(Kit):
         mirrors, thread = self.runtime.resources.mirrors, self.thread
         at_work = (name for name, one in thread.journal.state.threads.items() if one.turn)
         if news := mirrors.spread_news(thread.session.id, at_work):
-            thread.append(Notice(code="memory", message=_worded(news)))
+            thread.append(Notice(code="memory", message=describe_news(news)))
         if news := mirrors.take_news(thread.session.id, thread.id):
-            self.tell(_worded(news))
+            self.tell(describe_news(news))
 
 
-def _worded(news: dict[str, str]) -> str:
+def describe_news(news: dict[str, str]) -> str:
     # A file's name can hold anything, and `repr` keeps it on its line and in UTF-8.
     lines = [f"- {path!r}: {text}" for path, text in sorted(news.items())[:MOST_LISTED]]
     if len(news) > MOST_LISTED:

@@ -174,6 +174,8 @@ class Skills(Kit):
         if not self._reads:
             return skill
         folder = placing.ASIDE if skill.name in self._aside else placing.USUAL
+        if self.thread.session.self_hosted:  # in the working directory, wherever that is
+            folder = posixpath.basename(folder)
         if skill.version and skill.name in self._contested:
             folder = f"{placing.ASIDE}/{skill.version.id}"
         return replace(skill, path=f"{folder}/{skill.name}/{SKILL_FILE}")

@@ -16,6 +16,7 @@ from hostler.core.errors import NotFound
 from hostler.core.mounts import memory_mounts
 from hostler.core.specs import Session
 from hostler.runtime.mirrors.mirror import Mirror
+from hostler.runtime.mirrors.stores import LocalStore
 from hostler.sandbox.base import Sandbox
 from hostler.store import collections, heads
 from hostler.store import memories as stored
@@ -97,7 +98,11 @@ class Mirrors:
         if session.id not in self._all:
             database, files = self._runtime.database, self._runtime.sandboxes.files
             mirrors = [
-                Mirror(database, tenant, session.id, mount, files.memory(session.id, mount.slug))
+                Mirror(
+                    LocalStore(database, tenant, session.id, mount),
+                    mount,
+                    files.memory(session.id, mount.slug),
+                )
                 for mount in memory_mounts(session.resources)
             ]
             self._all[session.id] = _Mounted(tenant, session, mirrors)

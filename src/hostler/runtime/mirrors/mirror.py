@@ -2,7 +2,6 @@
 
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from hostler.core.errors import NotFound
 from hostler.core.masking import Mask
@@ -11,14 +10,9 @@ from hostler.core.mounts import MemoryMount
 from hostler.runtime.mirrors import files
 from hostler.runtime.mirrors.files import News
 from hostler.runtime.mirrors.ledger import Ledger, Lost
-from hostler.runtime.mirrors.saving import save
+from hostler.runtime.mirrors.stores import BATCH, Store
 from hostler.sandbox.memory import MemoryFolder
-from hostler.store import heads
-from hostler.store import memories as stored
-from hostler.store.database import Database
-from hostler.store.sql import Tx
 
-BATCH = 200  # memories in one transaction, and in RAM
 _TOP = "/"
 
 GetMask = Callable[[], Awaitable[Mask | None]]
@@ -27,19 +21,10 @@ GetMask = Callable[[], Awaitable[Mask | None]]
 class Mirror:
     """Call one method at a time."""
 
-    def __init__(
-        self,
-        database: Database,
-        tenant: str,
-        session_id: str,
-        mount: MemoryMount,
-        folder: MemoryFolder,
-    ) -> None:
+    def __init__(self, store: Store, mount: MemoryMount, folder: MemoryFolder) -> None:
         self.mount = mount
         self.folder = folder
-        self._database = database
-        self._tenant = tenant
-        self._session_id = session_id
+        self._store = store
         self._ledger: Ledger | None = None
         self._edited = False
         self._told: News = {}  # what stays wrong is said once, until the file changes
@@ -53,9 +38,7 @@ class Mirror:
             except Lost:
                 await self._sync(mask, thorough, news)
         except NotFound:
-            if await self._database.read(
-                self._tenant, partial(heads.exists, session_id=self._session_id)
-            ):
+            if await self._store.has_session():
                 await self.discard()
                 news = {_TOP: "This store no longer exists, so nothing here is saved."}
         except (OSError, Lost) as error:
@@ -96,10 +79,7 @@ class Mirror:
         for start in range(0, len(edits), BATCH):
             batch = edits[start : start + BATCH]
             batch = await to_thread(files.with_text, self.folder, ledger, batch, await mask(), news)
-            saved = await self._database.write(
-                self._tenant,
-                partial(save, session_id=self._session_id, mount=self.mount, edits=batch),
-            )
+            saved = await self._store.save(batch)
             ledger.owed |= saved.owed
             await to_thread(ledger.record, saved.entries)
             news |= saved.news
@@ -107,11 +87,7 @@ class Mirror:
                 self._told.pop(path, None)
 
     async def _pull(self, ledger: Ledger, news: News, *, retry: bool) -> None:
-        store_id = self.mount.store_id
-        while changes := await self._database.read(
-            self._tenant,
-            partial(stored.changes, store_id=store_id, after=ledger.cursor, limit=BATCH),
-        ):
+        while changes := await self._store.changes(ledger.cursor):
             left = (ledger.path_of(change.memory_id) for change in changes)
             wanted: dict[str, Memory | None] = {path: None for path in left if path}
             wanted |= {change.memory.path: change.memory for change in changes if change.memory}
@@ -120,12 +96,7 @@ class Mirror:
             if len(changes) < BATCH:
                 break
 
-        def look_up(paths: list[str], tx: Tx) -> dict[str, Memory | None]:
-            return {path: stored.at(tx, store_id, path) for path in paths}
-
         owed = sorted(ledger.owed) if retry else []
         for start in range(0, len(owed), BATCH):
-            wanted = await self._database.read(
-                self._tenant, partial(look_up, owed[start : start + BATCH])
-            )
+            wanted = await self._store.at(owed[start : start + BATCH])
             await to_thread(files.bring_in, self.folder, ledger, wanted, ledger.cursor, news)

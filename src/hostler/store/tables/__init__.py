@@ -17,6 +17,7 @@ from hostler.store.tables import (
     skills,
     vaults,
     webhooks,
+    work,
 )
 from hostler.store.tables.base import metadata
 
@@ -34,6 +35,7 @@ __all__ = [
     "skills",
     "vaults",
     "webhooks",
+    "work",
 ]
 
 REVISION = "0002"

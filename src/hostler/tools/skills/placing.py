@@ -3,13 +3,13 @@
 import asyncio
 import io
 from collections.abc import AsyncIterator, Sequence
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 from hostler.core.skill_files import File, Files, unzip
 from hostler.core.skills import SkillVersion
 from hostler.sandbox.base import HOME, WORKSPACE, Sandbox
 from hostler.sandbox.scripts import script_output
-from hostler.store.blobs import Blobs
 from hostler.tools.skills.library import MARK
 
 USUAL = f"{WORKSPACE}/skills"
@@ -52,6 +52,12 @@ def lock_of(session_id: str) -> asyncio.Lock:
     return _locks.setdefault(session_id, asyncio.Lock())
 
 
+class Archives(Protocol):
+    """The blob store, or for a worker its server."""
+
+    def read(self, digest: str) -> AsyncIterator[bytes]: ...
+
+
 async def survey(
     sandbox: Sandbox, wanted: Sequence[tuple[str, SkillVersion]]
 ) -> list[tuple[str, bool]]:
@@ -61,7 +67,7 @@ async def survey(
     return [(line.partition(" ")[0], line.endswith(" there")) for line in lines]
 
 
-async def place(sandbox: Sandbox, blobs: Blobs, folder: str, version: SkillVersion) -> None:
+async def place(sandbox: Sandbox, blobs: Archives, folder: str, version: SkillVersion) -> None:
     """Raises ScriptFailed."""
     tar = await asyncio.to_thread(_tar, await files_of(blobs, version), version.digest)
 
@@ -72,7 +78,7 @@ async def place(sandbox: Sandbox, blobs: Blobs, folder: str, version: SkillVersi
     await script_output(sandbox, _UNPACK, folder, stdin=chunks())
 
 
-async def files_of(blobs: Blobs, version: SkillVersion) -> dict[str, File]:
+async def files_of(blobs: Archives, version: SkillVersion) -> dict[str, File]:
     archive = b"".join([chunk async for chunk in blobs.read(version.digest)])
     files: Files = await asyncio.to_thread(unzip, archive)
     return {path.partition("/")[2]: file for path, file in files.items()}

@@ -1,0 +1,1 @@
+"""Self-hosted environments: the server keeps the loop, and workers run the sandbox's tools."""
