@@ -6,6 +6,7 @@ from typing import assert_never
 from hostler.api.decoding import Body
 from hostler.api.pages import Json
 from hostler.core.content import Content, Document, Image, SearchResult, Text
+from hostler.core.errors import Invalid
 
 
 class TextBlock(Body, tag="text"):
@@ -52,7 +53,11 @@ class SearchResultBlock(Body, tag="search_result"):
     citations: Citations
 
 
-MessageBlock = TextBlock | ImageBlock | DocumentBlock
+class RedactedBlock(Body, tag="redacted"):
+    pass
+
+
+MessageBlock = TextBlock | ImageBlock | DocumentBlock | RedactedBlock
 ResultBlock = MessageBlock | SearchResultBlock
 
 
@@ -71,6 +76,8 @@ def _parse(block: ResultBlock) -> Content:
         case SearchResultBlock():
             passages = [passage.text for passage in block.content]
             return SearchResult(block.source, block.title, passages, block.citations.enabled)
+        case RedactedBlock():
+            raise Invalid("A client cannot send a redacted block. Leave it out.", param="content")
 
 
 def _source(source: Base64Source | TextSource | UrlSource | FileSource) -> dict[str, str]:

@@ -112,7 +112,7 @@ async def download(call: Call) -> None:
 def delete(call: Call) -> Json:
     files.delete(call.tx, call.path["id"])
     call.tx.after_commit(lambda: call.runtime.storage.collect_soon(call.caller.tenant))
-    return {"type": "file_deleted", "id": call.path["id"], "file_id": call.path["id"]}
+    return {"type": "file_deleted", "id": call.path["id"]}
 
 
 def _render(file: File) -> Json:
