@@ -429,10 +429,13 @@ Record = (
 
 
 class Delta(Struct, tag="delta"):
-    """More text of the record that will have `record_id`, if its reply completes. Never stored."""
+    """More text of the record that will have `record_id`, if its reply completes. Never stored.
+
+    The kind "output" is what the call with that id prints while it runs.
+    """
 
     record_id: str
-    kind: Literal["text", "thinking"]
+    kind: Literal["text", "thinking", "output"]
     text: str
     first: bool
     thread: str

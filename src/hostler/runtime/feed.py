@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from hostler.core.records import Delta, Record
+from hostler.core.records import Delta, Record, ToolResult
 from hostler.store import log
 from hostler.store.database import Database
 
@@ -19,7 +19,8 @@ HEARTBEAT_SECONDS = 15
 class Subscription:
     """Every record after `cursor`, once and in order.
 
-    Deltas may be dropped, but those delivered always add up to a prefix of their record's text.
+    Deltas may be dropped, but those delivered always add up to a prefix of their record's text,
+    or of their call's output.
     """
 
     def __init__(self, database: Database, tenant: str, session_id: str, deltas: bool) -> None:
@@ -83,7 +84,7 @@ class Subscription:
                     self._previews.discard(item.record_id)
             elif item.seq == self.cursor + 1:
                 self.cursor = item.seq
-                self._previews.discard(item.id)
+                self._previews.discard(item.call_id if type(item) is ToolResult else item.id)
                 fresh.append(item)
             elif item.seq > self.cursor:
                 self._behind = True

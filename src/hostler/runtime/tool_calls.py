@@ -23,12 +23,13 @@ from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.drain import Drain
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.lazy import Lazy
+from hostler.runtime.live_output import LiveOutput
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandbox, SandboxLost, SandboxUnavailable
 from hostler.settings import Settings
 from hostler.store import log
-from hostler.tools.base import Tool, ToolContext, ToolError, ToolOutput
+from hostler.tools.base import Tool, ToolContext, ToolError, ToolOutput, watcher
 
 logger = logging.getLogger(__name__)
 
@@ -117,11 +118,22 @@ class ToolCalls:
                 thread.append(*[CallStarted(call_id=each.id) for each in group])
                 await thread.journal.sync()
                 self._notes.clear()
-                runs = [run_call(self, each, toolbox.server_tools[each.name]) for each in group]
+                runs = [self._run(each, toolbox.server_tools[each.name]) for each in group]
                 results = await asyncio.gather(*runs) if len(runs) > 1 else [await runs[0]]
                 results[-1].content += map(Text, self._checkpoints.warnings())
                 thread.append(*self._notes, *results)
         return not thread.state.calls
+
+    async def _run(self, call: ToolCall, tool: Tool) -> ToolResult:
+        if not self._lazy.runtime.feed.wants_deltas(self.session.id):
+            return await run_call(self, call, tool)
+        live = LiveOutput(self._thread, call.id)
+        token = watcher.set(live.add)
+        try:
+            return await run_call(self, call, tool)
+        finally:
+            live.close()
+            watcher.reset(token)
 
     def _refusal(self, call: ToolCall, toolbox: Toolbox) -> ToolResult | None:
         standing, tool = self._thread.state.calls[call.id], toolbox.server_tools.get(call.name)

@@ -1,11 +1,17 @@
 """What a program printed, in bounded memory and fit for a model to read."""
 
+import codecs
 import re
+from collections.abc import Callable
+
+Watch = Callable[[bytes], None]  # is told of output as it comes
 
 # Terminal escape sequences, then every control character but tab, line feed and carriage return.
 _NOISE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 )
+# What later output may turn into noise.
+_UNSETTLED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?)?\Z")
 _MB = 2**20
 # After each megabyte, reading pauses for a second per this many so far. So `yes` soon costs the
 # server next to nothing, and a few hundred megabytes still pass in seconds.
@@ -14,6 +20,20 @@ _MB_PER_SECOND_OF_PAUSE = 30_000
 
 def printable(data: bytes | bytearray) -> str:
     return _NOISE.sub("", data.decode(errors="replace"))
+
+
+class PrintableStream:
+    """`printable`, for output that is cut anywhere."""
+
+    def __init__(self) -> None:
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._held = ""
+
+    def add(self, chunk: bytes | bytearray) -> str:
+        text = self._held + self._decode(chunk)
+        ready = found.start() if (found := _UNSETTLED.search(text)) else len(text)
+        self._held = text[ready:]
+        return _NOISE.sub("", text[:ready])
 
 
 def character_start(data: bytes | bytearray, index: int) -> int:

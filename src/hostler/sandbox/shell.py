@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from hostler.sandbox import shell_loop
 from hostler.sandbox.base import Pipe, Process, Sandbox, SandboxLost, SandboxUnavailable
-from hostler.sandbox.output import Capture
+from hostler.sandbox.output import Capture, Watch
 from hostler.sandbox.spill import Saved, SpillingCapture
 
 OUTPUT_BYTES = 30_000
@@ -90,10 +90,10 @@ class Shell:
         async with self._lock:
             await self._ready()
 
-    async def run(self, command: str, timeout: float) -> Outcome:
+    async def run(self, command: str, timeout: float, watch: Watch | None = None) -> Outcome:
         """A timeout or a cancellation ends all that this command started, and nothing else."""
         async with self._lock:
-            output = SpillingCapture(OUTPUT_BYTES, self._sandbox)
+            output = SpillingCapture(OUTPUT_BYTES, self._sandbox, watch)
             try:
                 exit_code = await self._run(repl := await self._ready(), command, timeout, output)
                 if exit_code is not None and repl.ended and await repl.left_unread():

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from msgspec import Struct
 
 from hostler.sandbox.base import RESULTS, Sandbox, SandboxUnavailable
-from hostler.sandbox.output import Capture
+from hostler.sandbox.output import Capture, Watch
 from hostler.sandbox.scripts import ScriptFailed, script_output
 
 MOST_SAVED = 10 * 2**20
@@ -43,16 +43,19 @@ class Saved(Struct):
 class SpillingCapture(Capture):
     """Does nothing more than a Capture until that would have to drop something."""
 
-    __slots__ = ("_arrived", "_ended", "_sandbox", "_saving", "_size", "_unsent")
+    __slots__ = ("_arrived", "_ended", "_sandbox", "_saving", "_size", "_unsent", "_watch")
 
-    def __init__(self, limit: int, sandbox: Sandbox) -> None:
+    def __init__(self, limit: int, sandbox: Sandbox, watch: Watch | None = None) -> None:
         super().__init__(limit)
+        self._watch = watch
         self._sandbox = sandbox
         self._size = 0
         self._ended = False
         self._saving: asyncio.Task[str | None] | None = None
 
     def add(self, chunk: bytes) -> float | None:
+        if self._watch:
+            self._watch(chunk)
         room, self._size = MOST_SAVED - self._size, self._size + len(chunk)
         if self._size <= 2 * self._half or room <= 0 or self._ended:
             return super().add(chunk)

@@ -1,6 +1,7 @@
 """The Tool seam."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,7 +13,11 @@ from hostler.core.records import Record, ToolErrorKind
 from hostler.core.specs import Session
 from hostler.core.traffic import Passage
 from hostler.sandbox.base import Sandbox
+from hostler.sandbox.output import Watch
 from hostler.settings import Settings
+
+# Where the running call can show its output as it comes. None while nobody watches.
+watcher: ContextVar[Watch | None] = ContextVar("watcher", default=None)
 
 
 class ToolError(Exception):

@@ -8,7 +8,7 @@ from hostler.core.content import Text
 from hostler.sandbox.base import Limits
 from hostler.sandbox.shell import Language, Outcome
 from hostler.sandbox.spill import MOST_SAVED
-from hostler.tools.base import BadInput, ToolContext, ToolOutput
+from hostler.tools.base import BadInput, ToolContext, ToolOutput, watcher
 
 MAX_TIMEOUT_MS = 295_000
 TimeoutMs = Annotated[int, Meta(description=f"Default and most: {MAX_TIMEOUT_MS}.")]
@@ -37,7 +37,7 @@ class ShellTool(Struct, frozen=True):
             if not source:
                 return f"The {self.noun} was restarted."
         timeout = (timeout_ms if 0 < timeout_ms < MAX_TIMEOUT_MS else MAX_TIMEOUT_MS) / 1000
-        outcome = await shell.run(source, timeout)
+        outcome = await shell.run(source, timeout, watcher.get())
         text, code = self._describe(outcome, timeout, sandbox.limits), outcome.exit_code
         return ToolOutput([Text(text)], code != 0, code, "timeout" if code is None else "failed")
 

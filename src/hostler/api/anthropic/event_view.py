@@ -275,5 +275,6 @@ def previews_of(delta: r.Delta) -> list[Json]:
     return events
 
 
-def previewed(delta: r.Delta) -> str:
-    return "agent.message" if delta.kind == "text" else "agent.thinking"
+def previewed(delta: r.Delta) -> str | None:
+    """This API has no previews of a tool's output."""
+    return {"text": "agent.message", "thinking": "agent.thinking"}.get(delta.kind)
