@@ -1,5 +1,6 @@
 """What a message or a tool result is made of."""
 
+import codecs
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -57,3 +58,13 @@ def is_whole(block: Content) -> bool:
 
 def text_of(content: Iterable[Content]) -> str:
     return "\n".join(block.text for block in content if isinstance(block, Text))
+
+
+def decode_text(data: bytes) -> str | None:
+    """A file's text, in UTF-8 or in UTF-16 with its mark. None for anything else."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text else text

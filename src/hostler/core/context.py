@@ -18,6 +18,10 @@ class TurnFailed(Exception):
         self.failure = Failure(kind, message)
 
 
+class BudgetReached(Exception):
+    """Pauses the turn until the session's budget is raised or removed."""
+
+
 class SessionContext(Protocol):
     """One thread of one session. An interrupt cancels whichever call is being awaited."""
 
@@ -74,6 +78,7 @@ class SessionContext(Protocol):
         """Check the budget, ask the agent's model, and record its reply. Raises TurnFailed.
 
         Transient failures are retried, and the card's fallbacks tried in turn.
+        A harness lets BudgetReached through, and is run again once there is more to spend.
         """
 
     async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:

@@ -14,6 +14,7 @@ from hostler.core.conversation import ModelErrorKind, Stop
 from hostler.core.ids import new_id, now
 from hostler.core.memory import Memory, PlanStep, TurnNotes
 from hostler.core.mounts import Mount
+from hostler.core.outcomes import Goal, Judgement, Outcome, Result
 from hostler.core.specs import Policy, SessionAgent
 from hostler.core.usage import Usage
 
@@ -40,9 +41,20 @@ ToolErrorKind = Literal[
     "unknown_outcome",
     "internal",
 ]
-ReminderKind = Literal[
-    "cut_off", "empty", "terminate", "plan", "stuck", "checks", "sandbox", "context", "resources"
-]
+ReminderKind = (
+    Literal[
+        "cut_off",
+        "empty",
+        "terminate",
+        "plan",
+        "stuck",
+        "checks",
+        "sandbox",
+        "context",
+        "resources",
+    ]
+    | Literal["outcome"]
+)
 CheckpointReason = Literal["start", "progress", "turn", "rest"]
 
 
@@ -68,6 +80,7 @@ class BaseRecord(Struct, kw_only=True, gc=False):
 
 class UserMessage(BaseRecord, tag="user_message"):
     content: list[Content]
+    outcome: Outcome | UnsetType = UNSET  # the work is to be graded
 
 
 class SystemMessage(BaseRecord, tag="system_message"):
@@ -108,6 +121,7 @@ class SessionUpdated(BaseRecord, tag="session_updated"):
     metadata: dict[str, str] | UnsetType = UNSET
     agent: SessionAgent | UnsetType = UNSET
     resources: list[Mount] | UnsetType = UNSET
+    budget_usd: float | UnsetType | None = UNSET
 
 
 class JobEnded(BaseRecord, tag="job_ended"):
@@ -179,6 +193,7 @@ class Standing(Struct):
     status: Status = "idle"
     reason: EndReason | None = None
     waiting_on: list[str] = []
+    over_budget: Literal[True] | UnsetType = UNSET  # it waits for a larger one
 
 
 class StatusChanged(BaseRecord, tag="status"):
@@ -189,6 +204,7 @@ class StatusChanged(BaseRecord, tag="status"):
     agent_name: str | None
     usage: Usage  # the session's total
     active_seconds: float
+    budget_usd: float | UnsetType = UNSET
 
 
 class PromptSize(Struct):
@@ -299,6 +315,36 @@ class Verified(BaseRecord, tag="verified"):
     report: str
 
 
+class EvaluationStarted(BaseRecord, tag="evaluation_started"):
+    outcome_id: str
+    iteration: int
+    grader: str  # its thread
+
+
+class EvaluationOngoing(BaseRecord, tag="evaluation_ongoing"):
+    outcome_id: str
+    iteration: int
+
+
+class Graded(BaseRecord, tag="graded"):
+    """In a grader's thread: its verdict, or the `failure` that kept it from one."""
+
+    result: Judgement
+    explanation: str
+    failure: Failure | None = None
+
+
+class EvaluationEnded(BaseRecord, tag="evaluation_ended"):
+    """Without a `start_id`, the outcome ended while the agent was at work."""
+
+    outcome_id: str
+    iteration: int
+    start_id: str | None
+    result: Result
+    explanation: str
+    usage: Usage
+
+
 class ResultCut(BaseRecord, tag="result_cut"):
     """The model sees `keep` characters of a result. All of it is at `path`, and in the log."""
 
@@ -344,6 +390,7 @@ class Rewound(BaseRecord, tag="rewound"):
     baseline: str | None
     kits: dict[str, Any] = {}
     children: dict[str, Any] = {}  # the other threads' states
+    goals: list[Goal] = []
 
 
 class Forked(BaseRecord, tag="forked"):
@@ -414,6 +461,10 @@ Record = (
     | Concluded
     | Verifying
     | Verified
+    | EvaluationStarted
+    | EvaluationOngoing
+    | Graded
+    | EvaluationEnded
     | ResultCut
     | HistoryRepaired
     | Compacted
@@ -479,6 +530,7 @@ _PHASES: dict[type, Phase] = {
     PlanUpdated: "plan",
     CallStarted: "act",
     Verifying: "verify",
+    EvaluationStarted: "verify",
     TurnEnded: "done",
 }
 

@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 
 from hostler.core import records as r
 from hostler.core.memory import PlanStep
+from hostler.core.outcomes import MOST_KEPT, Goal, Outcome
 from hostler.core.records import MAIN, ContextState, Phase, PromptSize, Record, Runner, Standing
 from hostler.core.usage import Usage
 
@@ -76,6 +77,7 @@ class ThreadState(Struct, omit_defaults=True):
     kits: dict[str, Any] = {}
     birth: Birth | None = None
     mail: list[str] = []
+    goals: list[Goal] = []
     closing: bool = False  # it has been told to, so it no longer counts against the limit
     spent: Spent = field(default_factory=Spent)
     context: ContextState = field(default_factory=ContextState)
@@ -134,6 +136,12 @@ class ThreadState(Struct, omit_defaults=True):
                 self.jobs.pop(record.job_id, None)
             case r.MessageReceived(sent_id=sent_id) | r.Interrupt(sent_id=str(sent_id)):
                 self.mail = [other for other in self.mail if other != sent_id]
+            case r.UserMessage(outcome=Outcome() as outcome):
+                self.goals = [*self.goals, Goal(outcome.id, record.id, "running")][-MOST_KEPT:]
+            case r.EvaluationStarted() if goal := self.goal:
+                goal.stage, goal.started_in, goal.grader = "evaluating", record.id, record.grader
+            case r.EvaluationEnded() if goal := self.goal:
+                goal.end_evaluation(record.id, record.result, record.at)
             case r.KitNoted():
                 self.kits[record.kit] = record.value
             case r.PlanUpdated():
@@ -147,7 +155,7 @@ class ThreadState(Struct, omit_defaults=True):
                 self.standing = Standing("idle", record.reason)
                 self.turn, self.phase = None, "done" if record.reason else None
                 self.calls, self.plan, self.context = {}, record.plan, copy(record.context)
-                self.kits = dict(record.kits)
+                self.kits, self.goals = dict(record.kits), [*map(copy, record.goals)]
 
     def figures(self) -> dict[str, Any]:
         """How full the window is. The provider's count of the last prompt is split by estimate."""
@@ -185,6 +193,15 @@ class ThreadState(Struct, omit_defaults=True):
         return None
 
     @property
+    def goal(self) -> Goal | None:
+        """The outcome that it works towards."""
+        return self.goals[-1] if self.goals and self.goals[-1].is_open else None
+
+    @property
+    def is_grader(self) -> bool:
+        return self.birth is not None and self.birth.role == "grader"
+
+    @property
     def busy(self) -> bool:
         return bool(self.turn or self.mail)
 
@@ -195,7 +212,7 @@ class ThreadState(Struct, omit_defaults=True):
 
     @property
     def blocked(self) -> bool:
-        return bool(self.calls) and self.next_call is None
+        return bool(self.standing.over_budget or (self.calls and self.next_call is None))
 
 
 class FilesState(Struct, omit_defaults=True):
@@ -216,6 +233,7 @@ class SessionState(Struct):
     updated_at: datetime | None = None
     allowed_commands: list[str] = []  # patterns that a person approved for good
     files: FilesState = field(default_factory=FilesState)
+    unpriced: Literal[True] | UnsetType = UNSET  # whether `usage.cost` leaves some reply out
 
     def apply(self, record: Record) -> None:
         if thread := self.threads.get(record.thread):  # an input may come after it has closed
@@ -225,6 +243,8 @@ class SessionState(Struct):
         match record:
             case r.ModelEnded():
                 self.usage += record.usage
+                if record.usage.cost is None and record.stop:
+                    self.unpriced = True
                 if record.thread != MAIN:
                     self._charge_the_tree(record)
             case r.StatusChanged(session=Standing() as standing):
@@ -238,6 +258,8 @@ class SessionState(Struct):
             case r.MessageSent() if record.to in self.threads:
                 self.threads[record.to].mail.append(record.id)
                 self.threads[record.to].closing |= record.kind == "close"
+            case r.Graded() if goal := self.threads[MAIN].goal:
+                goal.graded_in = record.id
             case r.ThreadClosed():
                 self.threads.pop(record.thread, None)
             case r.Checkpointed():
@@ -256,7 +278,7 @@ class SessionState(Struct):
                 self._leave_sandbox("")
             case r.Forked():
                 self._leave_sandbox("")
-                self.usage, self.active = Usage(), Stopwatch()
+                self.usage, self.active, self.unpriced = Usage(), Stopwatch(), UNSET
                 for thread in self.threads.values():
                     thread.usage, thread.active, thread.spent = Usage(), Stopwatch(), Spent()
 
@@ -266,6 +288,8 @@ class SessionState(Struct):
         main.turn_usage += ended.usage
         main.spent.usage += ended.usage
         main.spent.steps += bool(ended.stop and not ended.aside)
+        if (goal := main.goal) and goal.grader == ended.thread:
+            goal.usage = (goal.usage or Usage()) + ended.usage
 
     def _leave_sandbox(self, generation: str) -> None:
         self.files.generation, self.files.on_disk = generation, False
@@ -292,7 +316,10 @@ class SessionState(Struct):
                 return Standing(status)
         if any(thread.mail and not thread.blocked for thread in self.threads.values()):
             return Standing("running")
-        if waiting_on := [call for each in standings.values() for call in each.waiting_on]:
+        waiting_on = [call for each in standings.values() for call in each.waiting_on]
+        if any(each.over_budget for each in standings.values()):
+            return Standing("waiting", waiting_on=waiting_on, over_budget=True)
+        if waiting_on:
             return Standing("waiting", waiting_on=waiting_on)
         if any(thread.turn for name, thread in self.threads.items() if name != thread_id):
             return Standing("running")  # one that is parked is about to go on

@@ -1,11 +1,10 @@
 """Loads, checks and shrinks what clients attach, before a model can choke on it."""
 
 import base64
-import codecs
 
 from msgspec.structs import replace
 
-from hostler.core.content import Content, Document, Image, Text
+from hostler.core.content import Content, Document, Image, Text, decode_text
 from hostler.core.context import SessionContext
 from hostler.core.errors import NotFound, TooLarge
 from hostler.core.limits import MAX_BODY_BYTES
@@ -73,10 +72,6 @@ async def _load(context: SessionContext, block: Image | Document) -> Image | Doc
 
 
 def _text(name: str, data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        if "\0" not in (text := data.decode("utf-16" if wide else "utf-8-sig")):
-            return text
-    except UnicodeDecodeError:
-        pass
+    if (text := decode_text(data)) is not None:
+        return text
     raise _Unreadable(f"{name} is not a PDF, or text in UTF-8 or UTF-16. Mount it as a resource")

@@ -53,7 +53,7 @@ class Instructions:
             self._arrived = False  # in a history that is being loaded
 
     async def refresh(self, context: SessionContext, known: dict[str, str]) -> None:
-        if context.session.environment:
+        if context.session.environment and not context.state.is_grader:  # to which they are data
             mark = secrets.token_hex(8)
             status, output = await context.execute(f"mark={mark}{_SCRIPT}", 10)
             parts = (part.partition("\n") for part in output.split(mark)[1:])

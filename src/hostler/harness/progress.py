@@ -69,6 +69,8 @@ class Progress:
             case r.Concluded():
                 self.conclusion, self.wants_reply = record, False
                 self.notes.promised_files = [*self.notes.promised_files, *record.files]
+            case r.EvaluationStarted():
+                self.conclusion = None  # its summary has been said
             case r.Verified():
                 self.verified = record.passed
             case r.TurnEnded(failure=failure):

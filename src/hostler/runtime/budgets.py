@@ -1,9 +1,21 @@
-"""The limits on the work that one message sets off. They hold for any harness."""
+"""The limits on one message's work, and on a whole session's cost. They hold for any harness."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from hostler.core.context import TurnFailed
+from hostler.core.conversation import ModelError
+from hostler.core.errors import Invalid
 from hostler.core.extensions import Budget
 from hostler.core.ids import now
-from hostler.core.state import ThreadState
+from hostler.core.records import Input, Interrupt, SystemMessage, UserMessage
+from hostler.core.specs import Session, SessionAgent
+from hostler.core.state import SessionState, ThreadState
+
+if TYPE_CHECKING:
+    from hostler.runtime.services import Runtime
+
+MOST_USD = 10**10
 
 
 def check_budget(budget: Budget, state: ThreadState) -> None:
@@ -20,3 +32,68 @@ def check_budget(budget: Budget, state: ThreadState) -> None:
                 f"The turn stopped unfinished at its budget (_oma.budget.{name} is {limit:g}). "
                 "Send a message to go on.",
             )
+
+
+def is_reached(session: Session, state: SessionState) -> bool:
+    """A cost that cannot be measured counts as too much."""
+    limit = session.budget_usd
+    return limit is not None and (bool(state.unpriced) or _spent(state) >= limit)
+
+
+def screen(session: Session, state: SessionState, batch: Sequence[Input]) -> Sequence[Input]:
+    """At its budget a session takes no new work, and once it has paused no interrupt."""
+    if not is_reached(session, state):
+        return batch
+    if any(isinstance(one, UserMessage | SystemMessage) for one in batch):
+        raise Invalid(
+            "The session has reached its budget, so it takes only tool results, confirmations "
+            "and interrupts. Raise or remove the budget to go on.",
+            code="budget_reached",
+        )
+    paused = state.standing.over_budget and not state.standing.waiting_on
+    return [one for one in batch if not (paused and isinstance(one, Interrupt))]
+
+
+def check_amount(usd: float | None) -> None:
+    if usd is not None and not 0 < usd < MOST_USD:
+        raise Invalid(f"A budget is above 0 and below {MOST_USD:,} US dollars.", param="budget")
+
+
+def check_change(session: Session, state: SessionState, usd: float | None) -> None:
+    if usd is None:
+        return
+    if session.budget_usd is None:
+        code = "budget_create_only"
+        why = "A budget can be set only when a session is created, and not again once removed."
+    elif state.unpriced:
+        code = "model_not_budgetable"
+        why = "The session has used a model without prices, so its budget can only be removed."
+    elif usd <= _spent(state):
+        code = "budget_not_raised"
+        why = f"A budget must be above the ${_spent(state):.4f} that the session has spent."
+    else:
+        return
+    raise Invalid(why, param="budget", code=code)
+
+
+async def require_prices(runtime: "Runtime", tenant: str, agent: SessionAgent) -> None:
+    """For the agent's model and its team's. `agent` comes with its roster."""
+    models = [each.spec.model.id for each in (agent, *agent.roster)]
+    advisor = agent.spec.team.advisor if agent.spec.team else None
+    for model_id in dict.fromkeys([*models, advisor] if advisor else models):
+        try:
+            endpoint, key, _ = await runtime.cards.resolve(tenant, model_id)
+            if endpoint.script or (await runtime.cards.client.describe(endpoint, key)).prices:
+                continue
+            why = "Put `prices` on its card, or leave the budget out."
+        except ModelError as error:
+            why = error.message
+        raise Invalid(
+            f"A budget needs the prices of {model_id}, which are not known. {why}",
+            param="budget",
+            code="model_not_budgetable",
+        )
+
+
+def _spent(state: SessionState) -> float:
+    return round(state.usage.cost or 0, 9)  # a sum of floats may fall just short

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hostler.core import threads
 from hostler.core.cards import ModelFacts
 from hostler.core.content import Text
+from hostler.core.context import BudgetReached
 from hostler.core.conversation import Conversation, Reply, ToolDefinition
 from hostler.core.records import AgentMessage, PromptSize, Record
 from hostler.core.specs import Session
@@ -31,6 +32,7 @@ from hostler.sandbox.execute import execute
 from hostler.store import log
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
+from hostler.tools.history import retold
 
 HEAD_START_SECONDS = 0.1
 
@@ -96,6 +98,14 @@ class Context:
     @property
     def briefing(self) -> str:
         return self._equipment.briefing
+
+    @property
+    def has_files(self) -> bool:
+        """Whether the agent works on files that this server can read."""
+        return self._equipment.toolbox.needs_sandbox
+
+    async def retold(self, most: int) -> str:
+        return await retold(self._tool_calls, most)
 
     async def read(self) -> list[Record]:
         return await self._thread.read()
@@ -180,9 +190,20 @@ class Context:
         if not settled:
             await self._equipment.before_waiting()
         if settled and len(self.threads) > 1:
-            await self._until(self._has_all_advice)
+            await self.wait_for_consultants()
         return settled
 
-    def _has_all_advice(self) -> bool:
+    async def wait_for_consultants(self) -> None:
+        """A thread pauses at the budget together with those that it waits for."""
+
+        def none_at_work() -> bool:
+            over = self._thread.is_over_budget
+            return all(over and each.standing.over_budget for each in self._consultants())
+
+        await self._until(none_at_work)
+        if self._consultants():
+            raise BudgetReached
+
+    def _consultants(self) -> list[ThreadState]:
         children = threads.children(self.threads, self.thread_id).values()
-        return not any(child.birth and child.birth.is_consultant for child in children)
+        return [child for child in children if child.birth and child.birth.is_consultant]

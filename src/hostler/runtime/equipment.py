@@ -56,7 +56,8 @@ class Equipment:
         restart = not before or before[0] != now[0] or before[1] is not now[1]
         kits, self._kits = self._kits, {}
         for name, wanted in KITS.items():
-            if wanted(thread.session, state):
+            # Kits bring tools that write, and instructions from the files that are to be graded.
+            if wanted(thread.session, state) and not thread.state.is_grader:
                 module, _, kind = name.partition(":")
                 make = getattr(import_module(f"hostler.runtime.kits.{module}"), kind)
                 self._kits[name] = kits.get(name) or make(self._lazy.runtime, thread, context)

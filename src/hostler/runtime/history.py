@@ -3,7 +3,7 @@
 import contextlib
 from functools import partial
 
-from msgspec import to_builtins
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from hostler.core.errors import HostlerError, Invalid
@@ -106,6 +106,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
             root=then.files.root,
             baseline=then.files.baseline,
             kits=main.kits,
+            goals=main.goals,
             children=to_builtins({name: one for name, one in then.threads.items() if one.birth}),
         ),
         *word_of_jobs(then),
@@ -118,6 +119,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
                 agent_name=session.agent.spec.name,
                 usage=head.state.usage,
                 active_seconds=round(head.state.active.seconds, 3),
+                budget_usd=session.budget_usd or UNSET,
             )
         )
     spans.branch(tx, session_id, parent=session_id, after=head.seq + len(held), follows=seq)

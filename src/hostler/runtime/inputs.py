@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import UNSET
+
 from hostler.core.content import Content, Text, is_whole
 from hostler.core.errors import Invalid, NotFound, Overloaded
 from hostler.core.ids import now
@@ -23,6 +25,7 @@ from hostler.core.records import (
 )
 from hostler.core.state import SessionState, decode_state
 from hostler.core.work import awaits_worker
+from hostler.runtime.outcomes import check_one_at_a_time
 from hostler.store import heads, log
 from hostler.store.sql import Tx
 
@@ -57,6 +60,8 @@ def admit(
     """
     backlog = head.inputs - head.state.inputs_taken
     _check_room(tx, session_id, backlog, inputs)
+    if any(isinstance(one, UserMessage) and one.outcome for one in inputs):
+        check_one_at_a_time(tx, session_id, head, inputs)
     state, queued = head.state, []
     if any(thread.calls for thread in state.threads.values()):
         state = decode_state(state.encode())
@@ -127,6 +132,8 @@ def _is_work(one: Input, head: heads.Head) -> bool:
         return head.status != "idle"
     if isinstance(one, ThreadClosed):
         return False
+    if isinstance(one, SessionUpdated) and one.budget_usd is not UNSET:
+        return bool(head.state.standing.over_budget)
     if head.status == "waiting" and not isinstance(one, Answer):  # its thread may hold it
         thread = head.state.threads.get(one.thread)
         return isinstance(one, UserMessage) and not (thread and thread.blocked)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from hostler.core.cards import ModelFacts
 from hostler.core.content import Text
-from hostler.core.context import TurnFailed
+from hostler.core.context import BudgetReached, TurnFailed
 from hostler.core.conversation import Call, Conversation, ModelError, OnDelta, Reply, Thought
 from hostler.core.extensions import Budget
 from hostler.core.ids import new_id
@@ -106,6 +106,8 @@ class ModelCalls:
         max_tokens: int | None = None,
     ) -> tuple[Reply, ModelEnded]:
         thread, choice = self._thread, self._route.choice
+        if thread.is_over_budget:
+            raise BudgetReached
         budget = thread.session.agent.spec.extensions.budget
         check_budget(budget, thread.state)
         if thread.id != MAIN:

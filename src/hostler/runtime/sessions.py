@@ -18,7 +18,7 @@ from hostler.core.mounts import Mount
 from hostler.core.records import Input, JobEnded, Record, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
 from hostler.core.state import ThreadState
-from hostler.runtime import agents, inputs, teams
+from hostler.runtime import agents, budgets, inputs, teams
 from hostler.runtime.computers import Supplies
 from hostler.runtime.feed import Feed, Subscription
 from hostler.runtime.lazy import Lazy
@@ -73,6 +73,7 @@ class Sessions:
         session_id: str | None = None,
         vault_ids: Sequence[str] = (),
         resources: Sequence[Mount] = (),
+        budget_usd: float | None = None,
     ) -> tuple[Session, Head]:
         if environment and environment.archived_at:
             raise Invalid(
@@ -88,6 +89,7 @@ class Sessions:
             metadata=dict(metadata or {}),
             vault_ids=list(vault_ids),
             resources=list(resources),
+            budget_usd=budget_usd,
         )
         check(session)
         self._supplies.credentials.check_vaults(tx, vault_ids)
@@ -111,6 +113,7 @@ class Sessions:
         """Returns the inputs that were accepted: repeats of an earlier answer are left out."""
         session, head = self.get_unarchived(tx, session_id)
         batch = [one for one in batch if not _is_left_behind(one, head)]
+        batch = budgets.screen(session, head.state, batch)
         return session, self._admit(tx, session, head, batch, hold_messages)
 
     def update(
@@ -122,11 +125,15 @@ class Sessions:
         metadata: dict[str, str] | UnsetType = UNSET,
         agent: AgentSpec | UnsetType = UNSET,
         resources: list[Mount] | UnsetType = UNSET,
+        budget_usd: float | UnsetType | None = UNSET,
     ) -> tuple[Session, Head]:
         session, head = self.get_unarchived(tx, session_id)
         if title is not UNSET:
             title = self._masked(tx, session, title)
         given: dict[str, Any] = {"title": title, "metadata": metadata, "resources": resources}
+        if budget_usd is not UNSET:
+            budgets.check_change(session, head.state, budget_usd)
+            given["budget_usd"] = budget_usd
         if agent is not UNSET:
             if replace(agent, model=session.agent.spec.model) != session.agent.spec:
                 require_rest(head, "change anything but its model")
@@ -275,6 +282,7 @@ def check(session: Session) -> None:
     if session.self_hosted:
         rules.check_session(session)
     check_metadata(session.metadata)
+    budgets.check_amount(session.budget_usd)
     if len(session.title or "") > MAX_TITLE:
         raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import get_args
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from hostler.core import records as r
@@ -22,6 +23,7 @@ from hostler.core.records import (
 )
 from hostler.core.specs import Session
 from hostler.core.state import Birth, SessionState
+from hostler.runtime.budgets import is_reached
 from hostler.runtime.journal import Closing, Journal
 from hostler.store import log
 
@@ -49,6 +51,10 @@ class Thread:
         self._stored_until = journal.lease.seq
         self._unread: list[Record] = []
         self._calls: dict[str, ToolCall] = {}
+
+    @property
+    def is_over_budget(self) -> bool:
+        return is_reached(self.root, self.journal.state)
 
     def append(self, *records: Record) -> None:
         for record in records:
@@ -122,6 +128,8 @@ class Thread:
                 self.said.append(record.text)
             elif isinstance(record, ToolCall | r.TurnStarted | r.MessageReceived):
                 self.said = []
+            elif isinstance(record, r.Reminder) and record.kind == "outcome":
+                self.said = []  # a grader is asked again
 
     async def open_call(self, call_id: str) -> ToolCall:
         if call := self._calls.get(call_id):
@@ -154,6 +162,7 @@ class Thread:
             agent_name=self.session.agent.spec.name,
             usage=state.usage,
             active_seconds=round(state.active.read(now()), 3),
+            budget_usd=self.root.budget_usd or UNSET,
             thread=self.id,
             turn=self.state.turn,
         )

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import UNSET
 
 from hostler.core import threads
-from hostler.core.context import TurnFailed
+from hostler.core.context import BudgetReached, TurnFailed
 from hostler.core.errors import HostlerError, Unavailable
 from hostler.core.ids import new_id, now
 from hostler.core.records import (
@@ -35,6 +35,7 @@ from hostler.core.state import SessionState
 from hostler.core.usage import Usage
 from hostler.harness.base import Harness
 from hostler.runtime.context import Context, Parts
+from hostler.runtime.grading import Grading
 from hostler.runtime.journal import RETRY_SECONDS, Closing
 from hostler.runtime.reports import report
 from hostler.runtime.thread import MESSAGES, Thread
@@ -75,6 +76,8 @@ class Turns:
         thread = self.thread
         if self._answered or thread.queued(_STOPS):
             return True
+        if thread.state.standing.over_budget:
+            return not thread.is_over_budget
         if thread.state.parked and not self._awaits_threads:
             return True
         return not thread.state.blocked and bool(thread.queued(MESSAGES))
@@ -82,6 +85,10 @@ class Turns:
     @property
     def _awaits_threads(self) -> bool:
         return threads.busy_below(self.thread.journal.state.threads, self.thread.id)
+
+    @property
+    def _grading(self) -> Grading:
+        return Grading(self.thread, self._context)
 
     def open_turn(self, woken: bool = False) -> None:
         """The record has its turn's id, so a turn can be found by the index of ids."""
@@ -105,6 +112,8 @@ class Turns:
                 thread.session.agent = one.agent or thread.session.agent
                 if one.resources is not UNSET:
                     self._tree.set_resources(one.resources)
+                if one.budget_usd is not UNSET:
+                    thread.root.budget_usd = one.budget_usd
             thread.take([one])
         if self._in_harness and not self._interrupting and thread.queued(_STOPS):
             self._interrupting = True
@@ -147,6 +156,9 @@ class Turns:
                 return _nothing
             by_others = (JobEnded, MessageReceived) if thread.id == MAIN else JobEnded
             self.open_turn(woken=all(isinstance(one, by_others) for one in messages))
+        elif state.standing.over_budget:
+            if thread.is_over_budget:
+                return _nothing
         elif state.parked and self._awaits_threads and not thread.queued(MESSAGES):
             return _nothing
         elif state.blocked:
@@ -163,7 +175,11 @@ class Turns:
             if self._harness is None:
                 name = self.thread.session.agent.spec.extensions.harness
                 self._harness = self._load_harness(name)()
-            outcome = await self._harness.run(self._context)
+            outcome = await self._run_graded(self._harness)
+        except BudgetReached:
+            paused = Standing("waiting", over_budget=True)
+            self.thread.append(self.thread.status_record(self.thread.journal.state, paused))
+            return _nothing
         except asyncio.CancelledError:
             if not self._interrupting or task.uncancel():
                 raise
@@ -190,6 +206,16 @@ class Turns:
         await self._save_files()
         return lambda state: self._ending(state, outcome)
 
+    async def _run_graded(self, harness: Harness) -> Literal["completed", "refused"]:
+        state = self.thread.state
+        while True:
+            if (goal := state.goal) and goal.grader and not await self._grading.settle(goal):
+                return "completed"
+            ending = await harness.run(self._context)
+            graded = ending == "completed" and (state.goal or state.is_grader)
+            if not (graded and await self._grading.follow_up()):
+                return ending
+
     async def _learn_secrets(self) -> None:
         thread = self.thread
         while thread.session.vault_ids or thread.session.resources:
@@ -208,6 +234,7 @@ class Turns:
             self.open_turn()
         self._close_open_work("The user interrupted the turn")
         alone = isinstance(stop, Interrupt) and not stop.all_threads and self._awaits_threads
+        alone &= not (thread.state.goal and thread.state.goal.grader)
         if thread.state.turn and thread.state.standing.status == "idle":
             thread.set_status("running")
         if not alone:
@@ -220,6 +247,7 @@ class Turns:
             await self._close(stop)
             return _nothing
         thread.take([stop])
+        self._grading.abandon("interrupted")
         if alone:
             return self._parking
         if thread.state.turn:
@@ -257,8 +285,11 @@ class Turns:
             # What a failing harness left in the inbox would start the same turn again and again.
             thread.take([one for one in thread.queued(MESSAGES) if one in self._offered])
             thread.append(ErrorRaised(failure=failure, will_retry=False))
+        self._grading.abandon(reason, failure)
         await self._save_files()
-        if birth and tell:
+        if thread.state.is_grader and tell:
+            thread.append(self._grading.report(failure))
+        elif birth and tell:
             thread.append(report(thread, birth, reason, failure))
         thread.append(*self._ending(thread.journal.state, reason, failure))
         if birth and birth.is_consultant:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from hostler.api.anthropic import ids
 from hostler.api.anthropic.agent_config import POLICY_NAMES, render_config
+from hostler.api.anthropic.budgets import render_budget, render_money
 from hostler.api.anthropic.content import render_content
 from hostler.api.anthropic.fields import given
 from hostler.api.pages import Json
 from hostler.core import records as r
 from hostler.core.content import Text
 from hostler.core.conversation import ModelErrorKind
+from hostler.core.outcomes import Outcome
 from hostler.core.tool_search import INVOKE
 from hostler.core.usage import Usage
 
@@ -30,6 +33,7 @@ _ASKS_A_PERSON = {"type": "ask", "reason_code": "indeterminate"}
 # The record that each event type comes from.
 SOURCES: dict[str, type[r.BaseRecord]] = {
     "user.message": r.UserMessage,
+    "user.define_outcome": r.UserMessage,
     "user.interrupt": r.Interrupt,
     "user.tool_confirmation": r.Approval,
     "user.custom_tool_result": r.ToolResult,
@@ -45,6 +49,9 @@ SOURCES: dict[str, type[r.BaseRecord]] = {
     "agent.mcp_tool_result": r.ToolResult,
     "span.model_request_start": r.ModelStarted,
     "span.model_request_end": r.ModelEnded,
+    "span.outcome_evaluation_start": r.EvaluationStarted,
+    "span.outcome_evaluation_ongoing": r.EvaluationOngoing,
+    "span.outcome_evaluation_end": r.EvaluationEnded,
     "session.thread_created": r.ThreadOpened,
     "session.thread_status_terminated": r.ThreadClosed,
     "agent.thread_message_sent": r.MessageSent,
@@ -69,7 +76,7 @@ def events_of(session_id: str, record: r.Record) -> list[Json]:
     if event is None:
         return []
     event["id"] = ids.event_id(record.id)
-    queued = not record.seq and not isinstance(record, r.SessionUpdated)
+    queued = not record.seq and event["type"] not in ("session.updated", "user.define_outcome")
     event["processed_at"] = None if queued else record.at
     if r.is_shared(record):
         event.setdefault("session_thread_id", ids.thread_id(session_id, record.thread))
@@ -98,12 +105,7 @@ def _event(session_id: str, record: r.Record) -> Json | None:
                 "type": "span.model_request_end",
                 "model_request_start_id": ids.event_id(record.start_id),
                 "is_error": record.stop is None,
-                "model_usage": {
-                    "input_tokens": usage.input,
-                    "output_tokens": usage.output,
-                    "cache_read_input_tokens": usage.cache_read,
-                    "cache_creation_input_tokens": usage.cache_write,
-                },
+                "model_usage": _span_usage(usage),
             }
         case r.ToolCall():
             return _tool_use(record)
@@ -126,6 +128,16 @@ def _event(session_id: str, record: r.Record) -> Json | None:
             return {"type": "agent.thread_context_compacted"}
         case r.Thinking():
             return {"type": "agent.thinking"}
+        case r.EvaluationStarted() | r.EvaluationOngoing() | r.EvaluationEnded():
+            return _evaluation(record)
+        case r.UserMessage(outcome=Outcome() as outcome):
+            return {
+                "type": "user.define_outcome",
+                "outcome_id": outcome.id,
+                "description": outcome.description,
+                "rubric": {"type": "text", "content": outcome.rubric},
+                "max_iterations": outcome.max_iterations,
+            }
         case r.UserMessage():
             return {"type": "user.message", "content": render_content(record.content)}
         case r.SystemMessage():
@@ -171,9 +183,35 @@ def _event(session_id: str, record: r.Record) -> Json | None:
         case r.SessionUpdated():
             agent = record.agent and render_config(record.agent)
             changes = given(title=record.title, metadata=record.metadata, agent=agent)
+            if record.budget_usd is not UNSET:
+                changes["budget"] = render_budget(record.budget_usd)
             # This event has no field for resources.
             return {"type": "session.updated", **changes} if changes else None
     return None
+
+
+def _evaluation(record: r.EvaluationStarted | r.EvaluationOngoing | r.EvaluationEnded) -> Json:
+    event: Json = {"outcome_id": record.outcome_id, "iteration": record.iteration}
+    if not isinstance(record, r.EvaluationEnded):
+        word = "start" if isinstance(record, r.EvaluationStarted) else "ongoing"
+        return {"type": f"span.outcome_evaluation_{word}", **event}
+    return {
+        "type": "span.outcome_evaluation_end",
+        **event,
+        "outcome_evaluation_start_id": ids.event_id(record.start_id) if record.start_id else "",
+        "result": record.result,
+        "explanation": record.explanation,
+        "usage": _span_usage(record.usage),
+    }
+
+
+def _span_usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write,
+    }
 
 
 def _error(record: r.ErrorRaised) -> Json:
@@ -234,13 +272,16 @@ def _status_events(session_id: str, record: r.StatusChanged) -> Iterator[Json]:
     if whole and whole.status != "running":
         if whole.status != "retrying":
             usage = render_usage(record.usage, record.active_seconds)
-            yield event("u", type="session.usage", usage=usage, budget=None)
+            budget = render_budget(record.budget_usd or None)
+            yield event("u", type="session.usage", usage=usage, budget=budget)
         yield event("s", **_standing("", whole))
 
 
 def _standing(of: str, standing: r.Standing) -> Json:
     fields: Json = {"type": f"session.{of}status_{_STATUS_WORDS[standing.status]}"}
-    if standing.status == "waiting":
+    if standing.over_budget and not standing.waiting_on:
+        fields["stop_reason"] = {"type": "budget_reached"}
+    elif standing.status == "waiting":
         open_calls = [ids.event_id(call_id) for call_id in standing.waiting_on]
         fields["stop_reason"] = {"type": "requires_action", "event_ids": open_calls}
     elif standing.status == "idle":
@@ -249,7 +290,7 @@ def _standing(of: str, standing: r.Standing) -> Json:
 
 
 def render_usage(usage: Usage, active_seconds: float) -> Json:
-    cents = None if usage.cost is None else {"amount": f"{usage.cost * 100:.0f}", "currency": "USD"}
+    cents = None if usage.cost is None else render_money(usage.cost)
     return {
         "input_tokens": usage.input,
         "output_tokens": usage.output,

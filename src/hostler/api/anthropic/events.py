@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from hostler.api.anthropic import ids
 from hostler.api.anthropic.event_view import SOURCES, events_in, events_of, previewed, previews_of
-from hostler.api.anthropic.inputs import InputEvent, parse_events
+from hostler.api.anthropic.inputs import InputEvent, parse_events, read_rubrics
 from hostler.api.anthropic.sessions import require_describable, session_of
 from hostler.api.call import Call, frame
 from hostler.api.decoding import Body
@@ -47,7 +47,12 @@ class StreamQuery(Struct):
 
 
 @router.post("/v1/sessions/{id}/events", Permission.WRITE)
-def send(call: Call, body: Send) -> Json:
+async def send(call: Call, body: Send) -> msgspec.Raw:
+    await read_rubrics(call.runtime, call.caller.tenant, body.events)
+    return await call.write(lambda: _send(call, body))
+
+
+def _send(call: Call, body: Send) -> Json:
     batch = parse_events(call.path["id"], body.events)
     try:
         session, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch)

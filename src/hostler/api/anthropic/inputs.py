@@ -1,14 +1,14 @@
 """The events that a client sends, as the core's inputs."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import field
 
 from hostler.api.anthropic import ids
 from hostler.api.anthropic.content import MessageBlock, ResultBlock, TextBlock, parse_content
 from hostler.api.decoding import Body
-from hostler.core.errors import Invalid, Unsupported
+from hostler.core.errors import Invalid
 from hostler.core.records import (
     Approval,
     Input,
@@ -18,6 +18,10 @@ from hostler.core.records import (
     ToolResult,
     UserMessage,
 )
+from hostler.runtime import outcomes
+
+if TYPE_CHECKING:
+    from hostler.runtime.services import Runtime
 
 
 class UserMessageEvent(Body, tag="user.message"):
@@ -59,8 +63,18 @@ class WorkerResultEvent(_Answer, tag="user.tool_result"):
     is_error: bool | None = None
 
 
-class OutcomeEvent(Body, tag="user.define_outcome", forbid_unknown_fields=False):
-    pass
+class TextRubric(Body, tag="text"):
+    content: str
+
+
+class FileRubric(Body, tag="file"):
+    file_id: str
+
+
+class OutcomeEvent(Body, tag="user.define_outcome"):
+    description: str
+    rubric: TextRubric | FileRubric
+    max_iterations: int | None = None
 
 
 InputEvent = (
@@ -72,6 +86,15 @@ InputEvent = (
     | WorkerResultEvent
     | OutcomeEvent
 )
+
+
+async def read_rubrics(runtime: "Runtime", tenant: str, events: Sequence[InputEvent]) -> None:
+    """Turn file rubrics into text. It comes before `parse_events`, outside the transaction."""
+    defined = [event for event in events if isinstance(event, OutcomeEvent)]
+    if len(defined) > 1:
+        raise Invalid("A request can define only one outcome.", code="outcome_in_progress")
+    if defined and isinstance(rubric := defined[0].rubric, FileRubric):
+        defined[0].rubric = TextRubric(await outcomes.read_rubric(runtime, tenant, rubric.file_id))
 
 
 def parse_events(session_id: str, events: Sequence[InputEvent]) -> list[Input]:
@@ -113,7 +136,8 @@ def _parse(session_id: str, event: InputEvent, at: str) -> Input:
         case WorkerResultEvent():
             return _result(event, event.tool_use_id, "worker", at)
         case OutcomeEvent():
-            raise Unsupported("This server does not support outcomes. Send a message.", param=at)
+            assert isinstance(event.rubric, TextRubric)
+            return outcomes.define(event.description, event.rubric.content, event.max_iterations)
 
 
 def _result(

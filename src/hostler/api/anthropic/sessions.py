@@ -1,13 +1,16 @@
 """/v1/sessions"""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, Raw, UnsetType
+from msgspec.structs import asdict
 
 from hostler.api.anthropic.agent_config import ConfigFields, ToolFields, render_config
+from hostler.api.anthropic.budgets import BudgetParam, render_budget
 from hostler.api.anthropic.event_view import render_usage
 from hostler.api.anthropic.fields import MetadataPatch, patched
-from hostler.api.anthropic.inputs import OutcomeEvent, UserMessageEvent, parse_events
+from hostler.api.anthropic.inputs import OutcomeEvent, UserMessageEvent, parse_events, read_rubrics
 from hostler.api.anthropic.mounts import ResourceParam, parse_resource, render_resource
 from hostler.api.call import Call
 from hostler.api.decoding import Body, refuse
@@ -20,7 +23,7 @@ from hostler.core.records import Status
 from hostler.core.specs import Session, SessionAgent
 from hostler.core.state import Stopwatch
 from hostler.core.usage import Usage
-from hostler.runtime import agents, skills
+from hostler.runtime import agents, budgets, outcomes, skills, teams
 from hostler.store import collections
 from hostler.store.heads import Head, SessionFilter
 
@@ -57,7 +60,7 @@ class SessionCreate(Body):
     metadata: dict[str, str] | None = None
     initial_events: Annotated[list[UserMessageEvent | OutcomeEvent], Meta(max_length=50)] = []
     async_tools: AsyncTools | None = None
-    budget: Any = None
+    budget: BudgetParam | None = None
     resources: list[ResourceParam] | None = None
     vault_ids: list[str] | None = None
 
@@ -66,7 +69,7 @@ class SessionUpdate(Body):
     title: str | UnsetType | None = UNSET
     metadata: MetadataPatch = UNSET
     agent: ToolFields | None = None
-    budget: Any = None
+    budget: BudgetParam | UnsetType | None = UNSET
     vault_ids: Any = UNSET
 
 
@@ -79,9 +82,16 @@ class SessionQuery(ListQuery, kw_only=True):
 
 
 @router.post("/v1/sessions", Permission.WRITE)
-def create(call: Call, body: SessionCreate) -> Json:
+async def create(call: Call, body: SessionCreate) -> Raw:
+    await read_rubrics(call.runtime, call.caller.tenant, body.initial_events)
+    if body.budget:
+        agent = await call.read(lambda: teams.with_roster(call.tx, _agent(call, body.agent)))
+        await budgets.require_prices(call.runtime, call.caller.tenant, agent)
+    return await call.write(lambda: _create(call, body))
+
+
+def _create(call: Call, body: SessionCreate) -> Json:
     refuse(body.async_tools and body.async_tools.type == "enabled", "async_tools", "async tools")
-    refuse(body.budget, "budget", "session budgets")
     agent, session_id = _agent(call, body.agent), new_id("sesn_")
     environment = collections.environments.get(call.tx, body.environment_id)
     wanted = [parse_resource(param) for param in body.resources or ()]
@@ -94,9 +104,10 @@ def create(call: Call, body: SessionCreate) -> Json:
         metadata=body.metadata,
         first_inputs=parse_events("", body.initial_events),
         vault_ids=body.vault_ids or (),
+        budget_usd=body.budget.usd if body.budget else None,
         resources=call.runtime.resources.attach(call.tx, session_id, environment, wanted),
     )
-    return _render(*created)
+    return _render(call, *created)
 
 
 def _agent(call: Call, param: str | AgentReference | AgentWithOverrides) -> SessionAgent:
@@ -119,17 +130,22 @@ def list_all(call: Call, query: SessionQuery) -> Json:
         describable=True,
         memory_store_id=query.memory_store_id,
     )
-    return page_of_sessions(call, query, only, _render)
+    return page_of_sessions(call, query, only, partial(_render, call))
 
 
 @router.get("/v1/sessions/{id}", Permission.READ)
 def retrieve(call: Call) -> Json:
-    return _render(*session_of(call))
+    return _render(call, *session_of(call))
 
 
 @router.post("/v1/sessions/{id}", Permission.WRITE)
-def update(call: Call, body: SessionUpdate) -> Json:
-    refuse(body.budget, "budget", "session budgets")
+async def update(call: Call, body: SessionUpdate) -> Raw:
+    if body.budget and (session := (await call.read(lambda: session_of(call)))[0]).budget_usd:
+        await budgets.require_prices(call.runtime, call.caller.tenant, session.agent)
+    return await call.write(lambda: _update(call, body))
+
+
+def _update(call: Call, body: SessionUpdate) -> Json:
     if body.vault_ids is not UNSET:
         raise Invalid("A session's vaults cannot be changed.", param="vault_ids")
     session, _ = session_of(call, lock=True)
@@ -139,14 +155,15 @@ def update(call: Call, body: SessionUpdate) -> Json:
         title=body.title,
         metadata=patched(session.metadata, body.metadata),
         agent=body.agent.apply(session.agent.spec) if body.agent else UNSET,
+        budget_usd=body.budget.usd if isinstance(body.budget, BudgetParam) else body.budget,
     )
-    return _render(*updated)
+    return _render(call, *updated)
 
 
 @router.post("/v1/sessions/{id}/archive", Permission.WRITE)
 def archive(call: Call) -> Json:
     session, _ = session_of(call)
-    return _render(*call.runtime.sessions.archive(call.tx, session.id))
+    return _render(call, *call.runtime.sessions.archive(call.tx, session.id))
 
 
 @router.delete("/v1/sessions/{id}", Permission.WRITE)
@@ -189,7 +206,8 @@ def render_progress(
     }
 
 
-def _render(session: Session, head: Head) -> Json:
+def _render(call: Call, session: Session, head: Head) -> Json:
+    reports = outcomes.reports(call.tx, session.id, head)
     return {
         "type": "session",
         "id": session.id,
@@ -199,9 +217,9 @@ def _render(session: Session, head: Head) -> Json:
         "metadata": session.metadata,
         **render_progress(session, head, head.status, head.state.usage, head.state.active),
         "async_tools": {"type": "disabled"},
-        "budget": None,
+        "budget": render_budget(session.budget_usd),
         "deployment_id": None,
-        "outcome_evaluations": [],
+        "outcome_evaluations": [{"type": "outcome_evaluation", **asdict(one)} for one in reports],
         "resources": [render_resource(mount) for mount in session.resources],
         "vault_ids": session.vault_ids,
     }

@@ -32,7 +32,7 @@ from hostler.core.records import (
 from hostler.core.skills import SkillChoice
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
 from hostler.core.work import awaits_worker
-from hostler.runtime import agents, skills
+from hostler.runtime import agents, budgets, outcomes, skills, teams
 from hostler.runtime.cards import no_such_model
 from hostler.runtime.feed import Item
 from hostler.store import collections, heads, log, spans
@@ -43,6 +43,13 @@ _SEQ = re.compile(r"([0-9]{1,15})")
 
 class MessageIn(Body, tag="user_message"):
     content: list[Content]
+
+
+class OutcomeIn(Body, tag="define_outcome"):
+    description: str
+    rubric: str
+    max_iterations: int | None = None
+    model: str | None = None  # the grader's
 
 
 class InterruptIn(Body, tag="interrupt"):
@@ -62,7 +69,7 @@ class ResultIn(Body, tag="tool_result"):
     is_error: bool = False
 
 
-InputIn = MessageIn | InterruptIn | ApprovalIn | ResultIn
+InputIn = MessageIn | OutcomeIn | InterruptIn | ApprovalIn | ResultIn
 
 
 class SessionCreate(Body):
@@ -74,7 +81,8 @@ class SessionCreate(Body):
     environment_id: str | None = None
     title: str | None = None
     metadata: dict[str, str] = {}
-    events: list[MessageIn] = []
+    events: list[MessageIn | OutcomeIn] = []
+    budget_usd: float | None = None
     vault_ids: list[str] = []
     resources: list[Wanted] = []
 
@@ -82,6 +90,7 @@ class SessionCreate(Body):
 class SessionUpdate(Body):
     title: str | UnsetType | None = UNSET
     model: str | None = None  # from the next model call on, even in mid-turn
+    budget_usd: float | UnsetType | None = UNSET
 
 
 class Send(Body):
@@ -106,7 +115,14 @@ class StreamQuery(Struct):
 
 
 @router.post("/v1/oma/sessions", Permission.WRITE)
-def create(call: Call, body: SessionCreate) -> Json:
+async def create(call: Call, body: SessionCreate) -> msgspec.Raw:
+    if body.budget_usd:
+        agent = await call.read(lambda: teams.with_roster(call.tx, _agent(call, body)))
+        await budgets.require_prices(call.runtime, call.caller.tenant, agent)
+    return await call.write(lambda: _create(call, body))
+
+
+def _agent(call: Call, body: SessionCreate) -> SessionAgent:
     if isinstance(body.agent, str):
         agent = agents.for_session(call.tx, body.agent)
     else:
@@ -118,6 +134,11 @@ def create(call: Call, body: SessionCreate) -> Json:
     skills.check_new(call.tx, agent.spec.skills, saved)
     if body.model:
         agent.spec.model = ModelChoice(body.model)
+    return agent
+
+
+def _create(call: Call, body: SessionCreate) -> Json:
+    agent = _agent(call, body)
     if body.environment_id is None:
         environment = Environment(id=new_id("env_"), name="default")
     else:
@@ -130,10 +151,11 @@ def create(call: Call, body: SessionCreate) -> Json:
         environment,
         title=body.title,
         metadata=body.metadata,
-        first_inputs=[_input(event) for event in body.events],
+        first_inputs=[_input(call, event) for event in body.events],
         session_id=session_id,
         vault_ids=body.vault_ids,
         resources=resources,
+        budget_usd=body.budget_usd,
     )
     return render(*created)
 
@@ -152,15 +174,37 @@ def retrieve(call: Call) -> Json:
 
 
 @router.post("/v1/oma/sessions/{id}", Permission.WRITE)
-def update(call: Call, body: SessionUpdate) -> Json:
+async def update(call: Call, body: SessionUpdate) -> msgspec.Raw:
+    if body.budget_usd or body.model:
+        session, _ = await call.read(lambda: call.runtime.sessions.get(call.tx, call.path["id"]))
+        if session.budget_usd and body.budget_usd is not None:
+            spec = await call.read(lambda: _with_model(call, session.agent.spec, body.model))
+            agent = replace(session.agent, spec=spec)
+            await budgets.require_prices(call.runtime, call.caller.tenant, agent)
+    return await call.write(lambda: _update(call, body))
+
+
+def _update(call: Call, body: SessionUpdate) -> Json:
     sessions = call.runtime.sessions
     session, _ = sessions.get(call.tx, call.path["id"], lock=True)
-    spec = session.agent.spec
-    if body.model is not None:
-        if call.runtime.cards.connection(call.tx, body.model) is None:
-            raise Invalid(no_such_model(body.model), param="model")
-        spec = replace(spec, model=replace(spec.model, id=body.model))
-    return render(*sessions.update(call.tx, session.id, title=body.title, agent=spec))
+    spec, usd = _with_model(call, session.agent.spec, body.model), body.budget_usd
+    changed = sessions.update(call.tx, session.id, title=body.title, agent=spec, budget_usd=usd)
+    return render(*changed)
+
+
+def _with_model(call: Call, spec: AgentSpec, model_id: str | None) -> AgentSpec:
+    _check_model(call, model_id)
+    return replace(spec, model=replace(spec.model, id=model_id)) if model_id else spec
+
+
+def _check_model(call: Call, model_id: str | None) -> None:
+    if model_id is not None and call.runtime.cards.connection(call.tx, model_id) is None:
+        raise Invalid(no_such_model(model_id), param="model")
+
+
+@router.get("/v1/oma/sessions/{id}/outcomes", Permission.READ)
+def list_outcomes(call: Call) -> Json:
+    return {"data": outcomes.reports(call.tx, call.path["id"], heads.get(call.tx, call.path["id"]))}
 
 
 @router.get("/v1/oma/sessions/{id}/context", Permission.READ)
@@ -181,7 +225,7 @@ def delete(call: Call) -> Json:
 
 @router.post("/v1/oma/sessions/{id}/events", Permission.WRITE)
 def send(call: Call, body: Send) -> Json:
-    batch = [_input(event) for event in body.events]
+    batch = [_input(call, event) for event in body.events]
     _, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch, hold_messages=True)
     return {"data": accepted}
 
@@ -243,11 +287,14 @@ def _hidden(record: Record) -> object:
     return msgspec.to_builtins(_with_phase(record)) | {"hidden": True}
 
 
-def _input(event: InputIn) -> Input:
+def _input(call: Call, event: InputIn) -> Input:
     fields = msgspec.structs.asdict(event)
     match event:
         case MessageIn():
             return UserMessage(**fields)
+        case OutcomeIn():
+            _check_model(call, event.model)
+            return outcomes.define(**fields)
         case InterruptIn():
             return Interrupt()
         case ApprovalIn():
@@ -271,6 +318,7 @@ def render(session: Session, head: heads.Head) -> Json:
             for call_id, call in thread.calls.items()
             if awaits_worker(call)
         ],
+        "over_budget": bool(state.standing.over_budget),
         "phase": main.phase,
         "plan": main.plan,
         "jobs": [] if session.archived_at else list(main.jobs),
