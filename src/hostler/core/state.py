@@ -32,7 +32,7 @@ class OpenCall(Struct):
 
     @property
     def awaits_client(self) -> bool:
-        return self.needs_approval or (self.runner == "client" and not self.denied)
+        return self.needs_approval or (self.runner != "server" and not self.denied)
 
 
 class Stopwatch(Struct):
