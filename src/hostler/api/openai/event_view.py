@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from hostler.api.openai import items
+from hostler.api.openai.approvals import approved
+from hostler.api.openai.calls import is_function_call
 from hostler.api.openai.objects import ended_turn, open_turn
 from hostler.api.openai.output_view import Outputs, item_event
 from hostler.api.openai.snapshot import SESSION_STATUSES, Snapshot
@@ -11,6 +13,7 @@ from hostler.api.pages import Json
 from hostler.core.records import (
     MAIN,
     AgentMessage,
+    Approval,
     Delta,
     ModelEnded,
     ModelStarted,
@@ -22,6 +25,7 @@ from hostler.core.records import (
     ToolResult,
     TurnEnded,
     TurnStarted,
+    is_input,
 )
 from hostler.runtime.feed import Item
 
@@ -50,7 +54,10 @@ class EventView(Stream):
         if isinstance(item, Delta):
             return self._of_delta(item) if item.thread == MAIN and item.text else []
         self.snapshot.follow(item)
-        events = list(self._of_record(item)) if item.thread == MAIN else []
+        events = list(self._of_action(item))
+        # What comes before the first turn is history that the session was given.
+        if item.thread == MAIN and item.turn:
+            events += self._of_record(item)
         if isinstance(item, StatusChanged) and item.session:
             events += self._of_standing(item.session)
         for piece in self._pieces:
@@ -58,7 +65,26 @@ class EventView(Stream):
         return events
 
     def _of_delta(self, delta: Delta) -> list[Json]:
+        if delta.kind == "output":
+            return self.in_turn(*self.outputs.output(delta))
         return self.in_turn(*self.outputs.preview(delta)) if self._previews else []
+
+    def _of_action(self, record: Record) -> Iterator[Json]:
+        """Keep up with what the session waits for, in any thread."""
+        if isinstance(record, ToolCall):
+            if record.permission == "ask" or is_function_call(record):
+                self.actions[record.id] = record
+        elif isinstance(record, Approval | ToolResult):
+            if (call := self.actions.pop(record.call_id, None)) is None:
+                return
+            if isinstance(record, Approval) and record.allow and call.runner == "client":
+                call = self.actions[call.id] = approved(call)
+                if call.thread == MAIN:
+                    yield from self.in_turn(*self.outputs.call(call))
+            # The log has the status after the last answer, and this API has it before.
+            waited = is_input(record) and self.snapshot.status == "requires_action"
+            if waited and not self.actions:
+                yield self.session_event("in_progress")
 
     def _of_record(self, record: Record) -> Iterator[Json]:
         if self._opening and isinstance(record, _WORK):
@@ -76,7 +102,7 @@ class EventView(Stream):
             case ToolCall():
                 yield from self.in_turn(*self.outputs.call(record))
             case ToolResult():
-                yield from self._of_result(record)
+                yield from self.in_turn(*self.outputs.result(record))
             case ModelEnded():
                 self._previews = True
                 yield from self.in_turn(*self.outputs.abandon_drafts())
@@ -90,20 +116,14 @@ class EventView(Stream):
         if not self._opening and (status != self.snapshot.status or status == "requires_action"):
             yield self.session_event(status)
 
-    def _of_result(self, result: ToolResult) -> Iterator[Json]:
-        done = list(self.outputs.result(result))
-        # The log has the status after the last result, and this API has it before.
-        waited = result.by == "client" and self.snapshot.status == "requires_action"
-        if done and waited and not self.outputs.actions():
-            yield self.session_event("in_progress")
-        yield from self.in_turn(*done)
-
     def _of_ending(self, end: TurnEnded) -> Iterator[Json]:
         session = self.snapshot.session
         turn = ended_turn(session, self.turn, end)
         yield from self.in_turn((turn["status"], {"turn": turn, "usage": turn["usage"]}))
         if error := turn["error"]:
             details = error | {"type": error["code"], "param": None}
+            if end.failure and end.failure.kind.startswith("mcp_"):
+                details["code"] = "mcp_server_startup_failed"
             yield event("error", session_id=session.id, error=details)
 
     def _turn_event(self, name: str, status: str = "in_progress") -> Json:

@@ -1,30 +1,39 @@
 """Items and turns, read from the log no further than they need."""
 
 from collections.abc import Collection, Iterator
-from functools import partial
+from functools import cached_property, partial
+from typing import TypeVar
 
 from msgspec import Struct
 
 from hostler.api.openai import ids, items
+from hostler.api.openai.approvals import approved
 from hostler.api.openai.objects import ended_turn, open_turn
 from hostler.api.pages import Json
 from hostler.core.records import (
     MAIN,
     AgentMessage,
+    Approval,
     BaseRecord,
+    ModelEnded,
     Record,
     Thinking,
     ToolCall,
     ToolResult,
     TurnEnded,
     TurnStarted,
+    UserMessage,
 )
 from hostler.core.specs import Session
 from hostler.store import log
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
 
+A = TypeVar("A", bound=Approval | ToolResult)
+
 _FIRST_READ, _LARGEST_READ = 4, 256
+_BOUNDS = (TurnStarted, TurnEnded)  # always read together, since an index has just these
+_ANSWERS: tuple[type[Approval | ToolResult], ...] = (Approval, ToolResult)
 
 
 class Span(Struct, frozen=True):
@@ -48,19 +57,21 @@ class History:
         self._read = partial(log.read, tx, session.id, thread=thread)
         self._session = session
         self._head = head
+        self._thread = thread
 
     def items(self, span: Span) -> Iterator[Json]:
         for record in self._walk(span):
-            if isinstance(record, ToolCall):
-                if kind := items.kind_of(record):
-                    yield items.call_item(kind, record, self._result_of(record))
+            if record.turn is None:
+                yield from self._seeded(record)
+            elif isinstance(record, ToolCall):
+                yield from self._call(record)
             elif items.is_prose(record):
                 yield self._prose(record)
             elif item := items.whole_item(record):
                 yield item
 
     def turns(self, span: Span) -> Iterator[Json]:
-        starts = self._walk(span, [TurnStarted])
+        starts = self._walk(span, _BOUNDS)
         return (self.turn(start) for start in starts if isinstance(start, TurnStarted))
 
     def turn(self, start: TurnStarted) -> Json:
@@ -70,18 +81,49 @@ class History:
         return open_turn(self._session, start, "waiting" if waits else "in_progress")
 
     def start_of(self, turn_id: str) -> TurnStarted | None:
-        found = self._read(types=[TurnStarted], turn=ids.core_id(turn_id), descending=True, limit=1)
+        turn = ids.core_id(turn_id)
+        if isinstance(start := self.find(turn), TurnStarted):
+            return start if start.thread == self._thread else None
+        # In an older log, a turn's first record has an id of its own.
+        found = self._read(types=_BOUNDS, turn=turn, limit=1)
         return next((one for one in found if isinstance(one, TurnStarted)), None)
 
     def end_of(self, start: TurnStarted) -> TurnEnded | None:
-        found = self._read(types=[TurnEnded], turn=start.turn, after=start.seq, limit=1)
+        found = self._read(types=_BOUNDS, after=start.seq, limit=1)
         return next((one for one in found if isinstance(one, TurnEnded)), None)
 
     def turn_so_far(self, seq: int) -> Iterator[Record]:
         """The records up to `seq` of the turn that was open there, if one was."""
-        last = self._read(types=[TurnStarted, TurnEnded], before=seq + 1, descending=True, limit=1)
+        last = self._read(types=_BOUNDS, before=seq + 1, descending=True, limit=1)
         if last and isinstance(last[0], TurnStarted):
             yield from self._walk(Span(last[0].seq - 1, seq + 1))
+
+    def _call(self, call: ToolCall) -> Iterator[Json]:
+        if call.runner == "client" and call.permission == "ask":
+            answer = self._answer_to(call, _ANSWERS)
+            call = approved(call) if isinstance(answer, Approval) and answer.allow else call
+        if kind := items.kind_of(call):
+            yield items.call_item(kind, call, self._answer_to(call, (ToolResult,)))
+
+    def _seeded(self, record: Record) -> Iterator[Json]:
+        """History that the session was given counts as part of its first turn."""
+        if not isinstance(record, UserMessage | AgentMessage | ToolCall | ToolResult):
+            return
+        if self._first_turn is None or self._first_turn.seq < record.seq:
+            return
+        record.turn = self._first_turn.turn
+        if isinstance(record, AgentMessage):
+            (ended,) = self._read(after=record.seq, types=[ModelEnded], limit=1)
+            final = isinstance(ended, ModelEnded) and ended.stop == "end"
+            yield items.prose(record, "completed", "final_answer" if final else "commentary")
+        elif isinstance(record, ToolCall):
+            yield from self._call(record)
+        elif item := items.whole_item(record):
+            yield item
+
+    @cached_property
+    def _first_turn(self) -> Record | None:
+        return next(iter(self._read(types=_BOUNDS, limit=1)), None)
 
     def _prose(self, record: AgentMessage | Thinking) -> Json:
         if isinstance(record, Thinking):
@@ -89,9 +131,9 @@ class History:
         phase = next(filter(None, map(items.phase_shown_by, self._walk(Span(record.seq)))), None)
         return items.prose(record, "completed" if phase else "in_progress", phase)
 
-    def _result_of(self, call: ToolCall) -> ToolResult | None:
-        results = (one for one in self._walk(Span(call.seq)) if isinstance(one, ToolResult))
-        return next((one for one in results if one.call_id == call.id), None)
+    def _answer_to(self, call: ToolCall, kinds: tuple[type[A], ...]) -> A | None:
+        answers = (one for one in self._walk(Span(call.seq)) if isinstance(one, kinds))
+        return next((one for one in answers if one.call_id == call.id), None)
 
     def _walk(
         self, span: Span, types: Collection[type[BaseRecord]] | None = None

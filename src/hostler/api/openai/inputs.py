@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw
 
 from hostler.api.decoding import Body, refuse
-from hostler.api.openai import ids
-from hostler.api.openai.calls import is_function_call
+from hostler.api.openai import approvals, ids
 from hostler.api.openai.content import Parts, parse_content
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse, variant
@@ -121,7 +120,7 @@ def _cancel(draft: Draft, raw: Raw, param: str) -> list[Interrupt]:
 def _result(draft: Draft, raw: Raw, param: str) -> list[ToolResult]:
     event = parse(raw, ResultEvent, param)
     call = log.find(draft.tx, draft.session_id or "", ids.core_id(event.call_id))
-    if not (isinstance(call, ToolCall) and is_function_call(call)):
+    if not (isinstance(call, ToolCall) and call.runner == "client" and not call.fault):
         # The SDK matches on this wording.
         raise Invalid(f"Unknown pending tool call: {event.call_id[:200]}", param=f"{param}.call_id")
     if event.turn_id != ids.turn_id(call):
@@ -146,5 +145,6 @@ FIRST_EVENTS: dict[str, Reader] = {
 EVENTS: dict[str, Reader] = FIRST_EVENTS | {
     "cancel": _cancel,
     "tool_result": _result,
+    "mcp_approval_request_result": approvals.read_answer,
     "computer_use_approval_request_result": _desktop_approval,
 }

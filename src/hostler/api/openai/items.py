@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, TypeGuard
 
-from hostler.api.openai import calls, ids
+from hostler.api.openai import approvals, calls, ids, server_calls
 from hostler.api.openai.calls import CallKind
 from hostler.api.openai.content import render_content
 from hostler.api.pages import Json
@@ -26,6 +26,9 @@ Prose = AgentMessage | Thinking
 # A call is the first of these that it matches. One that matches none is not shown.
 CALL_KINDS: list[CallKind] = [
     calls.FUNCTION,
+    server_calls.MCP,
+    server_calls.SEARCH,
+    server_calls.COMMAND,
 ]
 
 
@@ -74,6 +77,8 @@ def text_part(record: Prose, text: str) -> Json:
 
 
 def required_action(call: ToolCall) -> Json:
+    if call.permission == "ask":
+        return approvals.request(call)
     return {"type": "function_call", "turn_id": ids.turn_id(call)} | calls.function_fields(call)
 
 

@@ -27,6 +27,8 @@ _ERROR_CODES: dict[FailureKind, str] = {
     "bad_image": "invalid_request",
     "rejected": "invalid_request",
     "connection": "connection_failed",
+    "mcp_connection": "connection_failed",
+    "mcp_authentication": "authentication_error",
     "server": "server_error",
     "output_limit": "max_output_tokens",
     "budget": "usage_limit_exceeded",

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from hostler.api.openai import ids, items
 from hostler.api.openai.calls import CallKind
 from hostler.api.openai.items import Phase, Prose
+from hostler.api.openai.server_calls import COMMAND
 from hostler.api.pages import Json
 from hostler.core.records import AgentMessage, Delta, Thinking, ToolCall, ToolResult
 
 Event = tuple[str, Json]  # the type after `agent.session.turn.`, and the event's own fields
+COMMAND_DELTA = "agent.output.command_execution_output.delta"  # the one type without that prefix
 
 # What each kind of prose calls its part, its text and its part's index.
 _NAMES = {
@@ -47,6 +49,12 @@ class _Call:
     call: ToolCall
     kind: CallKind
     index: int
+    sent: list[str] = field(default_factory=list)
+
+    def output(self, text: str) -> Event:
+        self.sent.append(text)
+        item_id = f"{self.kind.prefix}_{self.call.id}"
+        return COMMAND_DELTA, {"item_id": item_id, "output_index": self.index, "delta": text}
 
 
 def item_event(step: str, item: Json, index: int | None = None) -> Event:
@@ -104,11 +112,16 @@ class Outputs:
 
     def result(self, record: ToolResult) -> Iterator[Event]:
         if shown := self.calls.pop(record.call_id, None):
-            yield item_event("done", items.call_item(shown.kind, shown.call, record), shown.index)
+            item = items.call_item(shown.kind, shown.call, record)
+            if shown.kind is COMMAND:
+                text, sent = item["output"], "".join(shown.sent)
+                if text != sent and text.startswith(sent):
+                    yield shown.output(text[len(sent) :])
+            yield item_event("done", item, shown.index)
 
-    def actions(self) -> list[ToolCall]:
-        """The calls that the client has yet to answer."""
-        return [shown.call for shown in self.calls.values() if shown.call.runner == "client"]
+    def output(self, delta: Delta) -> Iterator[Event]:
+        if (shown := self.calls.get(delta.record_id)) and shown.kind is COMMAND:
+            yield shown.output(delta.text)
 
     def _begin(self, blank: Prose) -> Iterator[Event]:
         draft = self._drafts[blank.id] = _Draft(blank, self._next_index())

@@ -35,14 +35,17 @@ class Snapshot:
     @classmethod
     def read(cls, tx: Tx, session: Session, head: Head) -> "Snapshot":
         state = head.state
-        waiting_on = state.standing.waiting_on if head.status == "waiting" else ()
-        calls = (log.find(tx, session.id, call_id) for call_id in waiting_on)
+        calls = []
+        for call_id in state.standing.waiting_on if head.status == "waiting" else ():
+            call, found = log.find(tx, session.id, call_id), state.find_call(call_id)
+            if isinstance(call, ToolCall) and found:
+                calls.append(call if found[1].needs_approval else replace(call, permission="allow"))
         return cls(
             session,
             SESSION_STATUSES[head.status],
             state.usage,
             state.updated_at or session.created_at,
-            [one for one in calls if isinstance(one, ToolCall)],
+            calls,
         )
 
     def follow(self, record: Record) -> None:

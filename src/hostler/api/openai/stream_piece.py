@@ -5,11 +5,11 @@ from typing import Protocol
 
 from hostler.api.openai import ids
 from hostler.api.openai.objects import render_session
-from hostler.api.openai.output_view import Event, Outputs
+from hostler.api.openai.output_view import COMMAND_DELTA, Event, Outputs
 from hostler.api.openai.snapshot import Snapshot
 from hostler.api.pages import Json
 from hostler.core.ids import new_id
-from hostler.core.records import Record, TurnStarted
+from hostler.core.records import MAIN, Record, TurnStarted
 
 
 def event(kind: str, **fields: object) -> Json:
@@ -24,16 +24,24 @@ class Stream:
         self.snapshot = snapshot
         self.turn = TurnStarted()
         self.outputs = Outputs()
+        # The calls that the client has yet to answer. It is not told the past of other threads.
+        self.actions = {call.id: call for call in snapshot.waiting_on if call.thread != MAIN}
 
     def session_event(self, status: str, name: str | None = None) -> Json:
         """Announce a status, with the whole session."""
         self.snapshot.status = status
-        self.snapshot.waiting_on = self.outputs.actions() if status == "requires_action" else []
+        self.snapshot.waiting_on = (
+            list(self.actions.values()) if status == "requires_action" else []
+        )
         return event(f"agent.session.{name or status}", session=render_session(self.snapshot))
 
     def in_turn(self, *events: Event) -> list[Json]:
         where = {"session_id": self.snapshot.session.id, "turn_id": ids.turn_id(self.turn)}
-        return [event(f"agent.session.turn.{name}", **where, **fields) for name, fields in events]
+        return [event(_type(name), **where, **fields) for name, fields in events]
+
+
+def _type(name: str) -> str:
+    return name if name == COMMAND_DELTA else f"agent.session.turn.{name}"
 
 
 class Piece(Protocol):
