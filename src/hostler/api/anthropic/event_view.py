@@ -28,6 +28,7 @@ _ERROR_TYPES = dict.fromkeys(get_args(ModelErrorKind), "model_request_failed_err
     "mcp_connection": "mcp_connection_failed_error",
     "mcp_authentication": "mcp_authentication_failed_error",
 }
+_REFUSAL = {"type": "refusal", "category": None, "explanation": None}
 _ASKS_A_PERSON = {"type": "ask", "reason_code": "indeterminate"}
 
 # The record that each event type comes from.
@@ -286,6 +287,8 @@ def _standing(of: str, standing: r.Standing) -> Json:
         fields["stop_reason"] = {"type": "requires_action", "event_ids": open_calls}
     elif standing.status == "idle":
         fields["stop_reason"] = {"type": _STOP_REASONS.get(standing.reason or "", "end_turn")}
+    if reason := fields.get("stop_reason"):
+        fields["stop_details"] = _REFUSAL if reason["type"] == "refusal" else None
     return fields
 
 
