@@ -1,0 +1,185 @@
+"""/v1/oma/webhooks"""
+
+from datetime import timedelta
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import replace
+
+from hostler.api.anthropic import webhooks as anthropic
+from hostler.api.call import Call
+from hostler.api.decoding import Body
+from hostler.api.pages import Json, ListQuery, page, page_of
+from hostler.api.routing import Router
+from hostler.core.access import Permission
+from hostler.core.errors import Invalid
+from hostler.core.ids import new_id, now
+from hostler.core.webhooks import Delivery, DeliveryStatus, Disabled, Format, Webhook
+from hostler.runtime.webhooks import endpoints
+from hostler.store import webhooks as stored
+
+router = Router()
+
+FORMATS: dict[str, Format] = {"anthropic": anthropic.render}
+EventTypes = Annotated[list[str], Meta(max_length=100)]
+
+
+class WebhookCreate(Body):
+    url: str
+    event_types: EventTypes = ["*"]
+    description: str | None = None
+
+
+class WebhookUpdate(Body):
+    url: str | None = None
+    event_types: EventTypes | None = None
+    description: str | UnsetType | None = UNSET
+    enabled: bool | None = None
+
+    def apply(self, old: Webhook) -> Webhook:
+        new = replace(old, url=old.url if self.url is None else self.url)
+        if self.event_types is not None:
+            new.subscriptions = _subscriptions(self.event_types)
+        if self.description is not UNSET:
+            new.description = self.description
+        if self.enabled:
+            new.disabled = None
+        elif self.enabled is False and not old.disabled:
+            new.disabled = Disabled("manual", "An admin disabled it.", now())
+        return new
+
+
+class Rotation(Body):
+    overlap_hours: Annotated[float, Meta(ge=0, le=168)] = 24
+
+
+class DeliveryQuery(ListQuery, kw_only=True):
+    status: DeliveryStatus | None = None
+
+
+@router.get("/v1/oma/webhook_event_types", Permission.READ)
+async def event_types(call: Call) -> Json:
+    return {"data": sorted(anthropic.EVENT_TYPES)}
+
+
+@router.post("/v1/oma/webhooks", Permission.ADMIN)
+async def create(call: Call, body: WebhookCreate) -> Any:
+    webhook = Webhook(
+        id=new_id("whk_"),
+        url=body.url,
+        format="anthropic",
+        subscriptions=_subscriptions(body.event_types),
+        description=body.description,
+    )
+    await endpoints.check_address(call.runtime, call.caller.tenant, body.url)
+    return await call.write(
+        lambda: _render(webhook) | {"secret": endpoints.create(call.runtime, call.tx, webhook)}
+    )
+
+
+@router.get("/v1/oma/webhooks", Permission.ADMIN)
+def list_all(call: Call, query: ListQuery) -> Json:
+    return page_of(call, stored.webhooks, query, _render)
+
+
+@router.get("/v1/oma/webhooks/{id}", Permission.ADMIN)
+def retrieve(call: Call) -> Json:
+    return _render(stored.webhooks.get(call.tx, call.path["id"]))
+
+
+@router.post("/v1/oma/webhooks/{id}", Permission.ADMIN)
+async def update(call: Call, body: WebhookUpdate) -> Any:
+    if body.url is not None:
+        await endpoints.check_address(call.runtime, call.caller.tenant, body.url)
+    return await call.write(lambda: _render(endpoints.update(call.tx, call.path["id"], body.apply)))
+
+
+@router.delete("/v1/oma/webhooks/{id}", Permission.ADMIN)
+def delete(call: Call) -> Json:
+    stored.delete(call.tx, call.path["id"])
+    return {"type": "webhook_deleted", "id": call.path["id"]}
+
+
+@router.post("/v1/oma/webhooks/{id}/rotate_secret", Permission.ADMIN)
+def rotate_secret(call: Call, body: Rotation) -> Json:
+    overlap = timedelta(hours=body.overlap_hours)
+    secret = endpoints.rotate(call.runtime, call.tx, call.path["id"], overlap)
+    return retrieve(call) | {"secret": secret}
+
+
+@router.post("/v1/oma/webhooks/{id}/test", Permission.ADMIN)
+def test(call: Call) -> Json:
+    return _render_delivery(endpoints.send_test(call.tx, call.path["id"]))
+
+
+@router.get("/v1/oma/webhooks/{id}/deliveries", Permission.ADMIN)
+def list_deliveries(call: Call, query: DeliveryQuery) -> Json:
+    webhook = stored.webhooks.get(call.tx, call.path["id"])
+    rows, more = stored.deliveries.page(
+        call.tx, query.window(), webhook_id=webhook.id, status=query.status
+    )
+    return page(query, [_render_delivery(row) for row in rows], more)
+
+
+@router.get("/v1/oma/webhooks/{id}/deliveries/{delivery}", Permission.ADMIN)
+def retrieve_delivery(call: Call) -> Json:
+    return _render_delivery(endpoints.delivery(call.tx, call.path["id"], call.path["delivery"]))
+
+
+@router.post("/v1/oma/webhooks/{id}/deliveries/{delivery}/replay", Permission.ADMIN)
+def replay(call: Call) -> Json:
+    return _render_delivery(endpoints.replay(call.tx, call.path["id"], call.path["delivery"]))
+
+
+def _subscriptions(patterns: list[str]) -> dict[str, list[str]]:
+    wanted: set[str] = set()
+    for pattern in patterns:
+        start = pattern[:-1] if pattern.endswith("*") else None
+        found = {
+            kind
+            for kind in anthropic.EVENT_TYPES
+            if kind == pattern or (start is not None and kind.startswith(start))
+        }
+        if not found:
+            raise Invalid(
+                f"There is no event type {pattern[:100]!r}. `hostler webhooks types` lists them.",
+                param="event_types",
+            )
+        wanted |= found
+    by_topic: dict[str, list[str]] = {}
+    for kind in sorted(wanted):
+        for topic in anthropic.EVENT_TYPES[kind]:
+            by_topic.setdefault(topic, []).append(kind)
+    return by_topic
+
+
+def _render(webhook: Webhook) -> Json:
+    return {
+        "type": "webhook",
+        "id": webhook.id,
+        "url": webhook.url,
+        "description": webhook.description,
+        "event_types": sorted({kind for each in webhook.subscriptions.values() for kind in each}),
+        "enabled": not webhook.disabled,
+        "disabled": webhook.disabled,
+        "failing_since": webhook.failing_since,
+        "created_at": webhook.created_at,
+        "updated_at": webhook.updated_at,
+    }
+
+
+def _render_delivery(delivery: Delivery) -> Json:
+    event = delivery.event
+    return {
+        "type": "webhook_delivery",
+        "id": delivery.id,
+        "webhook_id": delivery.webhook_id,
+        "event_id": event.id,
+        "event_type": event.type,
+        "subject_id": event.subject,
+        "parent_id": event.parent,
+        "status": delivery.status,
+        "next_attempt_at": delivery.due_at,
+        "attempts": delivery.attempts,
+        "created_at": delivery.created_at,
+    }

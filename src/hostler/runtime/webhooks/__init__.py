@@ -1,0 +1,1 @@
+"""Telling endpoints what happened: their management, the outbox's courier, one attempt."""

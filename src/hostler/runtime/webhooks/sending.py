@@ -1,0 +1,62 @@
+"""One attempt at a delivery, signed as Standard Webhooks defines it."""
+
+import asyncio
+import base64
+import hmac
+from collections.abc import Sequence
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+from hostler.core.ids import now
+from hostler.core.webhooks import Attempt, Disabled
+from hostler.net.routes import Refused
+
+if TYPE_CHECKING:
+    import aiohttp
+
+TIMEOUT_SECONDS = 15
+
+
+class Outcome(NamedTuple):
+    attempt: Attempt
+    fatal: Disabled | None = None  # if no later attempt could fare better
+
+
+async def send(
+    client: "aiohttp.ClientSession", url: str, keys: Sequence[bytes], event_id: str, body: bytes
+) -> Outcome:
+    from aiohttp import ClientError, ClientResponseError
+
+    at, started = now(), monotonic()
+    timestamp = str(int(at.timestamp()))
+    signed = f"{event_id}.{timestamp}.".encode() + body
+    signatures = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "Hostler",
+        "webhook-id": event_id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": " ".join(f"v1,{signature}" for signature in signatures),
+    }
+    status, error, fatal = None, None, None
+    try:
+        async with (
+            asyncio.timeout(TIMEOUT_SECONDS),
+            client.post(url, headers=headers, data=body, allow_redirects=False) as response,
+        ):
+            status = response.status  # the body is never read
+    except TimeoutError:
+        error = f"No answer came within {TIMEOUT_SECONDS} seconds."
+    except (ClientResponseError, ValueError):  # these quote the URL, or the answer
+        error = "The exchange was not valid HTTP."
+    except (ClientError, OSError) as failure:
+        error = str(failure)[:500] or "The connection was lost."
+        if isinstance(failure.__context__, Refused):
+            fatal = Disabled("private_address", error, at)
+    if status and not 200 <= status < 300:
+        error = f"It answered {status}."
+        if 300 <= status < 400:
+            fatal = Disabled("redirect", f"{error} Redirects are not followed: set its URL.", at)
+        elif status == 410:
+            fatal = Disabled("gone", f"{error} That asks for no more events.", at)
+    return Outcome(Attempt(at, round((monotonic() - started) * 1000), status, error), fatal)
