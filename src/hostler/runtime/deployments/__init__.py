@@ -1,0 +1,1 @@
+"""Deployments: their definitions, one run, and the scheduler that fires runs when due."""

@@ -1,0 +1,119 @@
+"""What users can do with deployments."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from hostler.core.deployments import Deployment, Pause, Run
+from hostler.core.errors import Invalid, Misconfigured
+from hostler.core.ids import now
+from hostler.core.limits import check_metadata
+from hostler.core.mounts import Wanted, WantedRepository
+from hostler.runtime import mounts
+from hostler.runtime.deployments import runs
+from hostler.runtime.deployments.scheduler import Scheduler
+from hostler.runtime.services import Runtime
+from hostler.store import deployments as stored
+from hostler.store.sql import Tx
+
+MAX_NAME, MAX_DESCRIPTION = 256, 2048
+_NO_TIME = datetime.fromtimestamp(0, UTC)
+
+
+def create(runtime: Runtime, tx: Tx, wanted: Deployment) -> Deployment:
+    deployment, tokens = _as_stored(wanted)
+    _check(deployment)
+    _set_tokens(runtime, tx, deployment.id, tokens)
+    runs.rehearse(runtime, tx, deployment)
+    _arm(runtime, tx, deployment)
+    return stored.deployments.add(tx, deployment)
+
+
+def update(
+    runtime: Runtime, tx: Tx, deployment_id: str, change: Callable[[Deployment], Deployment]
+) -> Deployment:
+    """A new list of resources replaces the tokens too."""
+    old = _lock_unarchived(tx, deployment_id)
+    new, tokens = _as_stored(wanted := change(old))
+    new_tokens = wanted.resources is not old.resources and not _holds(runtime, tx, old.id, tokens)
+    if new == old and not new_tokens:
+        return old
+    _check(new)
+    if new_tokens:
+        _set_tokens(runtime, tx, old.id, tokens)
+    labels = {name: getattr(old, name) for name in ("name", "description", "metadata", "schedule")}
+    if new_tokens or replace(new, **labels) != old:  # one that cannot run can still be renamed
+        runs.rehearse(runtime, tx, new)
+    if new.schedule != old.schedule:
+        _arm(runtime, tx, new)
+    return stored.deployments.save(tx, replace(new, updated_at=now()))
+
+
+def set_paused(runtime: Runtime, tx: Tx, deployment_id: str, paused: bool) -> Deployment:
+    """Harmless to repeat. Times that pass during a pause are not made up."""
+    deployment = _lock_unarchived(tx, deployment_id)
+    if paused != (deployment.paused is not None):
+        deployment.paused, deployment.updated_at = Pause() if paused else None, now()
+        stored.deployments.save(tx, deployment, "paused" if paused else "unpaused")
+        _arm(runtime, tx, deployment)
+    return deployment
+
+
+def run_now(runtime: Runtime, tx: Tx, deployment_id: str) -> Run:
+    return runs.run(runtime, tx, _lock_unarchived(tx, deployment_id), None)
+
+
+def _as_stored(wanted: Deployment) -> tuple[Deployment, dict[int, str]]:
+    """Without its tokens, and without what makes two equal inputs differ."""
+    resources, tokens = _without_tokens(wanted.resources)
+    inputs = [replace(one, id="", at=_NO_TIME) for one in wanted.inputs]
+    return replace(wanted, resources=resources, inputs=inputs), tokens
+
+
+def _without_tokens(wanted: Sequence[Wanted]) -> tuple[list[Wanted], dict[int, str]]:
+    mounts.check_count(len(wanted))
+    resources, tokens = list(wanted), {}
+    for place, one in enumerate(wanted):
+        if isinstance(one, WantedRepository):
+            url, embedded = mounts.split_login(one.url)
+            resources[place] = replace(one, url=url, token=None)
+            if token := (one.token or "").strip() or embedded:
+                tokens[place] = token
+    return resources, tokens
+
+
+def _set_tokens(runtime: Runtime, tx: Tx, deployment_id: str, tokens: dict[int, str]) -> None:
+    sealed = {place: runtime.box.seal(token.encode(), tx.tenant) for place, token in tokens.items()}
+    stored.set_tokens(tx, deployment_id, sealed)
+
+
+def _holds(runtime: Runtime, tx: Tx, deployment_id: str, tokens: dict[int, str]) -> bool:
+    with contextlib.suppress(Misconfigured):  # tokens whose key is lost can be replaced
+        return runs.tokens_of(runtime, tx, deployment_id) == tokens
+    return False
+
+
+def _arm(runtime: Runtime, tx: Tx, deployment: Deployment) -> None:
+    schedule = None if deployment.paused else deployment.schedule
+    stored.set_due(tx, deployment.id, schedule.next_after(now()) if schedule else None)
+    tx.after_commit(lambda: runtime.lazy.get(Scheduler).look_again())
+
+
+def _lock_unarchived(tx: Tx, deployment_id: str) -> Deployment:
+    deployment = stored.deployments.get(tx, deployment_id, lock=True)
+    if deployment.archived_at:
+        raise Invalid(f"The deployment {deployment_id} is archived, so it can only be read.")
+    return deployment
+
+
+def _check(deployment: Deployment) -> None:
+    if not deployment.name.strip() or len(deployment.name) > MAX_NAME:
+        raise Invalid(f"A deployment's name has 1 to {MAX_NAME} characters.", param="name")
+    if len(deployment.description or "") > MAX_DESCRIPTION:
+        message = f"A description has at most {MAX_DESCRIPTION:,} characters."
+        raise Invalid(message, param="description")
+    check_metadata(deployment.metadata)
+    if deployment.schedule:
+        deployment.schedule.check(now())

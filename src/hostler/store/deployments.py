@@ -1,0 +1,109 @@
+"""Deployments, when they are due, their sealed tokens, and their runs."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import bindparam, select
+
+from hostler.core.deployments import Deployment, Run
+from hostler.core.ids import micros
+from hostler.store.collections import Collection
+from hostler.store.paging import Window
+from hostler.store.sql import Row, Statement, Tx, insert_into
+from hostler.store.tables import deployments as tables
+
+deployments = Collection(
+    "deployment",
+    Deployment,
+    tables.deployments,
+    lambda one: {"agent_id": one.agent_id, "paused": int(one.paused is not None)},
+    topic="deployment",
+)
+runs = Collection(
+    "deployment run",
+    Run,
+    tables.runs,
+    lambda run: {
+        "deployment_id": run.deployment_id,
+        "scheduled_at": run.scheduled_at and micros(run.scheduled_at),
+        "session_id": run.session_id,
+        "manual": int(run.scheduled_at is None),
+        "failed": int(run.error is not None),
+    },
+)
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_dues, _tokens, _runs = tables.dues, tables.tokens, tables.runs
+_its_due, _its_tokens, _its_runs = (
+    table.c.deployment_id == bindparam("deployment") for table in (_dues, _tokens, _runs)
+)
+
+_SOONEST = Statement(
+    select(_dues.c.tenant_id, _dues.c.deployment_id, _dues.c.due_at)
+    .order_by(_dues.c.due_at)
+    .limit(bindparam("most", type_=_dues.c.due_at.type)),
+    across_tenants=True,
+)
+_DUE = Statement(select(_dues.c.due_at).where(_its_due))
+_ADD_DUE = insert_into(_dues)
+_DROP_DUE = Statement(_dues.delete().where(_its_due))
+_TOKENS = Statement(select(_tokens.c.place, _tokens.c.sealed_token).where(_its_tokens))
+_ADD_TOKEN = insert_into(_tokens)
+_DROP_TOKENS = Statement(_tokens.delete().where(_its_tokens))
+_FIRED = Statement(select(_runs.c.id).where(_its_runs, _runs.c.scheduled_at == bindparam("at")))
+_DROP_RUNS = Statement(_runs.delete().where(_its_runs))
+
+
+def soonest(tx: Tx, most: int) -> list[Row]:
+    """The tenant, id and due time of the deployments that fire next."""
+    return tx.all(_SOONEST, most=most)
+
+
+def due(tx: Tx, deployment_id: str) -> datetime | None:
+    row = tx.first(_DUE, deployment=deployment_id)
+    return _EPOCH + timedelta(microseconds=row[0]) if row else None
+
+
+def set_due(tx: Tx, deployment_id: str, at: datetime | None) -> None:
+    tx.run(_DROP_DUE, deployment=deployment_id)
+    if at:
+        tx.run(_ADD_DUE, deployment_id=deployment_id, due_at=micros(at))
+
+
+def has_fired(tx: Tx, deployment_id: str, at: datetime) -> bool:
+    return tx.first(_FIRED, deployment=deployment_id, at=micros(at)) is not None
+
+
+def tokens(tx: Tx, deployment_id: str) -> dict[int, bytes]:
+    """By the place of their repository among the resources."""
+    return dict(tx.all(_TOKENS, deployment=deployment_id))
+
+
+def set_tokens(tx: Tx, deployment_id: str, sealed: Mapping[int, bytes]) -> None:
+    tx.run(_DROP_TOKENS, deployment=deployment_id)
+    for place, token in sealed.items():
+        tx.run(_ADD_TOKEN, deployment_id=deployment_id, place=place, sealed_token=token)
+
+
+def archive(tx: Tx, deployment_id: str) -> Deployment:
+    deployment = deployments.archive(tx, deployment_id)
+    _disarm(tx, deployment_id)
+    return deployment
+
+
+def archive_those_of(tx: Tx, agent_id: str) -> None:
+    while found := deployments.page(tx, Window(limit=100), agent_id=agent_id)[0]:
+        for deployment in found:
+            archive(tx, deployment.id)
+
+
+def delete(tx: Tx, deployment_id: str) -> None:
+    """Its runs go too. Their sessions stay."""
+    deployments.delete(tx, deployment_id)
+    _disarm(tx, deployment_id)
+    tx.run(_DROP_RUNS, deployment=deployment_id)
+
+
+def _disarm(tx: Tx, deployment_id: str) -> None:
+    set_due(tx, deployment_id, None)
+    set_tokens(tx, deployment_id, {})
