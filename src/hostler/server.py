@@ -14,6 +14,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from hostler.api.oma.webhooks import FORMATS
 from hostler.api.websocket import MAX_MESSAGE_BYTES
 from hostler.core.errors import Misconfigured
 from hostler.net import addresses
@@ -49,7 +50,7 @@ async def open_engine(settings: Settings, *, resume: bool = True) -> AsyncIterat
         sandboxes = load_sandboxes(settings)
         stack.push_async_callback(sandboxes.close)
         yield await stack.enter_async_context(
-            open_runtime(settings, database, box, sandboxes, admin_key, os.environ, resume)
+            open_runtime(settings, database, box, sandboxes, admin_key, os.environ, FORMATS, resume)
         )
 
 

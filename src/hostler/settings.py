@@ -12,6 +12,7 @@ from hostler.core.errors import Misconfigured
 from hostler.core.web import EngineName
 
 Positive = Annotated[int, Meta(gt=0)]
+Pause = Annotated[float, Meta(gt=0, le=7 * 86_400)]
 WebAddress = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
 _ENGINE_NEEDS: dict[EngineName, str] = {
     "searxng": "searxng_url",
@@ -57,6 +58,7 @@ class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
     work_lease_seconds: Annotated[int, Meta(gt=0, le=86_400)] = 300
     worker_wait_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 60
     checkpoint_seconds: Positive = 60
+    webhook_retry_seconds: tuple[Pause, ...] = (5, 30, 120, 600, 1800, 3600, 10_800, 21_600, 43_200)
     retention_days: Positive = 30
     storage_quota_mb: Positive | None = None
 
@@ -82,7 +84,7 @@ def load_settings(**flags: Any) -> Settings:
     values: dict[str, Any] = _read(Path("hostler.toml")) | given
     data_dir = Path(str(values.get("data_dir") or default_data_dir())).expanduser().absolute()
     values = _read(data_dir / "hostler.toml") | values | {"data_dir": data_dir}
-    for name in ("allow_private_hosts", "package_hosts", "search_engines"):
+    for name in ("allow_private_hosts", "package_hosts", "search_engines", "webhook_retry_seconds"):
         if isinstance(hosts := values.get(name), str):
             values[name] = hosts.replace(",", " ").split()
     try:

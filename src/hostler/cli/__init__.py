@@ -30,6 +30,8 @@ COMMANDS = {
     "skills": "skills:app",
     "memory": "memory:app",
     "notes": "notes:app",
+    "deployments": "deployments:app",
+    "webhooks": "webhooks:app",
     "keys": "keys:app",
     "apply": "apply:apply",
     "import": "importing:app",

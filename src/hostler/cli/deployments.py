@@ -27,7 +27,9 @@ Vaults = Annotated[list[str] | None, typer.Option("--vault", help="A vault's nam
 _COLUMNS: show.Columns = {
     "ID": lambda row: short_id(row["id"]),
     "STATUS": lambda row: _status(row),
-    "SCHEDULE": lambda row: (cron := row["schedule"]) and f"{cron['expression']} {cron['timezone']}",
+    "SCHEDULE": lambda row: (
+        (cron := row["schedule"]) and f"{cron['expression']} {cron['timezone']}"
+    ),
     "NEXT": lambda row: _next_run(row),
     "NAME": lambda row: row["name"],
 }
@@ -138,7 +140,9 @@ def runs(
     """List the latest runs."""
     client = connect(data_dir, server)
     only = None if deployment is None else _find(client, deployment)["id"]
-    found = client.get("/v1/deployment_runs", deployment_id=only, has_error=failed or None, limit=limit)
+    found = client.get(
+        "/v1/deployment_runs", deployment_id=only, has_error=failed or None, limit=limit
+    )
     show.table(found["data"], _RUN_COLUMNS, as_json, "No runs.")
 
 

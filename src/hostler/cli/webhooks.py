@@ -19,7 +19,7 @@ app = show.group("Have Hostler tell your own server what happens.")
 Which = Annotated[str, typer.Argument(help="A URL, an id, or an id's start.")]
 Events = Annotated[
     list[str] | None,
-    typer.Option("--event", "-e", metavar="TYPE", help="Such as session.status_idled or 'vault.*'."),
+    typer.Option("--event", "-e", metavar="TYPE", help="Such as agent.updated or 'vault.*'."),
 ]
 
 _COLUMNS: show.Columns = {

@@ -146,6 +146,7 @@ class Session(Resource):
     vault_ids: list[str] = []
     resources: list[Mount] = []
     forked_from: Origin | None = None
+    deployment_id: str | None = None
     budget_usd: float | None = None  # for all its threads and turns
 
     @property

@@ -69,7 +69,13 @@ class Delivery(Resource):
 
 def topics_of(session_id: str, record: r.Record) -> Iterator[tuple[str, str, str | None]]:
     """What a record announces: each topic, with its subject and parent."""
-    if isinstance(record, r.StatusChanged):
+    if record.quiet:
+        return
+    if isinstance(record, r.ThreadOpened):
+        yield "thread.created", record.id, session_id
+    elif isinstance(record, r.ThreadClosed):
+        yield "thread.archived", record.thread, session_id
+    elif isinstance(record, r.StatusChanged):
         if record.thread != r.MAIN:
             yield f"thread.{record.standing.status}", record.thread, session_id
         if record.session:

@@ -15,7 +15,7 @@ from hostler.harness import load_harness
 from hostler.runtime import skills, teams
 from hostler.runtime.mcp_rules import check_mcp
 from hostler.runtime.toolbox import Toolbox
-from hostler.store import lookups
+from hostler.store import deployments, lookups
 from hostler.store.collections import agents
 from hostler.store.sql import Tx
 from hostler.tools import BUILTIN
@@ -65,6 +65,11 @@ def update(
         )
         lookups.add_agent_version(tx, agent)
     return agent
+
+
+def archive(tx: Tx, agent_id: str) -> Agent:
+    deployments.archive_those_of(tx, agent_id)
+    return agents.archive(tx, agent_id)
 
 
 def for_session(tx: Tx, agent_id: str, version: int | None = None) -> SessionAgent:

@@ -64,6 +64,7 @@ def fork(
         archived_at=None,
         title=parent.title if title is None else title,
         forked_from=Origin(session_id, seq),
+        deployment_id=None,
     )
     check(session)
     opening = [*found, Forked(session_id=session_id), *word_of_jobs(state)]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Unavailable
 from hostler.core.records import JobEnded
+from hostler.core.webhooks import Format
 from hostler.harness import load_harness
 from hostler.runtime.accounts import Accounts
 from hostler.runtime.builds import Builds
@@ -17,6 +18,7 @@ from hostler.runtime.changes import Changes
 from hostler.runtime.computers import Computers, Supplies
 from hostler.runtime.context import Parts
 from hostler.runtime.credentials import Credentials
+from hostler.runtime.deployments.scheduler import Scheduler
 from hostler.runtime.drain import Drain
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
@@ -32,6 +34,7 @@ from hostler.runtime.sessions import Sessions
 from hostler.runtime.storage import Storage
 from hostler.runtime.terminals import Terminals
 from hostler.runtime.visits import Visits
+from hostler.runtime.webhooks.courier import Courier
 from hostler.runtime.work.queue import WorkQueue
 from hostler.sandbox.base import Sandboxes
 from hostler.settings import Settings
@@ -72,6 +75,11 @@ class Runtime:
     changes: Changes
     lazy: Lazy
 
+    async def resume(self) -> None:
+        """Go on with the work that no caller comes for: unfinished turns, and schedules."""
+        await self.queue.start()
+        self.lazy.get(Scheduler).start()
+
 
 @contextlib.asynccontextmanager
 async def open_runtime(
@@ -81,9 +89,10 @@ async def open_runtime(
     sandboxes: Sandboxes,
     operator_key: str,
     environ: Mapping[str, str],
+    webhook_formats: Mapping[str, Format],
     resume: bool = True,
 ) -> AsyncIterator[Runtime]:
-    """Unfinished turns go on as soon as it is open, or without `resume` at `queue.start()`."""
+    """Unfinished turns go on as soon as it is open, or else at `Runtime.resume`."""
     feed = Feed(database)
     cards = Cards(database, box, settings, environ)
 
@@ -154,10 +163,11 @@ async def open_runtime(
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))
     chores = [asyncio.create_task(each) for each in (feed.keep_alive(), _tidy(runtime, owner))]
     try:
+        await lazy.get(Courier).start(webhook_formats)
         await sessions.finish_deletions()
         lazy.get(WorkQueue).deadlines.expect(0.0)
         if resume:
-            await queue.start()
+            await runtime.resume()
         yield runtime
     finally:
         for chore in chores:

@@ -73,6 +73,7 @@ class Sessions:
         session_id: str | None = None,
         vault_ids: Sequence[str] = (),
         resources: Sequence[Mount] = (),
+        deployment_id: str | None = None,
         budget_usd: float | None = None,
     ) -> tuple[Session, Head]:
         if environment and environment.archived_at:
@@ -89,6 +90,7 @@ class Sessions:
             metadata=dict(metadata or {}),
             vault_ids=list(vault_ids),
             resources=list(resources),
+            deployment_id=deployment_id,
             budget_usd=budget_usd,
         )
         check(session)

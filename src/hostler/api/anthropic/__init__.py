@@ -5,6 +5,7 @@ from typing import Any
 from hostler.api.anthropic import (
     agents,
     credentials,
+    deployments,
     environments,
     events,
     files,
@@ -66,5 +67,6 @@ ROUTERS = [
     skills.router,
     memory_stores.router,
     memories.router,
+    deployments.router,
     work.router,
 ]

@@ -80,7 +80,7 @@ def update(call: Call, body: AgentUpdate) -> Json:
 
 @router.post("/v1/agents/{id}/archive", Permission.WRITE)
 def archive(call: Call) -> Json:
-    return _render(collections.agents.archive(call.tx, call.path["id"]))
+    return _render(agents.archive(call.tx, call.path["id"]))
 
 
 @router.get("/v1/agents/{id}/versions", Permission.READ)

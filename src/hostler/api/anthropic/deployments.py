@@ -210,7 +210,9 @@ def _render_agent(of: Deployment | Run) -> Json:
 
 
 def _render_input(one: Input) -> Json:
-    return {name: value for name, value in events_of("", one)[0].items() if name not in _OF_A_SESSION}
+    return {
+        name: value for name, value in events_of("", one)[0].items() if name not in _OF_A_SESSION
+    }
 
 
 def _render_schedule(deployment: Deployment) -> Json | None:

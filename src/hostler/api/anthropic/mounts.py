@@ -8,6 +8,7 @@ from hostler.core.mounts import (
     FileMount,
     MemoryMount,
     Mount,
+    RepositoryMount,
     Wanted,
     WantedFile,
     WantedMemory,
@@ -63,6 +64,20 @@ def parse_resource(param: ResourceParam) -> Wanted:
             assert_never(param)
 
 
+def render_wanted(wanted: Wanted) -> Json:
+    """As it was asked for, but never with a token."""
+    if isinstance(wanted, WantedMemory):
+        return {
+            "type": "memory_store",
+            "memory_store_id": wanted.store_id,
+            "access": "read_only" if wanted.read_only else "read_write",
+            "instructions": wanted.instructions,
+        }
+    if isinstance(wanted, WantedFile):
+        return {"type": "file", "file_id": wanted.file_id, "mount_path": wanted.path}
+    return _repository(wanted) | {"mount_path": wanted.path}
+
+
 def render_resource(mount: Mount) -> Json:
     if isinstance(mount, MemoryMount):
         return {
@@ -82,5 +97,9 @@ def render_resource(mount: Mount) -> Json:
     }
     if isinstance(mount, FileMount):
         return {"type": "file", "file_id": mount.file_id, **common}
-    checkout = Branch(mount.branch) if mount.branch else mount.commit and Commit(mount.commit)
-    return {"type": "github_repository", "url": mount.url, "checkout": checkout, **common}
+    return _repository(mount) | common
+
+
+def _repository(one: RepositoryMount | WantedRepository) -> Json:
+    checkout = Branch(one.branch) if one.branch else one.commit and Commit(one.commit)
+    return {"type": "github_repository", "url": one.url, "checkout": checkout}

@@ -122,13 +122,13 @@ def _agent(call: Call, param: str | AgentReference | AgentWithOverrides) -> Sess
 
 @router.get("/v1/sessions", Permission.READ)
 def list_all(call: Call, query: SessionQuery) -> Json:
-    refuse(query.deployment_id, "deployment_id", "deployments")
     only = SessionFilter(
         agent_id=query.agent_id,
         agent_version=query.agent_version,
         statuses=[ours for ours, theirs in _STATUSES.items() if theirs in query.statuses],
         describable=True,
         memory_store_id=query.memory_store_id,
+        deployment_id=query.deployment_id,
     )
     return page_of_sessions(call, query, only, partial(_render, call))
 
@@ -218,7 +218,7 @@ def _render(call: Call, session: Session, head: Head) -> Json:
         **render_progress(session, head, head.status, head.state.usage, head.state.active),
         "async_tools": {"type": "disabled"},
         "budget": render_budget(session.budget_usd),
-        "deployment_id": None,
+        "deployment_id": session.deployment_id,
         "outcome_evaluations": [{"type": "outcome_evaluation", **asdict(one)} for one in reports],
         "resources": [render_resource(mount) for mount in session.resources],
         "vault_ids": session.vault_ids,

@@ -20,6 +20,7 @@ from hostler.api.oma import (
     storage,
     terminal,
     transfer,
+    webhooks,
     workers,
 )
 
@@ -44,4 +45,5 @@ ROUTERS = [
     recall.router,
     notes.router,
     presets.router,
+    webhooks.router,
 ]

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, UnsetType, field
 from msgspec.structs import replace
 
 from hostler.api.anthropic import webhooks as anthropic
@@ -26,7 +26,7 @@ EventTypes = Annotated[list[str], Meta(max_length=100)]
 
 class WebhookCreate(Body):
     url: str
-    event_types: EventTypes = ["*"]
+    event_types: EventTypes = field(default_factory=lambda: ["*"])
     description: str | None = None
 
 

@@ -112,7 +112,9 @@ def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
                 files.readable(tx, one.file_id)
             except NotFound:
                 causes.append("file_not_found")
-    causes += [lost(vaults, one, "vault_archived", "vault_not_found") for one in deployment.vault_ids]
+    causes += [
+        lost(vaults, one, "vault_archived", "vault_not_found") for one in deployment.vault_ids
+    ]
     if cause := next(filter(None, causes), None):
         return cause
     if isinstance(error, NotFound):

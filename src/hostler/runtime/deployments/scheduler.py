@@ -50,7 +50,9 @@ class Scheduler:
     async def _fire_all(self) -> int | None:
         soonest = await self._database.read(FIRST_TENANT, partial(stored.soonest, most=AT_ONCE))
         moment = micros(now())
-        await asyncio.gather(*(self._fire(tenant, id) for tenant, id, at in soonest if at <= moment))
+        await asyncio.gather(
+            *(self._fire(tenant, id) for tenant, id, at in soonest if at <= moment)
+        )
         return soonest[0][2] if soonest else None
 
     async def _fire(self, tenant: str, deployment_id: str) -> None:
