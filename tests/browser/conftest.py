@@ -4,12 +4,13 @@ import shutil
 import pytest
 
 from hostler.tools.browser.needs import PROGRAMS
-from tests.browser.site import Site
+from tests.browser.site import PASSWORD, Site
 from tests.support.chat import TOOLSET, Chat, of_type
 from tests.support.model import Reply
 from tests.support.scripts import call
 from tests.support.server import Server
 from tests.support.tools import require
+from tests.vaults.support import variable
 
 
 class Visitor(Chat):
@@ -50,7 +51,8 @@ async def site(tmp_path_factory):
 @pytest.fixture(scope="session")
 async def shop_server(tmp_path_factory, shared_model, site):
     """With a loopback grant in the settings, every loopback request is the gateway's to judge."""
-    variables = site.variables | {"HOSTLER_ALLOW_PRIVATE_HOSTS": site.url.partition("//")[2]}
+    hosts = ",".join(url.partition("//")[2] for url in (site.url, site.untrusted_url))
+    variables = site.variables | {"HOSTLER_ALLOW_PRIVATE_HOSTS": hosts}
     server = await Server(tmp_path_factory.mktemp("browser"), **variables).start()
     await server.add_card("mock", shared_model)
     yield server
@@ -58,21 +60,21 @@ async def shop_server(tmp_path_factory, shared_model, site):
     assert "Traceback" not in server.output, server.output
 
 
-@pytest.fixture
-async def visit(shop_server, model, site, chromium):
+@pytest.fixture(scope="module")
+async def visit(shop_server, shared_model, site, chromium):
     """Makes sessions that may name only loopback, and are granted the shop's ports."""
     visitors = []
 
-    async def create(browser=None, secret=None, granted=(), server=shop_server, allowed=True):
-        client, oma = server.anthropic(), {"tools": ["browser"], "browser": browser}
+    async def create(browser=None, secret=None, granted=(), allowed=True, **agent):
+        client, oma = shop_server.anthropic(), {"tools": ["browser"], "browser": browser}
         agent = await client.beta.agents.create(
-            name="visitor", model="mock", tools=[TOOLSET], extra_body={"_oma": oma}
+            name="visitor", model="mock", tools=[TOOLSET], extra_body={"_oma": oma}, **agent
         )
-        networking = {"type": "limited", "allowed_hosts": ["127.0.0.1"] * allowed}
+        networking = {"type": "limited", "allowed_hosts": ["127.0.0.1", "127.0.0.2"] * allowed}
         environment = await client.beta.environments.create(
             name="shop", config={"type": "cloud", "networking": networking}
         )
-        for url in (site.url, site.secure_url, site.untrusted_url, *granted):
+        for url in (site.url, site.secure_url, *granted):
             grant = {"host": url.partition("//")[2], "environment_id": environment.id}
             await client.post("/v1/oma/network/grants", body=grant, cast_to=object)
         vaults = [(await client.beta.vaults.create(display_name="Shop")).id] if secret else []
@@ -81,7 +83,7 @@ async def visit(shop_server, model, site, chromium):
         session = await client.beta.sessions.create(
             agent=agent.id, environment_id=environment.id, vault_ids=vaults
         )
-        visitors.append(Visitor(client, model, session))
+        visitors.append(Visitor(client, shared_model, session))
         return await visitors[-1].watch()
 
     yield create
@@ -89,3 +91,17 @@ async def visit(shop_server, model, site, chromium):
         await visitor.close()
         await visitor.client.beta.sessions.delete(visitor.id)
         await visitor.client.close()
+
+
+@pytest.fixture(scope="module")
+async def shared_visitor(visit):
+    where = {"injection_location": {"header": True, "body": True}}
+    secret = variable("SHOP", PASSWORD, ["127.0.0.1"], **where)
+    return await visit(secret=secret, multiagent={"type": "multiagent_20261001"})
+
+
+@pytest.fixture
+def me(shared_visitor, model):
+    """Chromium takes seconds to start, so tests share one. Each begins by navigating."""
+    shared_visitor.shown = ""
+    return shared_visitor

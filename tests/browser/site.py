@@ -36,6 +36,7 @@ PAGES = {
     "popup": "<h1>Help page</h1><button onclick=window.close()>Close</button>",
     "stores": """<body><script>const opening = indexedDB.open("auth");
 opening.onupgradeneeded = () => opening.result.createObjectStore("s").put("kept-token", 1);
+document.cookie = "kept-cookie=1";
 opening.onsuccess = () => document.body.append("Stored")</script>""",
     "long": "".join(f"<p>Row {n} <a href=/{n}>item-{n}.</a></p>" for n in range(600)),
 }
@@ -58,22 +59,23 @@ class Site:
         authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.cert_pem.write_to_path(folder / "authority.pem")
         authority.issue_cert("127.0.0.1").configure_cert(context)
-        trustme.CA().issue_cert("127.0.0.1").configure_cert(
+        trustme.CA().issue_cert("127.0.0.2").configure_cert(
             unknown := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         )
         self.url = await self.serve(self._shop)
         self.secure_url = await self.serve(self._shop, context)
-        self.untrusted_url = await self.serve(self._shop, unknown)
+        # A host with no secret, whose TLS the gateway leaves to Chromium.
+        self.untrusted_url = await self.serve(self._shop, unknown, "127.0.0.2")
         self.private_url = await self.serve(self._private)
         self.variables = {"SSL_CERT_FILE": str(folder / "authority.pem")}
         return self
 
-    async def serve(self, handler, context=None):
+    async def serve(self, handler, context=None, host="127.0.0.1"):
         runner = web.ServerRunner(web.Server(handler, handler_cancellation=True))
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=context).start()
+        await web.TCPSite(runner, host, 0, ssl_context=context).start()
         self._runners.append(runner)
-        return f"http{'s' * bool(context)}://127.0.0.1:{runner.addresses[0][1]}"
+        return f"http{'s' * bool(context)}://{host}:{runner.addresses[0][1]}"
 
     async def stop(self):
         for runner in self._runners:

@@ -11,16 +11,14 @@ import pytest
 from PIL import Image
 
 from tests.browser.site import PASSWORD
-from tests.support.chat import ASK_FIRST, INTERRUPT, TOOLSET, eventually, of_type
-from tests.support.model import Reply, tools_in
+from tests.support.chat import ASK_FIRST, INTERRUPT, TOOLSET, Chat, eventually, of_type
+from tests.support.model import Reply, results_in, system_in, tools_in
 from tests.support.scripts import call
 from tests.support.tools import ROOT
-from tests.vaults.support import variable
+from tests.teams.test_threads import delegate, once_heard
 
 
-async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
-    where = {"injection_location": {"header": True, "body": True}}
-    me = await visit(secret=variable("SHOP", PASSWORD, ["127.0.0.1"], **where))
+async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(me, site):
     placeholder = await me.use("bash", command="echo ink >art.txt; echo $SHOP")
 
     assert "Sign in" in await me.go(site.secure_url)
@@ -45,7 +43,7 @@ async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
     assert "Downloaded /workspace/downloads/invoice.csv" in await me.act("click", "Invoice")
     assert "downloads/invoice-2.csv" in await me.go(f"{site.secure_url}/invoice")
     assert "poster,42" in await me.use("read", file_path="downloads/invoice.csv")
-    assert "Tab 1 closed" in await me.act("close_tab")
+    assert re.search(r"Tab \d+ closed", await me.act("close_tab"))
 
     crash = "kill -9 $(grep -ls ^chrom /proc/*/comm | cut -d/ -f3) 2>/dev/null"
     kept = await me.use("bash", command=f"{crash}; find ~ -type f")
@@ -58,8 +56,7 @@ async def test_an_agent_logs_in_fills_a_form_and_reads_a_download(visit, site):
     assert PASSWORD not in me.shown
 
 
-async def test_a_page_cannot_steer_the_browser_to_a_private_address(visit, site):
-    me = await visit()
+async def test_a_page_cannot_steer_the_browser_to_a_private_address(me, site):
     await me.go(f"{site.url}/lures")
     await me.act("wait", text="Tried")
     await me.use("browser_snapshot")
@@ -78,11 +75,10 @@ async def test_a_page_cannot_steer_the_browser_to_a_private_address(visit, site)
         found = {entry["host"] for entry in (await me.client.get(path, cast_to=object))["data"]}
         return "shop.invalid" in found and found
 
-    assert await eventually(hosts) == {"127.0.0.1", "shop.invalid"}
+    assert await eventually(hosts) == {"127.0.0.1", "127.0.0.2", "shop.invalid"}
 
 
-async def test_the_ways_of_using_a_page(visit, site, model):
-    me = await visit()
+async def test_the_ways_of_using_a_page(me, site, model):
     first = await me.go(f"{site.url}/long")
     offset = int(re.search(r"with offset (\d+)", first)[1])
     assert len(first) < 8500
@@ -107,10 +103,12 @@ async def test_the_ways_of_using_a_page(visit, site, model):
     await me.use("write", file_path="art.txt", content="From the workspace")
     assert "From the workspace" in await me.act("upload", "Attach", values=["art.txt"])
 
-    assert "Help page" in await me.act("click", "Help")
+    popup = await me.act("click", "Help")
+    assert "Help page" in popup
+    tab = int(re.search(r"Tab (\d+) opened", popup)[1])
     assert "latest snapshot" in await me.act("click", "Menu", fails=True)
-    assert "Inner" not in await me.use("browser_navigate", tab=2)
-    assert "Tab 2 closed" in await me.act("click", "Close")
+    assert "Inner" not in await me.use("browser_navigate", tab=tab)
+    assert f"Tab {tab} closed" in await me.act("click", "Close")
     assert "Scrolled" in await me.act("scroll", text="down")
     assert "Row 1" in await me.go("back")
 
@@ -118,24 +116,43 @@ async def test_the_ways_of_using_a_page(visit, site, model):
     await asyncio.wait_for(site.stalled.wait(), 60)
     await me.turn(INTERRUPT)
     await asyncio.wait_for(site.abandoned.wait(), 20)
-    assert "Sign in" in await me.go(site.url, new_tab=True)
+    assert "Help page" in await me.go(f"{site.url}/popup", new_tab=True)
     assert "Row 1" in await me.act("close_tab")
     assert "From the workspace" in await me.go("/workspace/art.txt")
     assert "needs `ref`" in await me.act("click", fails=True)
     assert "http or https" in await me.go("javascript:go()", fails=True)
 
 
-async def test_an_idle_browser_saves_indexeddb_and_lets_its_sandbox_stop(own_server, visit, site):
-    server = await own_server(HOSTLER_SANDBOX_IDLE_SECONDS="1")
-    me = await visit(server=server)
+async def test_a_childs_browser_closes_when_it_reports_and_its_logins_stay(me, site, model):
+    async def drivers():
+        processes = (await me.oma("/processes"))["data"]
+        return sum("main.js" in each["command"] for each in processes)
+
+    async def only_mine():
+        return await drivers() == 1
+
+    await me.go(f"{site.url}/frame")
     wait = call("browser_act", action="wait", text="Stored")
-    await me.play(call("browser_navigate", url=f"{site.url}/stores"), wait, Reply("Done."))
+    child = model.play(call("browser_navigate", url=f"{site.url}/stores"), wait, Reply("Ready."))
+    await me.play(delegate(child, agent="aide", instructions="Help."), once_heard("Ready."))
+    assert "Stored" in "".join(results_in(child.requests[-1]))
+    await eventually(only_mine)
 
-    async def stopped():
-        return not (await me.oma("/processes"))["data"]
+    assert "started anew" not in await me.go(f"{site.url}/popup")  # which saves this one's again
+    saved = await me.use("bash", command="cat ~/.browser/logins.json")
+    assert all(word in saved for word in ("kept-token", "kept-cookie", "/popup"))
 
-    await eventually(stopped)
-    assert "kept-token" in await me.use("bash", command="cat ~/.browser/logins.json")
+
+async def test_without_the_extra_the_model_is_told_how_to_get_it(own_server, model, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['playwright'] = None")
+    async with (await own_server(PYTHONPATH=str(tmp_path))).anthropic() as client:
+        chat = await (await Chat.create(client, model, oma={"tools": ["browser"]})).watch()
+        script, _ = await chat.play(call("browser_snapshot"), Reply("Done."))
+        await chat.close()
+
+    first, last = script.requests
+    assert not [name for name in tools_in(first) if name.startswith("browser")]
+    assert all("hostler[browser]" in text for text in (system_in(first), *results_in(last)))
 
 
 async def test_a_missing_browser_is_named(visit):

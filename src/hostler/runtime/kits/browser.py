@@ -10,6 +10,7 @@ from hostler.runtime.kits.base import Kit, Offer
 from hostler.runtime.toolbox import Toolbox
 from hostler.sandbox.base import Sandbox
 from hostler.tools.base import ToolContext
+from hostler.tools.browser import needs
 from hostler.tools.browser.link import Link
 from hostler.tools.browser.tools import browser_tools
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from hostler.tools.browser.remote import Remote
 
 IDLE_SECONDS = 900
+_ABSENT = f"You have no browser. If a task needs one, tell the user this: {needs.NO_PLAYWRIGHT}"
 
 
 class _Running(NamedTuple):
@@ -49,15 +51,26 @@ class Browsers:
 class Browser(Kit):
     _agent: "AgentSpec | None" = None
 
+    @property
+    def _browsers(self) -> Browsers:
+        return self.runtime.lazy.get(Browsers)
+
+    @property
+    def _key(self) -> tuple[str, str]:
+        return self.thread.session.id, self.thread.id
+
     async def start_turn(self) -> None:
-        self._browsers = self.runtime.lazy.get(Browsers)
-        self._key = (self.thread.session.id, self.thread.id)
         if (agent := self.thread.session.agent.spec) is not self._agent:
             self._agent, self._settings = agent, agent.extensions.browser or BrowserSettings()
             policy = Toolbox(agent, has_sandbox=True).strictest
-            self.offers = [
-                Offer(tool, policy) for tool in browser_tools(self._open, self._settings)
-            ]
+            tools, usable = browser_tools(self._open, self._settings), needs.playwright_folder()
+            self.offers = [Offer(tool, policy, declared=bool(usable)) for tool in tools]
+            self.briefing = "" if usable else _ABSENT
+
+    async def end_turn(self) -> None:
+        """A team's idle browsers would soon fill the sandbox's memory."""
+        if self.thread.state.birth and (running := self._browsers.running.get(self._key)):
+            running.link.close_after(0)
 
     async def _open(self, context: ToolContext) -> Link:
         sandbox, settings = await context.sandbox(), self._settings

@@ -62,16 +62,22 @@ class Link:
                 "The browser hung, and was closed. Navigate to start it anew."
             ) from None
         finally:
-            if not self.running.done():
-                self._idle = asyncio.create_task(self._close_when_idle())
+            self.close_after(self._idle_seconds)
+
+    def close_after(self, seconds: float) -> None:
+        """Unless it is asked something first."""
+        if self._idle:
+            self._idle.cancel()
+        if not self.running.done():
+            self._idle = asyncio.create_task(self._close_when_idle(seconds))
 
     async def close(self) -> None:
         if not self.running.cancelling():
             self.running.cancel()
         await asyncio.wait([self.running])
 
-    async def _close_when_idle(self) -> None:
-        await asyncio.sleep(self._idle_seconds)
+    async def _close_when_idle(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
         with suppress(ToolError, TimeoutError):  # each call has saved most of it
             await self._exchange({"action": "save"}, SAVE_SECONDS)
         await self.close()

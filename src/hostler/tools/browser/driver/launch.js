@@ -50,6 +50,7 @@ function preferences() {
     alternate_error_pages: { enabled: false }, // they would probe for a captive portal
     autofill: { profile_enabled: false, credit_card_enabled: false },
     credentials_enable_service: false,
+    profile: { password_manager_leak_detection: false }, // it would ask Google after each login
     safebrowsing: { enabled: false },
     search: { suggest_enabled: false },
     net: { network_prediction_options: 2 },
