@@ -27,8 +27,8 @@ def browser_from(values: Json, left: dict[str, str]) -> Json:
     for key, field in _CARRIED.items():
         if value := values.pop(f"browser.{key}", None):
             try:
-                msgspec.convert(settings | {field: value}, BrowserSettings)
-                settings[field] = value
+                read = msgspec.convert(settings | {field: value}, BrowserSettings, strict=False)
+                settings[field] = getattr(read, field)
             except msgspec.ValidationError as error:
                 left[f"browser.{key}"] = str(error)
     for path in list(values):
