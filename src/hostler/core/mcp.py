@@ -1,6 +1,9 @@
 """MCP servers, as an agent names them."""
 
 import re
+from typing import Any
+
+from msgspec import Struct
 
 from hostler.core.content import Strict
 from hostler.core.extensions import Seconds
@@ -12,6 +15,7 @@ SECRET_NAME = re.compile(
     r"(?i)(token|secret|passw(or)?d|credentials?|api.?key|authorization|cookie"
     r"|(^|[_-])(key|pat|auth|pass|jwt))([_-](v?\d+|value|access.key))?$"
 )
+_TOKEN = re.compile(r"(?=.*\d)[^/\s]\S{15,}")
 
 
 class McpServer(Strict, omit_defaults=True):
@@ -25,3 +29,26 @@ class McpServer(Strict, omit_defaults=True):
     headers: dict[str, str] = {}
     start_seconds: Seconds | None = None
     call_seconds: Seconds | None = None
+    cwd: str | None = None
+    required: bool = False  # a turn fails without it
+    credential_id: str | None = None  # of the vault's credential, if several are for this URL
+    request_metadata: dict[str, Any] = {}  # each call's `_meta`
+    from_sandbox: bool = False  # its URL means what it would mean in the sandbox
+    secrets_id: str | None = None  # of the ServerSecrets that its session keeps
+
+
+class ServerSecrets(Struct, frozen=True):
+    """More headers or variables for one session's server, which are kept sealed."""
+
+    headers: dict[str, str] = {}
+    env: dict[str, str] = {}
+
+    def __repr__(self) -> str:
+        return "ServerSecrets(...)"
+
+    @property
+    def to_mask(self) -> list[str]:
+        """Not every value, or a word such as "production" would vanish from the log."""
+        given = (*self.headers.items(), *self.env.items())
+        found = [v for name, v in given if SECRET_NAME.search(name) or _TOKEN.fullmatch(v)]
+        return [*found, *(value.partition(" ")[2] for value in found)]

@@ -60,6 +60,7 @@ class ClientTool(Strict, tag="client"):
     description: str
     schema: dict[str, Any]
     policy: Policy = "allow"
+    deferred: bool = False  # out of the prompt until the model finds it with tool_search
 
 
 class McpToolset(Strict, tag="mcp"):
@@ -84,6 +85,10 @@ class AgentSpec(Strict, kw_only=True):
     team: Team | None = None
     # Hints without effect here, kept so that the API that took them can echo them.
     echo: dict[str, Any] = {}
+
+    @property
+    def deferred_tools(self) -> list[ClientTool]:
+        return [tool for tool in self.tools if isinstance(tool, ClientTool) and tool.deferred]
 
 
 class Agent(Resource):
@@ -148,6 +153,10 @@ class Session(Resource):
     forked_from: Origin | None = None
     deployment_id: str | None = None
     budget_usd: float | None = None  # for all its threads and turns
+
+    @property
+    def may_have_secrets(self) -> bool:
+        return bool(self.vault_ids or self.resources or self.agent.spec.mcp_servers)
 
     @property
     def self_hosted(self) -> bool:

@@ -97,7 +97,11 @@ def check(spec: AgentSpec) -> None:
     check_mcp(spec)
     if sum(isinstance(tool, Toolset) for tool in spec.tools) > 1:
         raise Invalid("The built-in toolset can be listed only once.", param="tools")
-    _require_distinct([tool.name for tool in Toolbox(spec, True).definitions], "tools")
+    _require_distinct(
+        [tool.name for tool in Toolbox(spec, True).definitions]
+        + [tool.name for tool in spec.deferred_tools],
+        "tools",
+    )
 
 
 def _check_tool(tool: Toolset | ClientTool, spec: AgentSpec, param: str) -> None:

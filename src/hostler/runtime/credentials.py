@@ -1,12 +1,16 @@
 """The secrets that each session may use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+import msgspec
+
 from hostler.core.errors import Invalid
+from hostler.core.ids import new_id
 from hostler.core.injections import GitLogin, Injection, Swap
 from hostler.core.masking import Mask
+from hostler.core.mcp import McpServer, ServerSecrets
 from hostler.core.mounts import RepositoryMount
 from hostler.core.records import ErrorRaised, Failure, Record
 from hostler.core.specs import Session
@@ -31,6 +35,7 @@ class _Holder(NamedTuple):
     session_id: str
     vault_ids: tuple[str, ...]
     repositories: tuple[tuple[str, str], ...]
+    servers: tuple[str, ...]  # the ids of its MCP servers' secrets
 
 
 class _Held(NamedTuple):
@@ -39,6 +44,7 @@ class _Held(NamedTuple):
     servers: dict[str, Opened]
     secrets: Sequence[str]
     swapped: Sequence[tuple[Credential, Variable]] = ()
+    inline: Mapping[str, ServerSecrets] = {}
 
 
 _NOTHING = _Held((), {}, {}, ())
@@ -79,18 +85,35 @@ class Credentials:
         return errors
 
     async def bearer(
-        self, tenant: str, session: Session, url: str, *, rejected: str | None = None
+        self,
+        tenant: str,
+        session: Session,
+        url: str,
+        *,
+        rejected: str | None = None,
+        credential_id: str | None = None,
     ) -> str | None:
         """The token for the MCP server at `url`, refreshed first if it is about to expire.
 
         After a 401, pass the token as `rejected`. None then means that there is no other to try.
         """
-        if (opened := (await self._held(tenant, session)).servers.get(server_of(url))) is None:
+        key = f"{credential_id} {server_of(url)}" if credential_id else server_of(url)
+        if (opened := (await self._held(tenant, session)).servers.get(key)) is None:
             return None
         token = await self.refresher.current(tenant, *opened, rejected)
         if token and token != opened[1].value:
             await self._held(tenant, session)  # so that its mask knows the new tokens
         return None if token == rejected else token
+
+    async def inline(self, tenant: str, session: Session, server: McpServer) -> ServerSecrets:
+        """An imported session has none."""
+        held = (await self._held(tenant, session)).inline if server.secrets_id else {}
+        return held.get(server.secrets_id or "") or ServerSecrets()
+
+    def fresh_mask(self, session_id: str) -> Mask:
+        """For a session whose secrets change as it runs. It learns them as they are loaded."""
+        self._cache.clear()
+        return self._masks.setdefault(session_id, Mask())
 
     async def mask(self, tenant: str, session: Session) -> Mask | None:
         """While it is kept, it learns each secret before the session can use that."""
@@ -125,6 +148,17 @@ class Credentials:
             tx.after_commit(self._database.flush)
         tx.after_commit(self._cache.clear)
 
+    def keep_inline(self, tx: Tx, session_id: str, secrets: ServerSecrets) -> str:
+        """Returns the `secrets_id`. They are stored, copied and deleted as tokens are."""
+        sealed = self._box.seal(msgspec.json.encode(secrets), tx.tenant)
+        stored.set_token(tx, session_id, secrets_id := new_id("mcps_"), sealed)
+        return secrets_id
+
+    def for_server(self, tx: Tx, vault_ids: Sequence[str], url: str) -> list[str]:
+        """The ids of those vaults' credentials for an MCP server."""
+        live = (one for vault_id in vault_ids for one, _ in self.vaults.opened(tx, vault_id))
+        return [one.id for one in live if purpose(one.auth) == server_of(url)]
+
     def copy_tokens(self, tx: Tx, from_session: str, to_session: str) -> None:
         for mount_id, sealed in stored.tokens(tx, from_session).items():
             stored.set_token(tx, to_session, mount_id, sealed)
@@ -143,7 +177,9 @@ class Credentials:
         return held
 
     def _read(self, tx: Tx, holder: _Holder) -> _Held:
-        sealed = stored.tokens(tx, holder.session_id) if holder.repositories else {}
+        sealed = (
+            stored.tokens(tx, holder.session_id) if holder.repositories or holder.servers else {}
+        )
         tokens = {mount: self._box.open(one, tx.tenant).decode() for mount, one in sealed.items()}
         injections: list[Injection] = [
             GitLogin(mount, url, tokens.get(mount, "")) for mount, url in holder.repositories
@@ -151,24 +187,31 @@ class Credentials:
         variables: dict[str, str] = {}
         servers: dict[str, Opened] = {}
         swapped: list[tuple[Credential, Variable]] = []
-        known = list(tokens.values())
+        inline = {
+            name: msgspec.json.decode(tokens.pop(name), type=ServerSecrets)
+            for name in list(tokens)
+            if name.startswith("mcps_")
+        }
+        known = [*tokens.values(), *(one for each in inline.values() for one in each.to_mask)]
         for vault_id in holder.vault_ids:  # the first vault with a name or a server has its way
             for credential, secrets in self.vaults.opened(tx, vault_id):
                 known += secrets.all
                 if not isinstance(auth := credential.auth, Variable):
-                    servers.setdefault(purpose(auth), (credential, secrets))
+                    for key in (purpose(auth), f"{credential.id} {purpose(auth)}"):
+                        servers.setdefault(key, (credential, secrets))
                 elif auth.name not in variables:
                     variables[auth.name] = stand_in = placeholder(vault_id, auth.name)
                     where = (auth.hosts, auth.in_headers, auth.in_body)
                     injections.append(Swap(credential.id, stand_in, secrets.value, *where))
                     swapped.append((credential, auth))
-        return _Held(tuple(injections), variables, servers, known, swapped)
+        return _Held(tuple(injections), variables, servers, known, swapped, inline)
 
 
 def _holder(tenant: str, session: Session) -> _Holder | None:
-    if not (session.vault_ids or session.resources):
+    if not session.may_have_secrets:
         return None
     mounts = tuple((m.id, m.url) for m in session.resources if isinstance(m, RepositoryMount))
-    if not (session.vault_ids or mounts):
+    servers = tuple(one.secrets_id for one in session.agent.spec.mcp_servers if one.secrets_id)
+    if not (session.vault_ids or mounts or servers):
         return None
-    return _Holder(tenant, session.id, tuple(session.vault_ids), mounts)
+    return _Holder(tenant, session.id, tuple(session.vault_ids), mounts, servers)

@@ -15,13 +15,18 @@ if TYPE_CHECKING:
     from hostler.runtime.credentials import Credentials
 
 # The command is found on the server's own PATH, and its name may hold anything.
-_START = ("sh", "-c", 'exec "$@"', "mcp")
+_START = ("sh", "-c", 'cd -- "$1" && shift && exec "$@"', "mcp")
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def check_network(session: Session, url: str) -> None:
+def check_network(session: Session, url: str, from_sandbox: bool = False) -> None:
     """Whether its address may be dialled is for the guarded client to say."""
     network, (_, host, port, _) = session.environment and session.environment.network, place(url)
-    if not network or network.allowed_hosts is None or network.allow_mcp_servers:
+    if (
+        not network
+        or network.allowed_hosts is None
+        or (network.allow_mcp_servers and not from_sandbox)
+    ):
         return
     if not hosts.matches(host, port, network.allowed_hosts):
         raise McpFailure(
@@ -30,7 +35,9 @@ def check_network(session: Session, url: str) -> None:
         )
 
 
-def command_line(server: McpServer, variables: Mapping[str, str]) -> list[str]:
+def command_line(
+    server: McpServer, variables: Mapping[str, str], inline: Mapping[str, str]
+) -> list[str]:
     """`variables` are the sandbox's, where a vault's are placeholders."""
     known = {"HOME": HOME, **variables}
 
@@ -46,7 +53,9 @@ def command_line(server: McpServer, variables: Mapping[str, str]) -> list[str]:
                 status=401,
             )
     settings = [f"{name}={filled(value)}" for name, value in server.env.items()]
-    return ["env", *settings, *_START, *map(filled, [server.command or "", *server.args])]
+    settings += map("=".join, inline.items())
+    command = map(filled, [server.cwd or ".", server.command or "", *server.args])
+    return ["env", *settings, *_START, *command]
 
 
 async def sign_in(
@@ -68,9 +77,13 @@ async def sign_in(
                 status=401,
             )
         headers = {k: REFERENCE.sub(lambda one: secrets[one[1]], v) for k, v in headers.items()}
+    inline = await credentials.inline(tenant, session, server)
+    headers |= {name.lower(): value for name, value in inline.headers.items()}
     if "authorization" not in headers:
         used = (rejected or {}).get("authorization", "").removeprefix("Bearer ") or None
-        if token := await credentials.bearer(tenant, session, server.url, rejected=used):
+        if token := await credentials.bearer(
+            tenant, session, server.url, rejected=used, credential_id=server.credential_id
+        ):
             headers["authorization"] = f"Bearer {token}"
         elif used:
             return None

@@ -1,7 +1,7 @@
 """Sessions' connections to their MCP servers, which outlast a turn and close when idle."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
@@ -12,6 +12,7 @@ from hostler.core.mcp import McpServer
 from hostler.core.specs import Session
 from hostler.runtime import mcp_access
 from hostler.sandbox.base import Sandbox, SandboxUnavailable
+from hostler.sandbox.gateway.rules import place
 from hostler.tools.mcp.failures import McpFailure, McpRefusal
 from hostler.tools.mcp.listing import Listing
 
@@ -42,7 +43,7 @@ class McpLinks:
             if link:
                 link.close()
             link = self._links[key] = Link(self, tenant, session, server)
-        link.used_at = monotonic()
+        link.used_at, link.session = monotonic(), session  # its vaults may have changed
         return link
 
     async def close(self) -> None:
@@ -72,7 +73,7 @@ class Link:
         self.users = 0
         self._links = links
         self._tenant = tenant
-        self._session = session
+        self.session = session
         self._connection: Connection | None = None
         self._made_with: object = None
         self._sse = False
@@ -132,28 +133,38 @@ class Link:
             status = error.status if isinstance(error, McpFailure) else None
             raise McpFailure(str(error), unsent=True, status=status) from None
         async with asyncio.timeout(self.server.call_seconds or CALL_SECONDS):
-            return await connection.call(tool, arguments)
+            return await connection.call(tool, arguments, self.server.request_metadata)
 
     async def _way(self, open_sandbox: OpenSandbox) -> Callable[[], "Transport"]:
         """Drops a connection made with a sandbox, variables or grants that no longer hold."""
         sdk = await _sdk()
-        runtime, session, server = self._links.runtime, self._session, self.server
-        if (url := server.url) is None:
+        runtime, session, server = self._links.runtime, self.session, self.server
+        url = server.url
+        if url is None or (server.from_sandbox and place(url).host in mcp_access.LOOPBACK):
             try:
                 sandbox = await open_sandbox()
             except SandboxUnavailable as error:
                 raise McpFailure(f"It runs in the sandbox. {error}") from None
-            argv = mcp_access.command_line(server, sandbox.variables)
+            if url:
+                self._require(sandbox)
+                return lambda: partial(sdk.over_http, url, sandbox, self._sign_in, self._sse)
+            inline = await runtime.credentials.inline(self._tenant, session, server)
+            argv = mcp_access.command_line(server, sandbox.variables, inline.env)
             self._require((sandbox, dict(sandbox.variables)))
             return lambda: partial(sdk.over_stdio, sandbox, argv)
-        mcp_access.check_network(session, url)
+        mcp_access.check_network(session, url, server.from_sandbox)
         environment = session.environment
         grants = await runtime.networks.grants(
             self._tenant, environment.id if environment else None
         )
         self._require(grants)
-        sign_in = partial(mcp_access.sign_in, runtime.credentials, self._tenant, session, server)
-        return lambda: partial(sdk.over_http, url, grants, sign_in, self._sse)
+        return lambda: partial(sdk.over_http, url, grants, self._sign_in, self._sse)
+
+    async def _sign_in(self, rejected: Mapping[str, str] | None) -> Mapping[str, str] | None:
+        credentials = self._links.runtime.credentials
+        return await mcp_access.sign_in(
+            credentials, self._tenant, self.session, self.server, rejected
+        )
 
     def _require(self, made_with: object) -> None:
         if made_with != self._made_with:

@@ -3,7 +3,8 @@
 import re
 
 from hostler.core.errors import Invalid
-from hostler.core.mcp import MAX_SERVERS, REFERENCE, SECRET_NAME, McpServer
+from hostler.core.limits import MAX_NESTING, too_deep
+from hostler.core.mcp import MAX_SERVERS, REFERENCE, SECRET_NAME, McpServer, ServerSecrets
 from hostler.core.specs import AgentSpec, ClientTool, McpToolset
 from hostler.core.tool_search import INVOKE, SEARCH, search_settings
 from hostler.runtime.vault_rules import check_url
@@ -20,7 +21,7 @@ _OWN_HEADERS = re.compile(
 
 
 def check_mcp(spec: AgentSpec) -> None:
-    searches = search_settings(spec).mode != "off" and spec.mcp_servers
+    searches = search_settings(spec).mode != "off" and (spec.mcp_servers or spec.deferred_tools)
     if len(spec.mcp_servers) > MAX_SERVERS:
         raise Invalid(f"An agent has at most {MAX_SERVERS} MCP servers.", param="mcp_servers")
     unused: set[str] = set()
@@ -58,12 +59,10 @@ def _check_server(server: McpServer, at: str) -> None:
     if not (0 < len(server.name) <= 255 and server.name.isprintable()):
         raise Invalid("An MCP server's name has 1 to 255 characters.", param=f"{at}.name")
     texts = [*server.args, *server.env, *server.env.values(), *server.headers.values()]
-    texts.append(server.command or "")
-    if sum(len(text) + 1 for text in texts) > MAX_CHARACTERS or "\0" in "".join(texts):
-        raise Invalid(
-            f"An MCP server's settings have at most {MAX_CHARACTERS:,} characters, and no NUL.",
-            param=at,
-        )
+    texts += [server.command or "", server.cwd or ""]
+    if too_deep(server.request_metadata):
+        raise Invalid(f"Its request metadata nests over {MAX_NESTING} deep.", param=at)
+    _check_size(texts, at)
     if server.url is not None:
         check_url(server.url, f"{at}.url")
         if server.command is not None or server.args or server.env:
@@ -72,16 +71,36 @@ def _check_server(server: McpServer, at: str) -> None:
             _check_header(name, value, f"{at}.headers")
     elif not (server.command or "").strip() or server.headers:
         raise Invalid("An MCP server has a url, or else a command and no headers.", param=at)
-    elif not all(map(_VARIABLE.fullmatch, server.env)):
-        raise Invalid("A variable's name has letters, digits and underscores.", param=f"{at}.env")
+    else:
+        _check_names(server.env, f"{at}.env")
 
 
-def _check_header(name: str, value: str, at: str) -> None:
+def check_secrets(secrets: ServerSecrets, at: str) -> None:
+    _check_size([*secrets.env, *secrets.env.values(), *secrets.headers.values()], at)
+    _check_names(secrets.env, f"{at}.env")
+    for name, value in secrets.headers.items():
+        _check_header(name, value, f"{at}.headers", sealed=True)
+
+
+def _check_size(texts: list[str], at: str) -> None:
+    if sum(len(text) + 1 for text in texts) > MAX_CHARACTERS or "\0" in "".join(texts):
+        raise Invalid(
+            f"An MCP server's settings have at most {MAX_CHARACTERS:,} characters, and no NUL.",
+            param=at,
+        )
+
+
+def _check_names(env: dict[str, str], at: str) -> None:
+    if not all(map(_VARIABLE.fullmatch, env)):
+        raise Invalid("A variable's name has letters, digits and underscores.", param=at)
+
+
+def _check_header(name: str, value: str, at: str, sealed: bool = False) -> None:
     if not _HEADER.fullmatch(name) or _OWN_HEADERS.fullmatch(name):
         raise Invalid(f"An MCP server cannot be given the header {name[:128]!r}.", param=at)
     if not (value.isascii() and value.isprintable()):
         raise Invalid(f"The header {name} must be one line of ASCII.", param=at)
-    if SECRET_NAME.search(name) and not REFERENCE.search(value):
+    if not sealed and SECRET_NAME.search(name) and not REFERENCE.search(value):
         raise Invalid(
             f"An agent can be read back, so it holds no secret. Put that of the header {name} in "
             "a vault, as a credential for this URL or as a variable to write here as ${NAME}.",

@@ -36,8 +36,10 @@ class Toolbox:
         self.definitions: list[ToolDefinition] = []
         self.server_tools: dict[str, Tool] = {}
         self._policies: dict[str, Policy] = {}
+        deferred = {tool.name: tool.policy for tool in agent.deferred_tools}
+        self._policies |= deferred  # they can be called, and a kit declares those that are found
         for entry in agent.tools:
-            if isinstance(entry, ClientTool):
+            if isinstance(entry, ClientTool) and not entry.deferred:
                 self._add(ToolDefinition(entry.name, entry.description, entry.schema), entry.policy)
             elif has_sandbox and isinstance(entry, Toolset):
                 rules = {rule.name: rule for rule in entry.rules}
@@ -53,7 +55,9 @@ class Toolbox:
         for name in agent.extensions.tools:
             self._add_extra(name)
         for tool, policy, declared in offers:
-            if tool.definition.name not in self._policies:
+            if tool.definition.name in deferred and not tool.mcp:
+                self.definitions += [tool.definition] if declared else []
+            elif tool.definition.name not in self._policies:
                 self._add(tool, policy)
                 if not declared:
                     self.definitions.pop()

@@ -104,10 +104,16 @@ class ToolFields(Body, kw_only=True):
     def apply(self, spec: AgentSpec) -> AgentSpec:
         if self.mcp_servers is not UNSET:
             listed = enumerate(self.mcp_servers or [])
-            spec = replace(spec, mcp_servers=[one.read(f"mcp_servers[{n}]") for n, one in listed])
+            servers = [one.read(f"mcp_servers[{n}]", spec.mcp_servers) for n, one in listed]
+            spec = replace(spec, mcp_servers=servers)
         if self.tools is UNSET:
             return spec
         tools = [_tool(tool, f"tools[{n}]") for n, tool in enumerate(self.tools or [])]
+        old = {tool.name: tool for tool in spec.tools if isinstance(tool, ClientTool)}
+        for n, tool in enumerate(tools):  # each keeps the settings that this API cannot express
+            if isinstance(tool, ClientTool) and tool.name in old:
+                said = {name: getattr(tool, name) for name in ("description", "schema", "policy")}
+                tools[n] = replace(old[tool.name], **said)
         return replace(spec, tools=tools)
 
 

@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
 from starlette.types import Receive, Scope, Send
 from yarl import URL
 
 from hostler.api.preview.headers import Headers
 from hostler.api.websocket import MAX_MESSAGE_BYTES, bridge, race
-from hostler.sandbox.base import Sandbox, SandboxUnavailable
-from hostler.sandbox.dial import dial
+from hostler.sandbox.base import Sandbox
+from hostler.sandbox.connector import SandboxConnector
 
 MOST_CONNECTIONS = 256  # to one sandbox
 _CONNECT_SECONDS = 10
@@ -20,19 +19,6 @@ _MOST_HEADER_BYTES = 2**16
 
 class NothingListens(Exception):
     pass
-
-
-class _Connector(aiohttp.BaseConnector):
-    def __init__(self, sandbox: Sandbox) -> None:
-        super().__init__(limit=MOST_CONNECTIONS, keepalive_timeout=4)  # Node's servers close at 5
-        self._sandbox = sandbox
-
-    async def _create_connection(self, req: aiohttp.ClientRequest, *_: object) -> ResponseHandler:
-        try:
-            end = await dial(self._sandbox, req.port or 80)
-        except (OSError, SandboxUnavailable):
-            raise NothingListens from None
-        return (await self._loop.create_connection(self._factory, sock=end))[1]
 
 
 class Proxy:
@@ -45,7 +31,7 @@ class Proxy:
     def client(self, sandbox: Sandbox) -> aiohttp.ClientSession:
         if (client := self._clients.get(sandbox)) is None:
             client = self._clients[sandbox] = aiohttp.ClientSession(
-                connector=_Connector(sandbox),
+                connector=SandboxConnector(sandbox, NothingListens, limit=MOST_CONNECTIONS),
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,

@@ -10,7 +10,9 @@ from hostler.core.state import SessionState
 # By their module and class here, with whether a session needs them. Only those are imported.
 KITS: dict[str, Callable[[Session, SessionState], object]] = {
     "browser:Browser": lambda session, _: "browser" in session.agent.spec.extensions.tools,
-    "mcp:Mcp": lambda session, _: session.agent.spec.mcp_servers,
+    "mcp:Mcp": lambda session, _: (
+        session.agent.spec.mcp_servers or session.agent.spec.deferred_tools
+    ),
     "skills:Skills": lambda session, state: session.agent.spec.skills or state.files.root,
     "memory:MemoryStores": lambda session, _: memory_mounts(session.resources),
     "team:Teamwork": lambda session, state: session.agent.spec.team or len(state.threads) > 1,

@@ -1,10 +1,11 @@
-"""The tools of an agent's MCP servers."""
+"""The tools of an agent's MCP servers, and the search that finds them and deferred tools."""
 
 import asyncio
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from hostler.core.context import TurnFailed
 from hostler.core.conversation import ToolDefinition
 from hostler.core.mcp import McpServer
 from hostler.core.records import ErrorRaised, Failure, Input, KitNoted, Notice
@@ -39,6 +40,10 @@ class Mcp(Kit):
         self._found = self.thread.state.kits.get("mcp", [])
         turn = self.thread.state.turn
         await self._refresh([link for link in self._links() if link.turn != turn])
+        for link in self._links():
+            if link.server.required and link.failure:
+                self._news, failure = (), _failure(link.server, link.failure)
+                raise TurnFailed(failure.kind, failure.message)
 
     async def before_step(self, messages: Sequence[Input]) -> None:
         due = [link for link in self._links() if link.changed or link.turn is None]
@@ -77,12 +82,7 @@ class Mcp(Kit):
             self.thread.append(Notice(code="mcp_tools_left_out", message=text))
 
     def _report(self, server: McpServer, failure: McpFailure) -> None:
-        raised = Failure(
-            "mcp_authentication" if failure.is_authentication else "mcp_connection",
-            advice(server, failure),
-            {"mcp_server": server.name},
-        )
-        self.thread.append(ErrorRaised(failure=raised, will_retry=True))
+        self.thread.append(ErrorRaised(failure=_failure(server, failure), will_retry=True))
 
     def _arrange(
         self, listed: list[tuple[McpServer, Listing]], settings: SearchSettings, window: int
@@ -105,11 +105,17 @@ class Mcp(Kit):
         hidden = []
         if settings.mode == "on" or (settings.mode == "auto" and too_many):
             hidden = [one.tool for one in self._all if not _is_named(one.tool, settings)]
+        invoke = [Offer(invoke_tool([one.tool for one in self._all]))] if settings.fixed else []
+        for function in self.thread.session.agent.spec.deferred_tools:
+            definition = ToolDefinition(function.name, function.description, function.schema)
+            self._all = [*self._all, Offer(tool := Tool(definition, _by_client))]
+            sizes[function.name] = tokens_of(definition)
+            if not (settings.mode == "off" or settings.fixed or _is_named(tool, settings)):
+                hidden.append(tool)
         self._hidden = {one.definition.name: sizes.pop(one.definition.name) for one in hidden}
         self._searchers, self._declared = [], None
         if hidden:
             search = search_tool(hidden, settings.limit, None if settings.fixed else self._load)
-            invoke = [Offer(invoke_tool([one.tool for one in self._all]))] if settings.fixed else []
             self._searchers = [Offer(search), *invoke]
             spent = sum(sizes.values()) + tokens_of(search.definition)
             self._room = -1 if settings.fixed else max(budget - spent, 0)
@@ -173,6 +179,19 @@ class Mcp(Kit):
                 raise ToolError(text, "unavailable") from None
             raise ToolError(f"{advice(server, failure)} {_MAYBE_DONE}", "unknown_outcome") from None
         return await to_output(result)
+
+
+def _failure(server: McpServer, failure: McpFailure) -> Failure:
+    return Failure(
+        "mcp_authentication" if failure.is_authentication else "mcp_connection",
+        advice(server, failure),
+        {"mcp_server": server.name},
+    )
+
+
+async def _by_client(context: ToolContext, arguments: dict[str, Any]) -> ToolOutput:
+    """The toolbox takes only the definition of a deferred tool, and sends its calls out."""
+    raise ToolError("The client runs this tool.", "internal")
 
 
 def _is_named(tool: Tool, settings: SearchSettings) -> bool:

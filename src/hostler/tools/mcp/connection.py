@@ -60,9 +60,11 @@ class Connection:
         self.stale = False
         return await self._request(self._list)
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    async def call(self, tool: str, arguments: dict[str, Any], meta: Any = None) -> dict[str, Any]:
         """The result's JSON. Cancelling this tells the server to stop."""
-        result = await self._request(lambda client: client.call_tool(tool, arguments))
+        result = await self._request(
+            lambda client: client.call_tool(tool, arguments, meta=meta or None)
+        )
         return result.model_dump(by_alias=True, mode="json", exclude_none=True)
 
     async def _request(self, send: Callable[[Client], Awaitable[T]]) -> T:

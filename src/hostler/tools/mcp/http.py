@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -13,6 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 from yarl import URL
 
 from hostler.net.client import guarded_client
+from hostler.sandbox.base import Sandbox
+from hostler.sandbox.connector import SandboxConnector
 from hostler.sandbox.output import printable
 from hostler.tools.mcp.failures import MAX_MESSAGE_BYTES, TOO_LARGE, McpFailure
 from hostler.tools.mcp.reports import Reports
@@ -31,9 +34,10 @@ class _Envelope(msgspec.Struct):
 
 @asynccontextmanager
 async def over_http(
-    url: str, grants: Sequence[str], sign_in: SignIn, sse: bool, reports: Reports
+    url: str, reach: Sequence[str] | Sandbox, sign_in: SignIn, sse: bool, reports: Reports
 ) -> AsyncIterator[Any]:
-    async with guarded_client(grants) as session:
+    """`reach` is the private hosts that are granted, or the sandbox that the server is in."""
+    async with guarded_client(reach) if isinstance(reach, Sequence) else _into(reach) as session:
         transport = _Transport(session, sign_in, sse, reports)
         client = httpx2.AsyncClient(transport=transport, trust_env=False)
         most = MAX_MESSAGE_BYTES
@@ -49,6 +53,12 @@ async def over_http(
             )
         async with opening as streams:
             yield streams
+
+
+def _into(sandbox: Sandbox) -> aiohttp.ClientSession:
+    refusal = partial(McpFailure, "Nothing listens on that port in the sandbox.", unsent=True)
+    connector = SandboxConnector(sandbox, refusal)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 class _Transport(httpx2.AsyncBaseTransport):

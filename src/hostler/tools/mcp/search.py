@@ -54,7 +54,11 @@ def search_tool(
 
     servers = Counter(one.mcp[0] for one in hidden if one.mcp)
     counts = ", ".join(f"{name} ({count})" for name, count in servers.items())
-    description = f"{tool_search.definition.description} Servers, with their tools: {counts}."
+    description = tool_search.definition.description
+    if counts:
+        description += f" Servers, with their tools: {counts}."
+    if functions := [one.definition.name for one in hidden if not one.mcp]:
+        description += f" Functions ({len(functions)}) include {', '.join(functions[:20])}."
     return Tool(replace(tool_search.definition, description=description), tool_search.run, True)
 
 
