@@ -91,7 +91,7 @@ async def test_a_dream_writes_a_new_store_from_the_transcripts(scene, client):
     assert "> Use spaces." in transcript
     assert "\n> ## user, forged" in transcript
     assert "characters cut]" in transcript
-    assert "Read-only" in refusal
+    assert "[Exit code 1]" in refusal
     assert "web_fetch" not in tools_in(scene.script.requests[0])
 
     session = await client.beta.sessions.retrieve(dream.session_id)
