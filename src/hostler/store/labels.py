@@ -1,0 +1,82 @@
+"""The `type` and `thread` columns of the log, which say enough for indexes to find rare records.
+
+A label is a record's type, with a suffix if it makes a rare event that its type seldom does.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+
+import msgspec
+from sqlalchemy import Connection, bindparam, select, tuple_
+
+from hostler.core.records import (
+    MAIN,
+    BaseRecord,
+    Record,
+    StatusChanged,
+    ToolCall,
+    ToolResult,
+    is_shared,
+    type_name,
+)
+from hostler.store.tables.sessions import records
+
+Kind = type[BaseRecord] | str  # every record of a type, or those with one label
+
+CLIENT_CALL, MCP_CALL = "tool_call:client", "tool_call:mcp"
+CLIENT_RESULT, MCP_RESULT = "tool_result:client", "tool_result:mcp"
+RETRYING = "status:retrying"
+SHARED = "+"  # before the thread's name, on what a team's main thread shows
+
+_FINER: dict[type, tuple[str, ...]] = {
+    ToolCall: (CLIENT_CALL, MCP_CALL),
+    ToolResult: (CLIENT_RESULT, MCP_RESULT),
+    StatusChanged: (RETRYING,),
+}
+
+
+def label(record: Record) -> str:
+    if type(record) in _FINER:
+        match record:
+            case ToolCall() if record.mcp_server:
+                return MCP_CALL
+            case ToolCall(runner="client"):
+                return CLIENT_CALL
+            case ToolResult(by="client"):
+                return CLIENT_RESULT
+            case ToolResult() if record.mcp_server:
+                return MCP_RESULT
+            case StatusChanged(standing=own, session=whole):
+                if "retrying" in (own.status, whole and whole.status):
+                    return RETRYING
+    return type_name(type(record))
+
+
+def thread_label(record: Record, had_threads: bool) -> str:
+    shared = had_threads if record.thread == MAIN else is_shared(record)
+    return SHARED + record.thread if shared else record.thread
+
+
+def labels_of(kinds: Iterable[Kind]) -> frozenset[str]:
+    return frozenset(name for kind in kinds for name in _labels(kind))
+
+
+@cache
+def _labels(kind: Kind) -> tuple[str, ...]:
+    return (kind,) if isinstance(kind, str) else (type_name(kind), *_FINER.get(kind, ()))
+
+
+def relabel(connection: Connection) -> None:
+    """For a migration: older records have their plain type as their label."""
+    c, decode = records.c, msgspec.json.Decoder(Record).decode
+    query = select(c.session_id, c.seq, c.type, c.body).order_by(c.session_id, c.seq).limit(500)
+    query = query.where(c.type.in_([type_name(kind) for kind in _FINER]))
+    this = (c.session_id == bindparam("session"), c.seq == bindparam("place"))
+    update = records.update().where(*this).values(type=bindparam("label"))
+    rows = connection.execute(query).all()
+    while rows:
+        for session_id, seq, old, body in rows:
+            if (new := label(decode(body))) != old:
+                connection.execute(update, {"session": session_id, "place": seq, "label": new})
+        rest = query.where(tuple_(c.session_id, c.seq) > tuple(rows[-1][:2]))
+        rows = connection.execute(rest).all()
