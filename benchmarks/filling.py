@@ -85,7 +85,8 @@ class Log:
 
     def step(self, thread: str, runner: r.Runner = "server", **mcp: Any) -> None:
         command = {"command": "pytest -q tests/test_main.py"}
-        call = self.reply(thread, r.ToolCall("bash", command, runner, "allow", "allow", **mcp))
+        tool = mcp and mcp | {"mcp_tool": "search"}
+        call = self.reply(thread, r.ToolCall("bash", command, runner, "allow", "allow", **tool))
         self.add(r.CallStarted(call), thread, 0)
         self.add(r.ToolResult(call, [Text(WORDS * 5)], by=runner, **mcp), thread)
 
