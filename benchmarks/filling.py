@@ -32,7 +32,9 @@ from hostler.store.paging import Window
 from hostler.store.sql import Tx
 
 START, LENGTH = datetime(2025, 1, 1, tzinfo=UTC), timedelta(days=100)
-SPEC = AgentSpec(name="coder", model=ModelChoice("m"), system="Be careful. " * 80, tools=[Toolset()])
+SPEC = AgentSpec(
+    name="coder", model=ModelChoice("m"), system="Be careful. " * 80, tools=[Toolset()]
+)
 USAGE = Usage(input=300, output=80, cache_read=20_000, cost=0.01)
 WORDS = "The tests pass now, and the change is in src/app/main.py. "
 SIZE = r.PromptSize(900, 2000, 18_000, 200_000)

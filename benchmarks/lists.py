@@ -129,7 +129,9 @@ def lists(database: Connection) -> Iterator[List]:
     yield List(f"{store}/memories", paths, folders, "page=path_{}", orders=["asc"])
     versions = keys("memory_versions", key="seq")
     kinds = ["operation=deleted", "session_id=sesn_7", f"memory_id={keys('memories')[0]}"]
-    yield List(f"{store}/memory_versions", versions, [*PERIODS, *kinds], "page=seq_{}", 100, ["desc"])
+    yield List(
+        f"{store}/memory_versions", versions, [*PERIODS, *kinds], "page=seq_{}", 100, ["desc"]
+    )
     yield List(f"/v1/oma/memory_stores/{stores[0]}/changes", versions, (), "after={}", 100, ["asc"])
 
     # These hold what people make by hand, and are paged like the agents.
@@ -157,7 +159,7 @@ async def measure(rig: Rig, one: List, cpu: bool) -> int:
             async with rig.http.get(f"{one.path}?{query}", headers=headers) as response:
                 body = await response.read()
             times.append((time.clock_gettime(clock) - started) * 1000)
-            assert response.ok or b'unsupported_feature' in body, (one.path, query, body)
+            assert response.ok or b"unsupported_feature" in body, (one.path, query, body)
         found[query] = statistics.median(times)
     ranked = sorted(found, key=found.__getitem__)
     print(f"{found[ranked[-1]]:7.1f} ms  {one.path}, {len(found)} pages", flush=True)
@@ -192,7 +194,9 @@ if __name__ == "__main__":
     parser.add_argument("--keep", help="a folder to fill once and use again")
     parser.add_argument("--only", default="", help="lists whose path holds this")
     parser.add_argument("--database-url", help="of an empty PostgreSQL database")
-    parser.add_argument("--cpu", action="store_true", help="time the server's CPU, on a busy machine")
+    parser.add_argument(
+        "--cpu", action="store_true", help="time the server's CPU, on a busy machine"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         arguments = parser.parse_args()
         uvloop.run(main(arguments, arguments.keep or scratch))

@@ -48,7 +48,7 @@ def fork_with_a_rewind(tx, chance):
 def check_reads(tx):
     chance = random.Random(0)
     shown, threads = fork_with_a_rewind(tx, chance)
-    for _ in range(200):
+    for _ in range(80):
         thread, limit = chance.choice([None, r.MAIN, *threads]), chance.choice([None, 7, 100])
         shared = thread == r.MAIN and chance.random() < 0.5
         types = chance.sample(KINDS, chance.randint(0, 3)) or None

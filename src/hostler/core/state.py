@@ -233,6 +233,7 @@ class SessionState(Struct):
     updated_at: datetime | None = None
     allowed_commands: list[str] = []  # patterns that a person approved for good
     files: FilesState = field(default_factory=FilesState)
+    had_threads: Literal[True] | UnsetType = UNSET  # even if they were closed or rewound
     unpriced: Literal[True] | UnsetType = UNSET  # whether `usage.cost` leaves some reply out
 
     def apply(self, record: Record) -> None:
@@ -255,6 +256,7 @@ class SessionState(Struct):
             case r.ThreadOpened():
                 birth = Birth(record.thread, record.agent.spec.name, record.role)
                 self.threads[record.id] = ThreadState(birth=birth)
+                self.had_threads = True
             case r.MessageSent() if record.to in self.threads:
                 self.threads[record.to].mail.append(record.id)
                 self.threads[record.to].closing |= record.kind == "close"

@@ -34,18 +34,23 @@ class Turn(Struct):
     reason: EndReason | None = None
 
 
-def turns(tx: Tx, session_id: str) -> list[Turn]:
+def turns(
+    tx: Tx, session_id: str, after: int = 0, counted: int = 0, limit: int | None = None
+) -> list[Turn]:
+    """Those that start after that seq, before which there are `counted`."""
     found: list[Turn] = []
-    shown, seq = spans.of(tx, session_id), 0
-    kinds = (TurnStarted, UserMessage, TurnEnded)
+    shown, seq = spans.of(tx, session_id), after
+    kinds, size = (TurnStarted, UserMessage, TurnEnded), 3 * min(limit or 300, 300) + 1
     while page := log.read(
-        tx, session_id, after=seq, limit=1000, types=kinds, thread=MAIN, hidden=True
+        tx, session_id, after=seq, limit=size, types=kinds, thread=MAIN, hidden=True
     ):
         for record in page:
             seq = record.seq
             if isinstance(record, TurnStarted):
+                if len(found) == limit:
+                    return found
                 hidden = not spans.hold(shown, seq)
-                found.append(Turn(len(found) + 1, record.turn, seq, record.at, hidden))
+                found.append(Turn(counted + len(found) + 1, record.turn, seq, record.at, hidden))
             elif found and isinstance(record, TurnEnded):
                 found[-1].reason = record.reason
             elif found and isinstance(record, UserMessage) and found[-1].prompt is None:

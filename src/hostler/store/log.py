@@ -1,27 +1,35 @@
 """The append-only log. Reading follows a session's spans, so it leaves out rewound turns."""
 
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import bindparam, func, literal_column, or_, select, text
+from sqlalchemy import bindparam, func, select
 
 from hostler.core.ids import micros
-from hostler.core.records import BaseRecord, Record, Status, is_input, is_shared, type_name
+from hostler.core.records import MAIN, Record, Status, is_input
 from hostler.core.state import SessionState
-from hostler.store import outbox, snapshots, spans
+from hostler.store import outbox, ranges, snapshots, spans
+from hostler.store.labels import SHARED, Kind, label, labels_of, thread_label
 from hostler.store.paging import Period
 from hostler.store.spans import END as END
 from hostler.store.sql import Statement, Tx, insert_into
 from hostler.store.tables.sessions import heads, inbox, records
 
-_SHARED = "+"  # before a thread's name, so that SQL can pick those records out
 PAGE_BYTES = 16 * 2**20
 
 _decode = msgspec.json.Decoder(Record).decode
 _encode = msgspec.json.encode
+
+
+class _Glance(Struct):
+    """What a record's row needs of the state."""
+
+    had_threads: bool = False
+
+
+_glance = msgspec.json.Decoder(_Glance).decode
 
 
 class Fenced(Exception):
@@ -114,7 +122,8 @@ def append(
 def insert(tx: Tx, source: str, batch: Sequence[Record], state: bytes) -> None:
     """Without regard to any head."""
     if batch:
-        tx.run_each(_INSERT, [_row(source, record) for record in batch])
+        had_threads = _glance(state).had_threads
+        tx.run_each(_INSERT, [_row(source, record, had_threads) for record in batch])
         snapshots.add_if_due(tx, source, batch[0].seq, batch[-1].seq, state)
 
 
@@ -124,13 +133,13 @@ def trim(tx: Tx, source: str, after: int) -> None:
     snapshots.trim(tx, source, after)
 
 
-def _row(session_id: str, record: Record) -> dict[str, Any]:
+def _row(session_id: str, record: Record, had_threads: bool) -> dict[str, Any]:
     return {
         "session_id": session_id,
         "seq": record.seq,
         "id": record.id,
-        "type": type_name(type(record)),
-        "thread": _SHARED + record.thread if is_shared(record) else record.thread,
+        "type": label(record),
+        "thread": thread_label(record, had_threads),
         "turn": record.turn,
         "at": micros(record.at),
         "body": _encode(record),
@@ -163,7 +172,7 @@ def read(
     before: int = END,
     limit: int | None = None,
     descending: bool = False,
-    types: Collection[type[BaseRecord]] | None = None,
+    types: Collection[Kind] | None = None,
     thread: str | None = None,
     turn: str | None = None,
     period: Period | None = None,
@@ -175,24 +184,32 @@ def read(
     `shared` adds to a thread's records those of others that `is_shared` picks.
     With a `limit` the page also ends once it is large, so only an empty page marks the end.
     """
-    kinds = None if types is None else frozenset(types)
-    shape = (descending, kinds, bool(thread), shared, bool(turn))
-    statement = _range(*shape, period) if period and period != Period() else _usual_range(*shape)
-    stretches = spans.of(tx, session_id, hidden=hidden)
+    labels = None if types is None else labels_of(types)
+    whose: ranges.Whose = "child" if thread else "any"
+    if thread == MAIN:
+        whose = "shown" if shared else "main"
+    since, until = (period or Period()).bounds()
+    by_time = bool(period and period != Period())
+    parts = list(_parts(tx, session_id, hidden, thread == MAIN and not ranges.is_rare(labels)))
     found: list[Record] = []
     room = PAGE_BYTES
-    for span in reversed(stretches) if descending else stretches:
-        if span.last <= after or span.first >= before:
+    for source, low, high, marked in reversed(parts) if descending else parts:
+        low, high = max(after, low), min(before, high)
+        if low + 1 >= high:
             continue
+        if by_time:
+            low, high = ranges.around(tx, source, low, high, since, until)
         rows = tx.each(
-            statement,
-            session=span.source,
-            after=max(after, span.first - 1),
-            before=min(before, span.last + 1),
+            ranges.statement(descending, labels, whose, marked, bool(turn), by_time),
+            session=source,
+            after=low,
+            before=high,
             most=limit - len(found) if limit else END,
             thread=thread,
-            marked=f"{_SHARED}{thread}",
+            shared=f"{SHARED}{thread}",
             turn=turn,
+            since=since,
+            until=until,
         )
         if limit is None:
             found += [_decode(body) for (body,) in rows]
@@ -204,36 +221,14 @@ def read(
     return found
 
 
-def _range(
-    descending: bool,
-    types: frozenset[type[BaseRecord]] | None,
-    by_thread: bool,
-    shared: bool,
-    by_turn: bool,
-    period: Period | None = None,
-) -> Statement:
-    query = select(records.c.body).where(
-        records.c.session_id == bindparam("session"),
-        records.c.seq > bindparam("after"),
-        records.c.seq < bindparam("before"),
-        *(period.conditions(records.c.at) if period else ()),
-    )
-    if types is not None:
-        # The names are our own constants, and written out they compile and run faster.
-        # In order, since SQLite takes a partial index only for its very condition.
-        names = ", ".join(sorted(f"'{type_name(kind)}'" for kind in types)) or "NULL"
-        query = query.where(text(f"records.type IN ({names})"))
-    if by_thread:
-        marked = records.c.thread == bindparam("marked")
-        if shared:
-            marked = (
-                func.substr(records.c.thread, literal_column("1"), literal_column("1")) == _SHARED
-            )
-        query = query.where(or_(records.c.thread == bindparam("thread"), marked))
-    if by_turn:
-        query = query.where(records.c.turn == bindparam("turn"))
-    order = records.c.seq.desc() if descending else records.c.seq
-    return Statement(query.order_by(order).limit(bindparam("most", type_=records.c.seq.type)))
-
-
-_usual_range = lru_cache(maxsize=256)(_range)
+def _parts(
+    tx: Tx, session_id: str, hidden: bool, split: bool
+) -> Iterator[tuple[str, int, int, bool]]:
+    """Sources and bounds. With `split`, those after the first thread was opened are marked."""
+    whole = spans.of(tx, session_id, hidden=True) if split else ()
+    firsts = (ranges.first_thread(tx, span.source, span.last) for span in whole)
+    opened = next(filter(None, firsts), END)
+    for span in spans.of(tx, session_id, hidden=hidden):
+        yield span.source, span.first - 1, min(span.last, opened) + 1, False
+        if span.last > opened:
+            yield span.source, max(span.first - 1, opened), span.last + 1, True

@@ -15,6 +15,12 @@ class Period(Struct, frozen=True):
     lt: datetime | None = None
     lte: datetime | None = None
 
+    def bounds(self) -> tuple[int, int]:
+        """The first and the last microsecond."""
+        since = [micros(at) + step for at, step in ((self.gt, 1), (self.gte, 0)) if at]
+        until = [micros(at) - step for at, step in ((self.lt, 1), (self.lte, 0)) if at]
+        return max(since, default=0), min(until, default=2**62)
+
     def conditions(self, column: Any) -> list[ColumnElement[bool]]:
         tests = (column.__gt__, column.__ge__, column.__lt__, column.__le__)
         bounds = (self.gt, self.gte, self.lt, self.lte)

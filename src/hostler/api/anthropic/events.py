@@ -21,13 +21,22 @@ from hostler.core.ids import new_id, now
 from hostler.core.records import MAIN, Delta, ThreadClosed
 from hostler.runtime.feed import Item
 from hostler.runtime.inputs import Blocked
-from hostler.store import heads, log
+from hostler.store import heads, labels, log
 from hostler.store.paging import Period
 
 router = Router()
 
 _CURSOR = re.compile(r"event_([0-9]{1,15})_([0-9])")
 _LAST_EVENTS = {"archived": "session.status_terminated", "deleted": "session.deleted"}
+# These are rare among the records of their type, and their labels let an index find them.
+_KINDS: dict[str, labels.Kind] = SOURCES | {
+    "agent.custom_tool_use": labels.CLIENT_CALL,
+    "agent.mcp_tool_use": labels.MCP_CALL,
+    "user.custom_tool_result": labels.CLIENT_RESULT,
+    "agent.mcp_tool_result": labels.MCP_RESULT,
+    "session.status_rescheduled": labels.RETRYING,
+    "session.thread_status_rescheduled": labels.RETRYING,
+}
 
 Position = tuple[int, int]  # a record's seq, and an event's place among that record's
 
@@ -114,7 +123,7 @@ def _logged(
         before=min(before, last),
         limit=max(query.limit + 2, 50),
         descending=backwards,
-        types={kind for name, kind in SOURCES.items() if not query.types or name in query.types},
+        types={kind for name, kind in _KINDS.items() if not query.types or name in query.types},
         thread=thread,
         shared=thread == MAIN,
         period=query.period,

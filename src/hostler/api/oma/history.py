@@ -1,17 +1,26 @@
 """Forks, rewinds and erasing."""
 
+import re
+from typing import Annotated
+
 import msgspec
+from msgspec import Meta
 
 from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.oma.sessions import render
-from hostler.api.pages import Json
+from hostler.api.pages import Json, ListQuery
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.runtime import history, points
 from hostler.store import heads
 
 router = Router()
+_CURSOR = re.compile(r"([0-9]{1,15})_([0-9]{1,15})")
+
+
+class TurnQuery(ListQuery, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] | None = None  # type: ignore[assignment]
 
 
 class Rewind(Body):
@@ -27,9 +36,13 @@ class Erase(Body):
 
 
 @router.get("/v1/oma/sessions/{id}/turns", Permission.READ)
-def turns(call: Call) -> Json:
+def turns(call: Call, query: TurnQuery) -> Json:
     heads.get(call.tx, call.path["id"])
-    return {"data": points.turns(call.tx, call.path["id"])}
+    after, counted = map(int, query.cursor(_CURSOR) or (0, 0))
+    found = points.turns(call.tx, call.path["id"], after, counted, query.limit and query.limit + 1)
+    data = found[: query.limit]
+    more = len(found) > len(data)
+    return {"data": data, "next_page": f"{data[-1].seq}_{data[-1].number}" if more else None}
 
 
 @router.post("/v1/oma/sessions/{id}/fork", Permission.WRITE)

@@ -28,6 +28,13 @@ heads = table(
     Index("heads_runnable", "runnable"),
 )
 
+# The records of an ordinary step, in a session with no other thread, are in no partial index.
+STEP_TYPES = ("call_started", "model_ended", "model_started", "tool_call", "tool_result")
+NO_STEP = " AND ".join(f"type <> '{name}'" for name in STEP_TYPES)
+IN_CHILD = "thread <> 'main' AND thread <> '+main'"
+IS_SHARED = "substr(thread, 1, 1) = '+'"
+
+# `type` and `thread` hold labels: see store/labels.py.
 # No foreign key to sessions: a fork shares its parent's records and outlives it.
 records = table(
     "records",
@@ -41,9 +48,9 @@ records = table(
     column("at", BigInteger),
     column("body", LargeBinary),
     Index("records_by_id", "id"),
-    partial_index(
-        "records_of_threads", "session_id seq", "type IN ('thread_closed', 'thread_opened')"
-    ),
+    partial_index("records_by_type", "session_id type seq thread", NO_STEP),
+    partial_index("records_by_thread", "session_id thread seq", IN_CHILD),
+    partial_index("records_shared", "session_id seq", IS_SHARED),
 )
 
 # Only a session that is a fork, or was rewound, has any. `family` is the first ancestor's id.
