@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import typer
 
-from hostler.cli import recall, show
+from hostler.cli import dreams, recall, show
 from hostler.cli.bytes import reading
 from hostler.cli.client import Client, connect
 from hostler.cli.lookup import pick
@@ -24,6 +24,8 @@ app = show.group("Read, write and search memory stores.")
 
 app.command()(recall.search)
 app.command()(recall.reindex)
+app.command()(dreams.dream)
+app.command()(dreams.dreams)
 
 STORES = "/v1/memory_stores"
 StoreArgument = Annotated[str, typer.Argument(help="A name, an id, or an id's start.")]

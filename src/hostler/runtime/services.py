@@ -11,6 +11,7 @@ from hostler.core.errors import Unavailable
 from hostler.core.records import JobEnded
 from hostler.core.webhooks import Format
 from hostler.harness import load_harness
+from hostler.runtime import dreams
 from hostler.runtime.accounts import Accounts
 from hostler.runtime.builds import Builds
 from hostler.runtime.cards import Cards
@@ -76,9 +77,10 @@ class Runtime:
     lazy: Lazy
 
     async def resume(self) -> None:
-        """Go on with the work that no caller comes for: unfinished turns, and schedules."""
+        """Go on with the work that no caller comes for: unfinished turns, schedules, dreams."""
         await self.queue.start()
         self.lazy.get(Scheduler).start()
+        await dreams.resume(self)
 
 
 @contextlib.asynccontextmanager

@@ -6,6 +6,7 @@ from hostler.api.anthropic import (
     agents,
     credentials,
     deployments,
+    dreams,
     environments,
     events,
     files,
@@ -67,6 +68,7 @@ ROUTERS = [
     skills.router,
     memory_stores.router,
     memories.router,
+    dreams.router,
     deployments.router,
     work.router,
 ]

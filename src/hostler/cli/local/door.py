@@ -101,7 +101,7 @@ class EngineDoor(Door):
             self._keyring.server = self._keyring.view(hello.model_keys)
             if not self._resumed:
                 self._resumed = True
-                await self.runtime.queue.start()
+                await self._keyring.server.resume()
         return {"background": True}
 
     def retire(self) -> bool:
