@@ -170,7 +170,7 @@ def archive(call: Call) -> Json:
 def delete(call: Call) -> Json:
     session, _ = session_of(call)
     call.runtime.sessions.delete(call.tx, session.id)
-    return {"type": "session_deleted", "id": session.id, "session_id": session.id}
+    return {"type": "session_deleted", "id": session.id}
 
 
 def session_of(call: Call, lock: bool = False) -> tuple[Session, Head]:
