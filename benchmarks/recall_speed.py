@@ -31,7 +31,7 @@ from hostler.runtime.recall.search import Search
 from hostler.runtime.services import Runtime
 from hostler.server import open_engine
 from hostler.settings import Settings
-from hostler.store import vectors
+from hostler.store import vector_indexes, vectors
 from hostler.store.sql import Tx
 
 QUERIES, DIMENSIONS = 300, 384
@@ -69,6 +69,15 @@ async def main(folder: Path, count: int, database_url: str | None) -> None:
         await runner.cleanup()
 
 
+async def indexed(database_url: str) -> None:
+    """The first search starts pgvector's index."""
+    started = time.perf_counter()
+    await asyncio.sleep(1)
+    while not await vector_indexes.update(database_url):
+        await asyncio.sleep(0.2)
+    print(f"indexed in {time.perf_counter() - started:.0f} s")
+
+
 async def measure(runtime: Runtime, url: str, count: int) -> None:
     write = partial(runtime.database.write, FIRST_TENANT)
     endpoint = Endpoint(provider="openai-compatible", model="r", base_url=url, private_allowed=True)
@@ -88,6 +97,8 @@ async def measure(runtime: Runtime, url: str, count: int) -> None:
             times.append((time.perf_counter() - started) * 1000)
             busy.append((time.process_time() - used) * 1000)
             assert (found.mode, found.warnings) == (way, []), found
+            if way == "hybrid" and model.native and len(times) == 1:
+                await indexed(runtime.settings.database_url or "")
         grown = (psutil.Process().memory_info().rss - before) / 2**20
         cuts = quantiles(times[1:], n=20)
         print(

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -99,18 +100,75 @@ async def test_vectors_find_what_keywords_miss_and_go_with_their_memory(
     database.close()
 
 
+def add_pgvector(database):
+    if not database.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount:
+        pytest.skip("PostgreSQL has no pgvector")
+    database.execute("CREATE EXTENSION vector")
+
+
 @pytest.mark.parametrize("pgvector", [False, True])
 async def test_postgresql(own_server, new_store, embeddings, postgresql_url, pgvector):
     with psycopg.connect(postgresql_url, autocommit=True) as database:
         if pgvector:
-            offered = "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"
-            if not database.execute(offered).fetchall():
-                pytest.skip("PostgreSQL has no pgvector")
-            database.execute("CREATE EXTENSION vector")
+            add_pgvector(database)
         server = await own_server(HOSTLER_DATABASE_URL=postgresql_url)
         store = await hybrid_search_works(server, new_store, embeddings)
         rows = "SELECT length(vector) FROM memory_vectors WHERE store_id = %s"
         assert database.execute(rows, [store.id]).fetchall() == [(0 if pgvector else 1024,)]
+
+
+async def fill(store, texts):
+    for start in range(0, len(texts), 200):
+        some = enumerate(texts[start : start + 200], start)
+        writes = [{"path": f"/{number}.md", "content": text} for number, text in some]
+        url = f"/v1/oma/memory_stores/{store.id}/batch"
+        (await store.http.post(url, json={"writes": writes})).raise_for_status()
+
+
+async def test_pgvector_indexes_a_large_store(own_server, new_store, embeddings, postgresql_url):
+    with psycopg.connect(postgresql_url, autocommit=True) as database:
+        add_pgvector(database)
+        server, embeddings.dimensions = await own_server(HOSTLER_DATABASE_URL=postgresql_url), 32
+        store, name = await new_store(server, FACTS), await embeddings.card(server)
+        words = [f"w{n % 71} w{n % 53} {'.' * 900}\n\n" for n in range(5100)]
+        await fill(store, ["".join(words[start : start + 100]) for start in range(0, 5100, 100)])
+        ours = "SELECT idx_scan FROM pg_stat_user_indexes WHERE indexrelname LIKE 'ivf%'"
+
+        async def used():
+            await store.search("automobile", embedding_model=name)
+            return any(scans for (scans,) in database.execute(ours))
+
+        async def dropped():
+            return not database.execute(ours).fetchall()
+
+        await eventually(used)
+        await store.put("/new.md", "physician")
+        assert await store.paths("doctor", embedding_model=name, keyword_weight=0, top_k=1) == [
+            "/new.md"
+        ]
+        await store.http.delete(f"/v1/oma/memory_stores/{store.id}/index")
+        await eventually(dropped)
+
+
+async def test_a_backlog_is_embedded_after_a_restart_unasked(own_server, new_store, embeddings):
+    server = await own_server(HOSTLER_EMBEDDING_WAIT_SECONDS="0.3")
+    store, name = await new_store(server), await embeddings.card(server)
+    await fill(store, texts := [f"Fact {number}" for number in range(100)])
+    embeddings.open.clear()
+    await store.search("fact", embedding_model=name)
+
+    async def begun():
+        return texts[0] in embeddings.texts
+
+    async def done():
+        with closing(sqlite3.connect(server.data_dir / "hostler.db")) as database:
+            return not database.execute("SELECT * FROM memory_backlogs").fetchall()
+
+    await eventually(begun)
+    await server.crash_and_restart()
+    embeddings.open.set()
+    await eventually(done)
+    assert set(texts) <= set(embeddings.texts)
 
 
 async def test_keywords_answer_when_embedding_fails(server, new_store, embeddings):

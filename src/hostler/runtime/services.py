@@ -29,6 +29,7 @@ from hostler.runtime.outputs import Outputs
 from hostler.runtime.owner import Owner
 from hostler.runtime.previews import Previews
 from hostler.runtime.queue import LocalQueue, Queue
+from hostler.runtime.recall.restart import resume_embedding
 from hostler.runtime.resources import Resources
 from hostler.runtime.retention import Retention
 from hostler.runtime.sessions import Sessions
@@ -168,6 +169,7 @@ async def open_runtime(
         await lazy.get(Courier).start(webhook_formats)
         await sessions.finish_deletions()
         lazy.get(WorkQueue).deadlines.expect(0.0)
+        chores.append(asyncio.create_task(resume_embedding(runtime)))
         if resume:
             await runtime.resume()
         yield runtime

@@ -8,6 +8,7 @@ from sqlalchemy import Dialect, bindparam, func, select
 
 from hostler.store.sql import Statement, Tx, insert_into
 from hostler.store.tables.recall import vectors
+from hostler.store.vector_indexes import VectorIndex
 
 Passage = tuple[str, int]  # a version's id, and the passage's number in it
 
@@ -50,6 +51,11 @@ _ONE_NATIVE = _PostgreSql(f"SELECT 2 * vector_dims(embedding) FROM memory_vector
 _NEAREST = _PostgreSql(
     "SELECT version_id, passage, embedding <#> %(vector)s::vector AS distance"
     f" FROM memory_vectors {_WHERE} ORDER BY distance LIMIT %(most)s"
+)
+# Without a sort, the planner has only the index, however few rows it expects.
+_USE_INDEX = _PostgreSql(
+    "SELECT set_config('ivfflat.probes', %(probes)s, true),"
+    " set_config('enable_sort', 'off', true), set_config('jit', 'off', true)"
 )
 
 
@@ -94,9 +100,19 @@ def enable_pgvector(tx: Tx) -> bool:
     return True
 
 
-def nearest(tx: Tx, store_id: str, model: str, vector: bytes, most: int) -> dict[Passage, float]:
-    """Exact, so that other stores' rows cannot crowd this one's out."""
-    rows = tx.all(_NEAREST, store=store_id, model=model, vector=_literal(vector), most=most)
+def nearest(
+    tx: Tx, store_id: str, model: str, vector: bytes, most: int, index: VectorIndex | None
+) -> dict[Passage, float]:
+    """Exact unless there is an index."""
+    query = _NEAREST
+    if index:
+        tx.run(_USE_INDEX, probes=str(index.probes))
+        query = _PostgreSql(
+            f"SELECT version_id, passage, embedding::{index.type} <#> %(vector)s::{index.type}"
+            f" AS distance FROM memory_vectors WHERE tenant_id = %(tenant)s AND {index.rows}"
+            " ORDER BY distance LIMIT %(most)s"
+        )
+    rows = tx.all(query, store=store_id, model=model, vector=_literal(vector), most=most)
     return {(version_id, number): -distance for version_id, number, distance in rows}
 
 

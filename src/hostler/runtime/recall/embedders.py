@@ -21,6 +21,7 @@ from hostler.store.workers import Workers
 class Embedder(NamedTuple):
     """Vectors are comparable if their `key` is the same. `embed` raises only ModelError."""
 
+    name: str
     key: str
     native: bool  # whether pgvector searches them
     embed: Callable[[Sequence[str]], Awaitable[list[bytes]]]
@@ -35,16 +36,17 @@ class Embedders:
 
     async def get(self, tenant: str, name: str) -> Embedder:
         """Raises ModelError."""
-        native = await self._has_pgvector(tenant)
+        native = await self.has_pgvector(tenant)
         if not (native or find_spec("faiss")):
             raise ModelError("rejected", "Vectors need Hostler's `vectors` extra, or pgvector.")
         if name == LOCAL_MODEL:
-            return Embedder(_key(native, embeddings.MINILM), native, self._locally)
+            return Embedder(name, _key(native, embeddings.MINILM), native, self._locally)
         endpoint, secret, _ = await self._runtime.cards.resolve(tenant, name)
         key = _key(native, endpoint.base_url, endpoint.model, endpoint.extra_body)
-        return Embedder(key, native, partial(self._runtime.cards.client.embed, endpoint, secret))
+        embed = partial(self._runtime.cards.client.embed, endpoint, secret)
+        return Embedder(name, key, native, embed)
 
-    async def _has_pgvector(self, tenant: str) -> bool:
+    async def has_pgvector(self, tenant: str) -> bool:
         if self._native is None:
             postgresql = (self._runtime.settings.database_url or "").startswith("postgres")
             write = self._runtime.database.write

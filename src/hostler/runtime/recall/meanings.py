@@ -11,8 +11,9 @@ from hostler.core.errors import HostlerError
 from hostler.core.recall import CANDIDATES, passages
 from hostler.runtime.recall.embedders import Embedder
 from hostler.runtime.recall.index import PAGE, SLOT, Held, StoreIndex
-from hostler.store import memories, vectors
+from hostler.store import backlogs, memories, vector_indexes, vectors
 from hostler.store.sql import Tx
+from hostler.store.vector_indexes import VectorIndex
 
 if TYPE_CHECKING:
     from hostler.store.nearest import Nearest
@@ -25,11 +26,13 @@ BATCH = 32  # passages in a request
 class Meanings:
     """All of its state changes under the index's lock, and no method is to be cancelled."""
 
-    def __init__(self, index: StoreIndex, embedder: Embedder) -> None:
+    def __init__(self, index: StoreIndex, embedder: Embedder, database_url: str) -> None:
         self.embedder = embedder
         self.failure: str | None = None
+        self.noted = False  # whether the database knows of a backlog
         self.task: asyncio.Task[None] | None = None
-        self._index = index
+        self._indexing: asyncio.Task[None] | None = None
+        self._index, self._database_url = index, database_url
         self._scope = (index.store_id, embedder.key)
         self._forget()
 
@@ -37,6 +40,9 @@ class Meanings:
         self.missing: dict[int, Held] = {}  # by slot
         self._present: dict[str, tuple[int, int]] = {}  # by version: its slot and its passages
         self._nearest: Nearest | None = None
+        self._count = 0  # of the passages that are present
+        self._tried: VectorIndex | None = None
+        self._indexed: VectorIndex | None = None
         self._width: int | None = None
         self._end = self._dropped = 0
 
@@ -46,6 +52,11 @@ class Meanings:
             await self._follow()
         if self.missing and (self.task is None or self.task.done()):
             self.task = self._index.work.start(self._embed_missing())
+        elif self.embedder.native and self._width and len(self.missing) <= BATCH:
+            wanted = vector_indexes.wanted(*self._scope, self._width // 2, self._count)
+            busy = self._indexing and not self._indexing.done()
+            if wanted and not busy and wanted.lists > (self._tried.lists if self._tried else 0):
+                self._indexing = self._index.work.start(self._make_index(wanted))
 
     async def search(self, vector: bytes) -> dict[int, float]:
         index = self._index
@@ -56,11 +67,22 @@ class Meanings:
         if not self._present:
             await self.catch_up()
             return {}
+        using = self._indexed if self._indexed == self._tried else None
         found = await index.database.read(
-            index.tenant, lambda tx: vectors.nearest(tx, *self._scope, vector, CANDIDATES)
+            index.tenant, lambda tx: vectors.nearest(tx, *self._scope, vector, CANDIDATES, using)
         )
         known = self._present
         return {known[one][0] + n: cosine for (one, n), cosine in found.items() if one in known}
+
+    async def _make_index(self, wanted: VectorIndex) -> None:
+        self._tried = wanted
+        try:
+            if await vector_indexes.update(self._database_url, wanted):
+                self._indexed = wanted
+            else:
+                self._tried = self._indexed
+        except Exception as error:
+            logger.warning("pgvector made no index, so it reads every vector: %s", error)
 
     async def _follow(self) -> None:
         index, held = self._index, self._index.held
@@ -69,6 +91,7 @@ class Meanings:
             self.missing = {slot: one for slot, one in self.missing.items() if slot in held}
             gone = [one for one, (slot, _) in self._present.items() if slot not in held]
             keys = [slot + n for slot, count in map(self._present.pop, gone) for n in range(count)]
+            self._count -= len(keys)
             if keys and self._nearest:
                 await index.work.in_thread(self._nearest.remove, keys)
         while self._end < index.end:
@@ -90,6 +113,7 @@ class Meanings:
             if one := self.missing.pop(slot, None):
                 self._present[one.version_id] = slot, len(some)
                 new.update(enumerate(some, slot))
+        self._count += len(new)
         if new and not self.embedder.native:
             await self._index.work.in_thread(self._add, new)
 
@@ -111,6 +135,9 @@ class Meanings:
     async def _embed_missing(self) -> None:
         """A failure ends it, and the next search starts it again."""
         while self.missing:
+            if not self.noted and len(self.missing) > BATCH:
+                self.noted = True
+                await self._index.database.write(self._index.tenant, self._note_backlog)
             batch, room = {}, 1 if self.failure else BATCH
             for slot, one in islice(self.missing.items(), BATCH):
                 if room > 0:
@@ -125,6 +152,15 @@ class Meanings:
                 for slot in batch.keys() & self.missing.keys():  # so as not to hold up the others
                     self.missing[slot] = self.missing.pop(slot)
                 return
+        if self.noted:
+            self.noted = False
+            done = partial(backlogs.remove, store_id=self._scope[0], model=self.embedder.name)
+            await self._index.database.write(self._index.tenant, done)
+            await self._embed_missing()  # what came meanwhile
+
+    def _note_backlog(self, tx: Tx) -> None:
+        memories.stores.get(tx, self._index.store_id, lock=True)
+        backlogs.add(tx, self._index.store_id, self.embedder.name)
 
     async def _embed(self, batch: dict[int, Held]) -> None:
         index = self._index

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import partial
 from heapq import nlargest
 
+from hostler.core.access import FIRST_TENANT
 from hostler.core.conversation import ModelError
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.recall import (
@@ -24,7 +26,7 @@ from hostler.runtime.recall.hits import hit_in, linked
 from hostler.runtime.recall.index import SLOT, StoreIndex
 from hostler.runtime.recall.meanings import BATCH, Meanings
 from hostler.runtime.services import Runtime
-from hostler.store import keywords, memories, vectors
+from hostler.store import backlogs, keywords, memories, vector_indexes, vectors
 from hostler.store.sql import Tx
 
 MAX_STORES = 32
@@ -38,6 +40,7 @@ class Search:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self._database_url = runtime.settings.database_url or ""
         self._work = Background()
         self._embedders = Embedders(runtime)
         self._indexes: dict[tuple[str, str], StoreIndex] = {}
@@ -63,6 +66,17 @@ class Search:
 
         self._work.start(work())
 
+    async def resume(self, tenant: str, store_id: str, name: str) -> None:
+        """Go on with the embedding that a stopped server left, if its model is still there."""
+        with contextlib.suppress(ModelError, NotFound):
+            embedder = await self._embedders.get(tenant, name)
+            (meanings,) = await self._with_vectors([await self._index(tenant, store_id)], embedder)
+            if meanings.missing:
+                meanings.noted = True
+                return
+        forget = partial(backlogs.remove, store_id=store_id, model=name)
+        await self._runtime.database.write(tenant, forget)
+
     async def reset(self, tenant: str, store_id: str) -> None:
         """Drop all that was derived from a store."""
 
@@ -73,6 +87,7 @@ class Search:
         self._drop(tenant, store_id)
         await self._runtime.database.write(tenant, clear)
         self._drop(tenant, store_id)  # a search in between may have loaded the old vectors
+        await self._drop_empty_indexes()
 
     async def _find(self, tenant: str, store_ids: list[str], query: str, how: Ranking) -> Found:
         found = Found()
@@ -165,7 +180,8 @@ class Search:
         found = []
         for index in indexes:
             by_model = self._meanings.setdefault(index, {})
-            found.append(one := by_model.setdefault(embedder.key, Meanings(index, embedder)))
+            new = Meanings(index, embedder, self._database_url)
+            found.append(one := by_model.setdefault(embedder.key, new))
             one.embedder = embedder  # its card may have a new key
             await one.catch_up()
         return found
@@ -191,6 +207,11 @@ class Search:
                 for meanings in all_meanings:
                     if meanings.missing:  # after a failure
                         await meanings.catch_up()
+        await self._drop_empty_indexes()
+
+    async def _drop_empty_indexes(self) -> None:
+        if await self._embedders.has_pgvector(FIRST_TENANT):
+            self._work.start(vector_indexes.update(self._database_url))
 
     async def close(self) -> None:
         await self._work.close()

@@ -17,3 +17,6 @@ vectors = table(
     column("vector", LargeBinary),  # of unit length, in little-endian half floats
     Index("memory_vectors_by_model", "store_id", "model", "version_id"),
 )
+
+# A row while a store has many memories to embed. `model` is its name, as a search gives it.
+backlogs = table("memory_backlogs", ("store_id", "model"), store_column(), column("model"))
