@@ -1,0 +1,39 @@
+import pytest
+
+from tests.automation.support import WEBHOOKS, Hook, Receiver
+from tests.support.server import Server
+
+
+@pytest.fixture(scope="session")
+async def receiver():
+    yield (receiver := await Receiver().start())
+    await receiver.stop()
+
+
+@pytest.fixture(scope="session")
+async def hooked_server(tmp_path_factory, shared_model, receiver):
+    """It may reach the receiver, and retries quickly."""
+    server = await Server(tmp_path_factory.mktemp("hooked"), **receiver.variables).start()
+    await server.add_card("mock", shared_model)
+    yield server
+    assert await server.stop() == 0
+    assert "Traceback" not in server.output, server.output
+
+
+@pytest.fixture
+async def client(hooked_server):
+    async with hooked_server.anthropic() as client:
+        yield client
+
+
+@pytest.fixture
+async def http(hooked_server):
+    async with hooked_server.http() as http:
+        yield http
+        for webhook in (await http.get(WEBHOOKS)).json()["data"]:
+            await http.delete(f"{WEBHOOKS}/{webhook['id']}")
+
+
+@pytest.fixture
+def new_hook(http, receiver):
+    return lambda *event_types, **options: Hook.create(http, receiver, *event_types, **options)
