@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hostler.cli import lookup, own_agent
+from hostler.cli import lookup, own_agent, planning
 from hostler.cli.client import Client, connect
 from hostler.cli.files import resources_for
 from hostler.cli.keyboard import keyboard, piped_text
@@ -70,6 +70,8 @@ def run(
     recall: Annotated[
         bool, typer.Option("--recall", help="Save and recall what is learnt, across runs.")
     ] = False,
+    plan: planning.PlanOption = False,
+    review_plan: planning.ReviewOption = False,
     browser: own_agent.BrowserOption = None,
     ask: own_agent.AskOption = False,
     allow: own_agent.AllowOption = None,
@@ -95,7 +97,8 @@ def run(
     limits = own_agent.limits(allow, check, expect, max_cost, max_steps)
     limits |= {"recall": {"at_start": True}} if recall else {}
     shaped = ask or limits or mcp or browser is not None
-    if going_on and any((agent, environment, vault, file, repo, memory, skill, shaped)):
+    plan = plan or review_plan
+    if going_on and any((agent, environment, vault, file, repo, memory, skill, shaped, plan)):
         raise typer.BadParameter(
             "A session keeps its agent, environment, inputs, recall, checks and limits."
         )
@@ -151,8 +154,15 @@ def run(
                     *give_servers(client, spec, mcp, secret_host or (), policy),
                 ]
             body = {"agent": spec}
-        if not environment:
+        if environment:
+            saved = lookup.pick(client.each(lookup.ENVIRONMENTS), environment, "environment")
+            body["environment_id"] = saved["id"]
+        else:
             body["environment_id"] = own_agent.environment_of(client, chosen)
+        if plan:
+            body |= planning.session_fields(
+                client, body, chosen, review=review_plan, browser=browser
+            )
         if file or repo:
             body["resources"] = resources_for(client, file or [], repo or [])
         if memory:
@@ -163,7 +173,7 @@ def run(
             from hostler.cli.skills import choices_for
 
             body["skills"] = choices_for(client, skill)
-        found = _create(client, text, body, environment, vault or [])
+        found = _create(client, text, body, vault or [])
         folder = Folder(client, found["id"], place, _notes(data_dir)) if place else None
         if max_cost and model:
             _warn_if_unpriced(client, model)
@@ -230,13 +240,8 @@ def _notes(data_dir: Path | None) -> Path:
     return load_settings(data_dir=data_dir).data_dir
 
 
-def _create(
-    client: Client, text: str, body: Json, environment: str | None, vaults: list[str]
-) -> Json:
+def _create(client: Client, text: str, body: Json, vaults: list[str]) -> Json:
     body = body | {"title": title_of(text) or None, "metadata": lookup.STARTED_BY_RUN}
-    if environment:
-        saved = lookup.pick(client.each(lookup.ENVIRONMENTS), environment, "environment")
-        body["environment_id"] = saved["id"]
     if vaults:
         known = list(client.each("/v1/vaults"))
         body["vault_ids"] = [lookup.pick(known, v, "vault", "display_name")["id"] for v in vaults]

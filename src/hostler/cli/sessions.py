@@ -21,11 +21,17 @@ from hostler.cli.text import (
     duration,
     short_id,
     spending,
+    step_line,
     tokens,
 )
+from hostler.cli.threads import find_thread, threads
 from hostler.cli.watch.follower import outcome_of
 
 app = show.group("List, inspect, fork, rewind, move and remove sessions.")
+
+ThreadOption = Annotated[
+    str | None, typer.Option(help="Only this thread: its id, its agent's name or its step.")
+]
 
 _COLUMNS: show.Columns = {
     "ID": lambda row: short_id(row["id"]),
@@ -74,7 +80,10 @@ def show_one(
         "updated": ago(found["updated_at"]),
         "spent": dotted(duration(found["active_seconds"]), *spending(found["usage"])),
         "context": _context(found["context"]),
-        "plan": [f"{PLAN_MARKS[each['status']]} {each['step']}" for each in found["plan"]],
+        "plan": [f"{PLAN_MARKS[each['status']]} {step_line(each)}" for each in found["plan"]],
+        "threads": [
+            f"{each['name']}: {each['reason'] or each['status']}" for each in found["threads"]
+        ],
         "jobs": found["jobs"],
         "allowed commands": found["allowed_commands"],
         "metadata": found["metadata"],
@@ -112,6 +121,7 @@ def model(
 @app.command()
 def log(
     session: LatestArgument = None,
+    thread: ThreadOption = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
@@ -119,7 +129,8 @@ def log(
     """Print all that has happened in a session."""
     client = connect(data_dir, server)
     found = find_session(client, session)
-    records = client.each(f"{SESSIONS}/{found['id']}/events")
+    only = {"thread": find_thread(client, found, thread)["id"]} if thread else {}
+    records = client.each(f"{SESSIONS}/{found['id']}/events", **only)
     if as_json:
         show.as_json(list(records))
         return
@@ -129,13 +140,14 @@ def log(
 
     console, follower = new_console(stderr=False), Follower(client, found, replay=True)
     for record in filter(None, map(follower.take, records)):
-        if block := render(record):
+        if block := render(record, alone=bool(only)):
             print(*draw(console, block), "", sep="\n")
 
 
 @app.command()
 def interrupt(
     session: SessionArgument,
+    thread: ThreadOption = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
@@ -143,9 +155,11 @@ def interrupt(
     """Stop a session's turn. A message can start it again."""
     client = connect(data_dir, server)
     found = find_session(client, session)
-    sent = client.post(f"{SESSIONS}/{found['id']}/events", {"events": [{"type": "interrupt"}]})
-    word = "Already idle:" if found["status"] == "idle" else "Interrupted"
-    show.done(f"{word} {found['id']}", sent, as_json)
+    target = find_thread(client, found, thread) if thread else found
+    event = {"type": "interrupt"} | ({"thread": target["id"]} if thread else {})
+    sent = client.post(f"{SESSIONS}/{found['id']}/events", {"events": [event]})
+    word = "Already idle:" if target["status"] == "idle" else "Interrupted"
+    show.done(f"{word} {target['id']}", sent, as_json)
 
 
 @app.command()
@@ -176,5 +190,6 @@ def delete(
     show.done(f"Deleted {found}", client.delete(f"{SESSIONS}/{found}"), as_json)
 
 
+app.command()(threads)
 for command in ("turns", "fork", "rewind", "export", "import_", "erase"):
     app.command(command.rstrip("_"))(getattr(history, command))

@@ -10,7 +10,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-PLAN_MARKS = {"completed": "✓", "in_progress": "▸", "pending": "○"}
+PLAN_MARKS = {"completed": "✓", "in_progress": "▸", "pending": "○", "failed": "✗"}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Controls, the characters that reorder text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,6 +29,14 @@ def reveal(text: str) -> str:
 def one_line(text: str, most: int = 200) -> str:
     line = " ".join(clean(text[: most * 10]).split())
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def step_line(step: Json) -> str:
+    """Only the planning flow's steps have an id, an agent and an order."""
+    if "id" not in step:
+        return str(step["step"])
+    order = f", after {', '.join(step['after'])}" if step.get("after") else ""
+    return f"{step['id']} ({step.get('agent', 'self')}{order}): {step['step']}"
 
 
 def short_id(full: str) -> str:

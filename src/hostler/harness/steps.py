@@ -44,7 +44,6 @@ async def start_ready(context: SessionContext, request: str) -> None:
     goal += clip(request, GOAL_TOKENS)
     room = limits.at_once - sum(step.status == "in_progress" for step in plan)
     briefs = [(step, await _brief(context, step, goal)) for step in plans.ready(plan)[:room]]
-    started: dict[str, PlanStep] = {}
     for step, brief in briefs:
         try:
             if (agent := plans.agents_of(planner).get(step.agent)) is None:
@@ -57,12 +56,10 @@ async def start_ready(context: SessionContext, request: str) -> None:
                 break
             message = f"The step {step.id} could not start. {error.message}"
             context.append(Notice(code="step_not_started", message=message))
-            started[step.id] = replace(step, status="failed")
+            update(context, replace(step, status="failed"))
             continue
+        update(context, replace(step, status="in_progress", thread=records[0].id))
         context.append(*records)
-        started[step.id] = replace(step, status="in_progress", thread=records[0].id)
-    if started:
-        context.append(PlanUpdated(steps=[started.get(step.id, step) for step in plan]))
 
 
 async def _brief(context: SessionContext, step: PlanStep, goal: str) -> str:

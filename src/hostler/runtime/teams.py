@@ -5,9 +5,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hostler.core.errors import Invalid, NotFound
+from hostler.core.ids import new_id
 from hostler.core.records import ThreadClosed, ThreadOpened
 from hostler.core.specs import Agent, AgentSpec, SessionAgent
-from hostler.core.teams import Member, Roster
+from hostler.core.teams import Member, Roster, Team
 from hostler.store import collections, heads, log, lookups
 from hostler.store.sql import Tx
 
@@ -35,6 +36,16 @@ def with_roster(tx: Tx, agent: SessionAgent) -> SessionAgent:
     assert spec.team
     saved = (_saved(tx, member) for member in dict.fromkeys(spec.team.members) if member.agent_id)
     return replace(agent, spec=spec, roster=[SessionAgent(a.id, a.version, a.spec) for a in saved])
+
+
+def with_unsaved(agent: SessionAgent, members: list[AgentSpec]) -> SessionAgent:
+    """A team that only this session has."""
+    if agent.version or agent.spec.team or any(spec.team or not spec.name for spec in members):
+        message = "A roster is for an unsaved agent, its members need names, and none has a team."
+        raise Invalid(message, param="roster")
+    roster = [SessionAgent(new_id("agent_"), None, spec) for spec in members]
+    team = Team(Roster([Member(one.id) for one in roster]), as_list=True)
+    return replace(agent, spec=replace(agent.spec, team=team), roster=roster)
 
 
 def children(tx: Tx, session_id: str) -> dict[str, Child]:

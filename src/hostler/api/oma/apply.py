@@ -17,6 +17,7 @@ from hostler.core.access import Permission
 from hostler.core.errors import HostlerError, Invalid
 from hostler.core.ids import new_id
 from hostler.core.specs import Environment, Resource
+from hostler.core.teams import Member, Roster
 from hostler.runtime import agents, environments
 from hostler.store import collections
 from hostler.store.paging import Window
@@ -39,19 +40,24 @@ class Apply(Body):
     dry_run: bool = False
 
 
+class _Teamed(msgspec.Struct):
+    multiagent: object = None
+
+
 class _RollBack(Exception):
     pass
 
 
 @router.post("/v1/oma/apply", Permission.WRITE)
 async def apply(call: Call, body: Apply) -> Any:
-    results: list[Json] = []
+    results: list[Json] = [{}] * len(body.documents)
 
     def work() -> Json:
         applier = _Applier(call)
-        for index, document in enumerate(body.documents):
+        # A team pins the versions of its members, so those come first.
+        for index, document in sorted(enumerate(body.documents), key=lambda d: _has_team(d[1])):
             try:
-                results.append(applier.apply(document))
+                results[index] = applier.apply(document)
             except HostlerError as error:
                 error.param = ".".join(filter(None, [f"documents[{index}]", error.param]))
                 raise
@@ -84,9 +90,29 @@ class _Applier:
     def _agent(self, fields: bytes) -> tuple[str, Resource | None, Resource]:
         spec = decode_body(fields, AgentFields).new_spec()
         assert spec.name
+        if team := spec.team:
+            subagents, workflows = (
+                self._by_id(r, spec.name) for r in (team.subagents, team.workflows)
+            )
+            spec.team = replace(team, subagents=subagents, workflows=workflows)
         if old := _named(self._agents, spec.name, lambda agent: agent.spec.name):
             return spec.name, old, agents.update(self._tx, old.id, lambda _: spec)
-        return spec.name, None, agents.create(self._tx, spec)
+        self._agents.append(created := agents.create(self._tx, spec))
+        return spec.name, None, created
+
+    def _by_id(self, roster: Roster | None, own_name: str) -> Roster | None:
+        """A file can name a member, whose id differs from server to server."""
+
+        def by_id(member: Member) -> Member:
+            if member.agent_id in (None, own_name):
+                return Member()
+            if named := _named(self._agents, member.agent_id or "", lambda agent: agent.spec.name):
+                return replace(member, agent_id=named.id)
+            if all(agent.id != member.agent_id for agent in self._agents):
+                raise Invalid(f"There is no agent {member.agent_id!r}.", param="multiagent")
+            return member
+
+        return roster and replace(roster, members=[*map(by_id, roster.members)])
 
     def _environment(self, fields: bytes) -> tuple[str, Resource | None, Resource]:
         new = decode_body(fields, EnvironmentFields).apply(Environment(id=new_id("env_"), name=""))
@@ -94,6 +120,13 @@ class _Applier:
             new = replace(new, **{name: getattr(old, name) for name in Resource.__struct_fields__})
             return new.name, old, environments.update(self._tx, self._builds, old.id, lambda _: new)
         return new.name, None, environments.create(self._tx, self._builds, new)
+
+
+def _has_team(document: Document) -> bool:
+    try:
+        return msgspec.json.decode(document.fields, type=_Teamed).multiagent is not None
+    except (msgspec.DecodeError, RecursionError):
+        return False  # applying it says what is wrong
 
 
 def _named(rows: list[R], name: str, name_of: Callable[[R], str | None]) -> R | None:

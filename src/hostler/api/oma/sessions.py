@@ -1,6 +1,7 @@
 """/v1/oma/sessions: every session, whichever API made it, and its log as it is stored."""
 
 import re
+from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,11 +10,14 @@ from msgspec.structs import replace
 
 from hostler.api.call import Call, frame
 from hostler.api.decoding import Body, refuse
+from hostler.api.oma.threads import open_children, require_thread
 from hostler.api.pages import Json, ListQuery, page_of_sessions
 from hostler.api.routing import Router
+from hostler.core import plans
 from hostler.core.access import Permission
 from hostler.core.content import Content
 from hostler.core.errors import Invalid
+from hostler.core.extensions import Planning
 from hostler.core.ids import new_id, now
 from hostler.core.mounts import Wanted
 from hostler.core.records import (
@@ -53,7 +57,7 @@ class OutcomeIn(Body, tag="define_outcome"):
 
 
 class InterruptIn(Body, tag="interrupt"):
-    pass
+    thread: str | None = None  # only that one
 
 
 class ApprovalIn(Body, tag="approval"):
@@ -85,6 +89,8 @@ class SessionCreate(Body):
     budget_usd: float | None = None
     vault_ids: list[str] = []
     resources: list[Wanted] = []
+    plan: Planning | None = None  # makes the agent a planner
+    roster: Annotated[list[AgentSpec], Meta(max_length=20)] = []  # an unsaved agent's team
 
 
 class SessionUpdate(Body):
@@ -107,11 +113,13 @@ class RecordQuery(ListQuery, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
     order: Literal["asc", "desc"] = "asc"
     include_hidden: bool = False
+    thread: str | None = None
 
 
 class StreamQuery(Struct):
     after: str | None = None
     deltas: bool = False
+    thread: str | None = None
 
 
 @router.post("/v1/oma/sessions", Permission.WRITE)
@@ -139,6 +147,15 @@ def _agent(call: Call, body: SessionCreate) -> SessionAgent:
 
 def _create(call: Call, body: SessionCreate) -> Json:
     agent = _agent(call, body)
+    if body.plan:
+        agent.spec = plans.as_planner(agent.spec, body.plan)
+    if body.roster:
+        for member in body.roster:
+            refuse(member.echo, "roster.echo", "setting this field")
+            member.skills = [*member.skills, *(s for s in body.skills if s not in member.skills)]
+            agents.check(member)
+            skills.check_new(call.tx, member.skills)
+        agent = teams.with_unsaved(agent, body.roster)
     if body.environment_id is None:
         environment = Environment(id=new_id("env_"), name="default")
     else:
@@ -234,6 +251,7 @@ def send(call: Call, body: Send) -> Json:
 def list_records(call: Call, query: RecordQuery) -> Json:
     session_id, backwards = call.path["id"], query.order == "desc"
     head, cursor = heads.get(call.tx, session_id), query.cursor(_SEQ)
+    require_thread(call, query.thread)
     records = log.read(
         call.tx,
         session_id,
@@ -243,6 +261,7 @@ def list_records(call: Call, query: RecordQuery) -> Json:
         descending=backwards,
         period=query.period,
         hidden=query.include_hidden,
+        thread=query.thread,
     )
     shown = spans.of(call.tx, session_id)
     more = records and records[-1].seq != (1 if backwards else head.seq)
@@ -261,20 +280,23 @@ async def stream(call: Call, query: StreamQuery) -> None:
     position = call.header(b"last-event-id") or query.after or "0"
     if not _SEQ.fullmatch(position):
         raise Invalid("Last-Event-ID and `after` take the seq of a record.", param="after")
+    if query.thread is not None:
+        await call.read(lambda: require_thread(call, query.thread))
     watch = call.runtime.sessions.watch(
         call.caller.tenant, call.path["id"], after=int(position), deltas=query.deltas
     )
     async with watch as (_, _, subscription):
-        await call.stream(subscription, _frames)
+        await call.stream(subscription, partial(_frames, query.thread))
 
 
-def _frames(items: list[Item]) -> bytes:
+def _frames(thread: str | None, items: list[Item]) -> bytes:
     """Only stored records carry an id, so nothing else can move a client's cursor."""
     return b"".join(
         frame("delta", item)
         if isinstance(item, Delta)
         else b"id: %d\n%b" % (item.seq, frame(type_name(type(item)), _with_phase(item)))
         for item in items
+        if thread in (None, item.thread)
     )
 
 
@@ -296,7 +318,7 @@ def _input(call: Call, event: InputIn) -> Input:
             _check_model(call, event.model)
             return outcomes.define(**fields)
         case InterruptIn():
-            return Interrupt()
+            return Interrupt(all_threads=event.thread is None, thread=event.thread or MAIN)
         case ApprovalIn():
             return Approval(**fields)
         case ResultIn():
@@ -321,7 +343,8 @@ def render(session: Session, head: heads.Head) -> Json:
         "over_budget": bool(state.standing.over_budget),
         "phase": main.phase,
         "plan": main.plan,
-        "jobs": [] if session.archived_at else list(main.jobs),
+        "jobs": [] if session.archived_at else [j for t in state.threads.values() for j in t.jobs],
+        "threads": open_children(state),
         "allowed_commands": state.allowed_commands,
         "context": main.figures(),
         "usage": state.usage,

@@ -1,6 +1,7 @@
 """hostler import"""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,6 +51,10 @@ def import_openmanus(
     report: Json = {
         "models": models,
         "agent": agent,
+        "flow": [
+            _save_agent(client, fields, dry_run, found.flow[:n])
+            for n, fields in enumerate(found.flow)
+        ],
         "settings": found.settings,
         "left": found.left,
     }
@@ -74,6 +79,8 @@ def _add_mcp_servers(path: Path, hosts: list[str], found: "Translation") -> list
         return []
     found.agent["mcp_servers"] = read.servers
     found.agent["tools"] += read.toolsets("ask")
+    for planner in found.flow[-1:]:
+        planner |= {"mcp_servers": read.servers, "tools": found.agent["tools"]}
     found.left |= {path.name: " ".join(read.notes)} if read.notes else {}
     return read.auths
 
@@ -95,11 +102,12 @@ def _save_card(client: Client, name: str, card: "Card", old: Json | None, dry_ru
     return {"name": name, "action": action, "key": key} | card.fields
 
 
-def _save_agent(client: Client, fields: Json, dry_run: bool) -> Json:
+def _save_agent(client: Client, fields: Json, dry_run: bool, members: Sequence[Json] = ()) -> Json:
     if dry_run and all(each["name"] != fields["name"] for each in client.each(lookup.AGENTS)):
         action = "created"  # its model is not there yet, so the server could not try it
     else:
-        body = {"documents": [{"type": "agent", "fields": fields}], "dry_run": dry_run}
+        documents = [{"type": "agent", "fields": each} for each in (fields, *members)]
+        body = {"documents": documents, "dry_run": dry_run}
         action = client.post("/v1/oma/apply", body)["data"][0]["action"]
     servers = [one["name"] for one in fields.get("mcp_servers", ())]
     saved = {"name": fields["name"], "action": action, **fields["_oma"]}
@@ -125,6 +133,8 @@ def _lines(client: Client, report: Json, dry_run: bool) -> list[str]:
             lines.append(f"MCP servers, which ask first: {', '.join(agent['mcp_servers'])}")
         vault = f" --vault {agent['vault']}" if "vault" in agent else ""
         steps.append(f"run --agent {agent['name']}{vault}")
+        lines += [f"agent {outcome(each)} (for [runflow])" for each in report["flow"]]
+        steps += [f"run --agent {each['name']}{vault}" for each in report["flow"][-1:]]
     if default := report.get("default"):
         lines.append(f"{default} is the default model: `run` uses it unless given --model.")
     if report["settings"]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hostler.cli.importing.openmanus_browser import browser_from
+from hostler.cli.importing.openmanus_flow import flow_from
 from hostler.cli.importing.openmanus_llm import Card, Llm, card_from
 from hostler.cli.importing.openmanus_memory import recall_from
 from hostler.cli.importing.openmanus_search import search_settings
@@ -36,7 +37,6 @@ _REASONS = {
     "sandbox.docker_socket_enabled": "a sandbox never gets the host's Docker socket",
     "daytona": "Hostler has no Daytona sandbox",
     "mcp": "it names OpenManus's own MCP server; those in mcp.json are carried",
-    "runflow": "for data analysis, use `hostler run --agent analyst`",
     "rl": "put the policy's text in the agent's system prompt",
     "deepspec": "it does not affect how an agent runs",
 }
@@ -55,6 +55,7 @@ class Translation:
 
     cards: dict[str, Card] = field(default_factory=dict)
     agent: Json | None = None
+    flow: list[Json] = field(default_factory=list)  # more agents, the last of which plans
     settings: Json = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
     complete: bool = True  # whether every model could be carried
@@ -85,6 +86,8 @@ def translate(path: Path, name: str) -> Translation:
         result.agent["_oma"]["recall"] = recall
     if (browser := browser_from(values, result.left)) and result.agent:
         result.agent["_oma"]["browser"] = browser
+    if result.agent:
+        result.flow = flow_from(values, result.agent, result.left)
     result.settings |= search_settings(values, result.left)
     if (size := values.pop("sandbox.memory_limit", None)) is not None:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]?)i?b?", str(size).strip().lower())

@@ -60,3 +60,8 @@ def excerpt(text: str, most: int, style: str) -> Group:
         lines[most - 2 : -2] = [f"… {len(lines) - most} more lines"]
     cut = (clean(line.removesuffix("\r")[:1000]) for line in lines)
     return Group(*(Text(line, style, no_wrap=True, overflow="ellipsis") for line in cut))
+
+
+def signed(who: str | None, block: RenderableType) -> RenderableType:
+    """A child thread's block, set in under its name."""
+    return marked(" ", "", Group(Text(who, "magenta"), block)) if who else block

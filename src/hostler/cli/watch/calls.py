@@ -6,14 +6,25 @@ import re
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hostler.cli.text import Json, clean, one_line, reveal
-from hostler.cli.watch.blocks import RESULT_LINES, excerpt, marked
+from hostler.cli.text import Json, clean, one_line, reveal, step_line
+from hostler.cli.watch.blocks import RESULT_LINES, excerpt, marked, signed
 from hostler.cli.watch.follower import text_of
 
 PATCH_LINES = 12
 # The argument that says most about a call. Any other tool shows them all.
-_SUBJECTS = ("command", "pattern", "file_path", "code", "job_id", "question", "query", "url")
-_HAVE_RECORDS = ("plan", "terminate", "start_job")  # which say more than their results do
+_SUBJECTS = (
+    "command",
+    "pattern",
+    "file_path",
+    "code",
+    "job_id",
+    "question",
+    "query",
+    "url",
+    "goal",
+)
+# These have records that say more than their results do.
+_HAVE_RECORDS = ("plan", "make_plan", "terminate", "start_job", "send_to_agent", "advisor")
 _PATCHED_FILE = re.compile(
     r"^(?:\*\*\* \w+ File: |--- (?:a/)?(?=.*\n\+\+\+ /dev/null)|\+\+\+ (?!/dev/null)(?:b/)?)(.+)",
     re.M,
@@ -40,6 +51,14 @@ def call_line(call: Json) -> Text:
 
 def whole_call(call: Json) -> RenderableType:
     """All of every argument but its padding: nobody should approve what they cannot see."""
+    return signed(call.get("who"), _whole(call))
+
+
+def _whole(call: Json) -> RenderableType:
+    if call["name"] == "make_plan" and call["runner"] == "server":
+        steps = (marked("○", "", _unpadded(step_line(step))) for step in call["input"]["steps"])
+        goal = Text.assemble(("Plan: ", "bold"), _unpadded(call["input"]["goal"]))
+        return marked("?", "bold yellow", Group(goal, *steps))
     if call["name"] == "ask_human" and list(call["input"]) == ["question"]:
         return marked("?", "bold yellow", Text(clean(str(call["input"]["question"])), "bold"))
     parts = [Text(one_line(call["name"]), "bold")]

@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from hostler.cli.client import Client
 from hostler.cli.lookup import SESSIONS
 from hostler.cli.text import Json, age, one_line, tokens
+from hostler.cli.watch.crew import Crew
 from hostler.core.errors import HostlerError
 
 HISTORY = 300  # records read again on joining: enough for context and for any open call
+_OF_QUESTIONS = ("tool_call", "approval", "tool_result", "status")
 RESTING = ("idle", "waiting")
 # The exit statuses of `run` and `attach`. Any other outcome is 1.
 EXIT_STATUSES = {"completed": 0, "idle": 0, "refused": 3}
@@ -57,9 +60,15 @@ class Follower:
         self._replay = replay
         self._may_rest = True
         self._approved: set[str] = set()
+        self._crew = Crew(session)
+        self._delegating = False  # whether the main thread has stopped to wait for others
+        self._job_threads: dict[str, str] = {}
+        self._asked: str | None = None
 
     def listen(self, deliver: Callable[[Json | HostlerError], object], *, deltas: bool) -> None:
         """`deliver` is called from another thread, and has to get each item to `take`."""
+
+        self._find_old_questions()
 
         def read() -> None:
             try:
@@ -70,6 +79,17 @@ class Follower:
 
         threading.Thread(target=read, daemon=True).start()
 
+    def _find_old_questions(self) -> None:
+        """Other threads may have written much since one began to wait."""
+        if not (self.cursor and self.session["threads"]):
+            return
+        for thread in self.client.each(f"{self.path}/threads"):
+            if thread["status"] == "waiting":
+                latest = self.client.each(f"{self.path}/events", thread=thread["id"], order="desc")
+                for record in reversed([*islice(latest, HISTORY)]):
+                    if record["seq"] <= self.cursor and record["type"] in _OF_QUESTIONS:
+                        self._apply(self._crew.take(record), is_new=False)
+
     def take(self, item: Json | HostlerError) -> Json | None:
         """Returns the item if it is to be shown. A result comes with its `call`."""
         if isinstance(item, HostlerError):
@@ -78,7 +98,7 @@ class Follower:
             return item
         self.cursor, self.resting = item["seq"], False
         is_new = self.cursor > self._joined_at
-        item = self._apply(item, is_new)
+        item = self._apply(self._crew.take(item), is_new)
         return item if is_new or self._replay else None
 
     def _apply(self, record: Json, is_new: bool) -> Json:
@@ -90,10 +110,18 @@ class Follower:
                 self.answer, self.failure, self.turn_started = "", None, record["at"]
             case "turn_ended" if main:
                 self.failure = record.get("failure")
+                if self._delegating and record["reason"] != "completed":
+                    self.answer = ""  # it only said that it would wait
                 took = age(self.turn_started or record["at"]) - age(record["at"])
                 return record | {"seconds": took, "jobs": list(self.jobs)}
             case "job_started":
                 self.jobs[record["job_id"]] = record["command"]
+                self._job_threads[record["job_id"]] = record["thread"]
+            case "thread_closed":
+                owners = self._job_threads
+                self.jobs = {
+                    j: c for j, c in self.jobs.items() if owners.get(j) != record["thread"]
+                }
             case "job_ended":
                 self.jobs.pop(record["job_id"], None)
             case "model_started" if not record.get("aside"):
@@ -108,6 +136,8 @@ class Follower:
                 self.answer = "" if main else self.answer  # what leads up to a call is no answer
             case "approval":
                 self._approved.add(record["call_id"])
+                if record["remember"] and is_new:
+                    self.session["allowed_commands"].append(record["remember"])
             case "tool_result":
                 self._approved.discard(record["call_id"])
                 return record | {"call": self.calls.pop(record["call_id"], None)}
@@ -117,6 +147,10 @@ class Follower:
 
     def _measure(self, record: Json) -> None:
         self.phase = record.get("phase") or self.phase
+        if record["type"] in ("model_started", "turn_started"):
+            self._delegating = False
+        elif record["type"] == "status" and record["standing"]["status"] == "idle":
+            self._delegating = True
         if record.get("aside"):
             return
         if record["type"] == "model_started" and record["prompt"]:
@@ -137,7 +171,16 @@ class Follower:
     def question(self) -> Json | None:
         """The first call that waits for a person."""
         waiting_on = self.session["waiting_on"] if self.resting else []
+        if not (self.resting or self.interrupted) and self.cursor >= self._joined_at:
+            waiting_on = [id for id in self._crew.waiting_on if self._is_for_us(id)]
+        # One that has been put stays first, however the threads are ordered.
+        waiting_on = sorted(waiting_on, key=lambda id: id != self._asked)
+        self._asked = next(iter(waiting_on), None)
         return next((self.calls[id] for id in waiting_on if id in self.calls), None)
+
+    def _is_for_us(self, call_id: str) -> bool:
+        call = self.calls.get(call_id)
+        return bool(call and (call["runner"] == "client" or self.needs_approval(call)))
 
     def needs_approval(self, call: Json) -> bool:
         return call["permission"] == "ask" and call["id"] not in self._approved
@@ -145,6 +188,7 @@ class Follower:
     def send(self, event: Json) -> None:
         self.client.post(f"{self.path}/events", {"events": [event]})
         self.has_sent = True
+        self._crew.answered(event.get("call_id", ""))
         self.resting, self.interrupted = False, event["type"] == "interrupt"
         if event["type"] == "user_message" and not self.session["title"]:
             self.session = self.client.post(self.path, {"title": title_of(text_of(event))})

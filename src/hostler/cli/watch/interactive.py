@@ -68,7 +68,7 @@ class Interactive:
                 was_early, early = early, bool(self._asked and not self._asked.takes_answer)
                 if not self._follower.resting or early != was_early:
                     self._screen.app.invalidate()
-                if self._items.empty() and self._follower.settle():
+                if self._items.empty() and (self._follower.settle() or self._follower.question):
                     self._on_rest()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(TICK_SECONDS):
@@ -204,7 +204,9 @@ class Interactive:
         if follower.interrupted:
             return Text("Interrupting", "dim")
         if call := next(iter(follower.calls.values()), None):
-            return call_line(call)
+            line = call_line(call)
+            who = f"{call['who']} " if "who" in call else ""
+            return Text.assemble((who, "magenta"), line, no_wrap=True, overflow="ellipsis")
         return Text("Thinking" if self._transcript.thinking else "Working", "dim")
 
     def _footer(self) -> list[RenderableType]:

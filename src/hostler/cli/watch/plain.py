@@ -16,6 +16,7 @@ from hostler.core.errors import HostlerError
 
 TICK_SECONDS = 0.1
 JOB_GRACE_SECONDS = 1  # the end of a job may be on its way as the turn ends
+_MORE_TO_COME = ("tool_call", "model_started", "reminder", "job_ended", "message_received")
 
 
 class Plain:
@@ -64,10 +65,10 @@ class Plain:
     def _show(self, record: Json) -> None:
         if self._events:
             print(json.dumps(record), flush=True)
-        elif record["type"] == "agent_message":
+        elif record["type"] == "agent_message" and "who" not in record:
             self._held.append(record)  # if it is the answer, it belongs on standard output alone
         elif record["type"] != "user_message":
-            if record["type"] in ("tool_call", "model_started", "reminder", "job_ended"):
+            if render(record) if "who" in record else record["type"] in _MORE_TO_COME:
                 while self._held:
                     self._print(self._held.pop(0))
             self._print(record)

@@ -6,14 +6,27 @@ from collections.abc import Callable
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hostler.cli.text import PLAN_MARKS, Json, clean, count, dotted, duration, one_line, spending
-from hostler.cli.watch.blocks import RESULT_LINES, aside, excerpt, marked, prose
+from hostler.cli.text import (
+    PLAN_MARKS,
+    Json,
+    clean,
+    count,
+    dotted,
+    duration,
+    one_line,
+    spending,
+    step_line,
+)
+from hostler.cli.watch.blocks import RESULT_LINES, aside, excerpt, marked, prose, signed
 from hostler.cli.watch.calls import with_result
 from hostler.cli.watch.follower import text_of
 
 MESSAGE_LINES = 8
 _ENDINGS = {"completed": ("Done", "dim"), "interrupted": ("Interrupted", "yellow")}
-_STEP_STYLES = {"completed": "dim", "in_progress": "bold cyan", "pending": ""}
+_STEP_STYLES = {"completed": "dim", "in_progress": "bold cyan", "pending": "", "failed": "red"}
+# The rest of a child's talk is for its parent, and shows as its report.
+_OF_CHILDREN = {"tool_result", "error", "notice", "verified", "job_started", "job_ended"}
+_OF_CHILDREN |= {"message_sent", "message_received"}
 # Failed checks are left out: their own record has the report.
 _REMINDERS = {
     "cut_off": "The reply reached the output limit. Asking for the rest.",
@@ -52,13 +65,34 @@ def _turn_ended(record: Json) -> RenderableType:
     return aside(dotted(word, took, *spending(record["usage"])), style)
 
 
-def _plan(record: Json) -> RenderableType:
+def _plan(record: Json) -> RenderableType | None:
     steps = [
-        marked(PLAN_MARKS[each["status"]], style, Text(one_line(each["step"], 300), style))
-        for each in record["steps"]
+        marked(PLAN_MARKS[each["status"]], style, Text(one_line(step_line(each), 300), style))
+        for each in record["changed" if "changed" in record else "steps"]
         for style in [_STEP_STYLES[each["status"]]]
     ]
+    if "changed" in record:
+        return Group(*steps) if steps else None
     return marked("●", "cyan", Group(Text("Plan", "bold"), *steps))
+
+
+def _sent(record: Json) -> RenderableType | None:
+    """A step's brief repeats the plan, and a report is shown where it arrives."""
+    if record["kind"] != "message" or record.get("quiet") or record["to_step"]:
+        return None
+    return _mail("→", record["peer"], record)
+
+
+def _received(record: Json) -> RenderableType | None:
+    if record["reason"] is None or record.get("quiet"):
+        return None
+    how = "reports" if record["reason"] == "completed" else f"reports ({record['reason']})"
+    return _mail("←", f"{record['peer']} {how}", record)
+
+
+def _mail(mark: str, heading: str, record: Json) -> RenderableType:
+    words = marked("└", "dim", excerpt(text_of(record), RESULT_LINES, "dim"))
+    return marked(mark, "magenta", Group(Text(heading, "bold"), words))
 
 
 def _compacted(record: Json) -> RenderableType:
@@ -114,6 +148,8 @@ RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
     "thinking": _thinking,
     "tool_result": with_result,
     "plan": _plan,
+    "message_sent": _sent,
+    "message_received": _received,
     "compacted": _compacted,
     "concluded": _concluded,
     "verifying": lambda _: aside("Checking the work"),
@@ -133,6 +169,12 @@ RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
 }
 
 
-def render(record: Json) -> RenderableType | None:
-    renderer = RENDERERS.get(record["type"])
-    return renderer(record) if renderer else None
+def render(record: Json, *, alone: bool = False) -> RenderableType | None:
+    """`alone` shows all of a child's records, for a view of that thread only."""
+    renderer, who = RENDERERS.get(record["type"]), None if alone else record.get("who")
+    if who and record["type"] not in _OF_CHILDREN:
+        return None
+    if alone and record["type"] == "message_received" and record["reason"] is None:
+        return _user_message(record)
+    block = renderer(record) if renderer else None
+    return signed(who, block) if block else None

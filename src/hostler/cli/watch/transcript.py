@@ -18,9 +18,11 @@ class Transcript:
     def take(self, item: Json) -> list[RenderableType]:
         """The blocks that this item makes final."""
         blocks: list[RenderableType | None] = []
-        if item["type"] == "delta":
+        if item.get("thread", "main") != "main":
+            blocks.append(render(item))
+        elif item["type"] == "delta":
             self.thinking = item["kind"] == "thinking"
-            if item["kind"] == "text" and item["thread"] == "main":
+            if item["kind"] == "text":
                 if item["record_id"] != self._draft_of:
                     blocks.append(self._cut(len(self.draft)))
                     self._draft_of = item["record_id"]
@@ -31,7 +33,7 @@ class Transcript:
             if item["id"] == self._draft_of:
                 self.draft = ""
             blocks.append(render(item | {"text": item["text"][self._printed.pop(item["id"], 0) :]}))
-        elif item["type"] == "model_ended" and item["thread"] == "main":
+        elif item["type"] == "model_ended":
             blocks.append(self._cut(len(self.draft)))  # what is left of a reply that was cut short
             self.thinking = False
             self._printed.clear()
