@@ -24,6 +24,7 @@ from tests.support.chat import (
 from tests.support.grading import END, RUBRIC, Graded, define, heard, results, verdict
 from tests.support.model import Call, Fault, Reply, bash, system_in, tools_in
 from tests.support.scripts import call
+from tests.test_docs import example
 
 DONE = Reply("Done.")
 START, ONGOING = "span.outcome_evaluation_start", "span.outcome_evaluation_ongoing"
@@ -218,6 +219,39 @@ async def test_a_team_is_graded_once_all_of_it_has_finished(new_chat, model):
     assert "Done." in heard(play.grading[0])
 
 
+async def test_the_planning_harness_is_sent_back_too(new_chat, model):
+    chat = await new_chat(oma={"harness": "plan"})
+
+    def plan(step_id):
+        step = model.play(call("terminate", status="success", summary="Made."))
+        return call("make_plan", goal="A goal.", steps=[{"id": step_id, "step": step.prompt}])
+
+    play = Graded(
+        model, [plan("a"), DONE, plan("b"), DONE], verdict("needs_revision"), verdict("satisfied")
+    )
+    turn = await chat.turn(define(play.prompt))
+
+    assert results(turn) == [(0, "needs_revision"), (1, "satisfied")]
+    assert len(of_type(turn, "session.thread_created")) == 2
+
+
+async def test_the_manuals_outcome_and_budget(chat, model):
+    event = json.loads(example("docs/outcomes.md", "json"))
+    event["description"] += " " + Graded(model, [DONE], verdict("satisfied")).prompt
+    session = await chat.client.beta.sessions.create(
+        agent=chat.session.agent.id,
+        environment_id=chat.session.environment_id,
+        initial_events=[event],
+        budget=json.loads(example("docs/budgets.md", "json")),
+    )
+    history = await Chat(chat.client, model, session).settled()
+
+    assert (results(history), history[-2].budget.max_list_cost.amount) == (
+        [(0, "satisfied")],
+        "500",
+    )
+
+
 async def test_a_conclusion_is_said_once_and_graded(new_chat, model):
     chat = await new_chat(oma={"tools": ["terminate"]})
     agent = [call("terminate", status="success", summary=text) for text in ("One.", "Two.")]
@@ -230,13 +264,14 @@ async def test_a_conclusion_is_said_once_and_graded(new_chat, model):
 
 async def test_compaction_keeps_the_goal_and_its_rubric(new_chat, new_model, model):
     chat = await new_chat(model=await new_model(context_window=12_000))
-    steps = iter([bash(f"seq {n}000 {n}900") for n in range(1, 10)] + [DONE])
+    steps = iter([bash(f"seq {n}000 {n}600") for n in range(1, 10)] + [DONE])
+    rubric = "\n".join(f"- Criterion number {n} must hold." for n in range(400))
     agent = [lambda asked: next(steps) if asked.get("tools") else Reply("A summary.")]
     play = Graded(model, agent, verdict("satisfied"))
-    turn = await chat.turn(define(play.prompt))
+    turn = await chat.turn(define(play.prompt, rubric), "And be quick.")
 
     assert of_type(turn, "agent.thread_context_compacted")
-    assert all(each in heard(play.asked[-1]) for each in (play.prompt, RUBRIC, "recap"))
+    assert all(each in heard(play.asked[-1]) for each in (play.prompt, rubric, "recap"))
     assert results(turn) == [(0, "satisfied")]
 
 

@@ -33,6 +33,7 @@ class Request(Struct):
     id: str
     content: list[Content]
     outcome: str | None = None
+    graded: bool = False  # it holds a rubric
 
 
 class Memory(Struct):

@@ -11,6 +11,9 @@ Judgement = Literal["satisfied", "needs_revision", "failed"]
 Result = Judgement | Literal["max_iterations_reached", "interrupted"]
 Stage = Result | Literal["pending", "running", "evaluating"]
 
+LONGEST = 262_144  # characters of a description or a rubric
+LONGEST_FILE = 4 * LONGEST + 4
+DEFAULT_ITERATIONS, MOST_ITERATIONS = 3, 20
 MOST_KEPT = 50  # goals in a session's state, which every commit stores
 
 

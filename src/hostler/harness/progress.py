@@ -47,7 +47,7 @@ class Progress:
                 if record.stop and not record.aside:
                     self._replied(record.stop)
                 self._has_calls = self._has_text = False
-            case r.UserMessage():
+            case r.UserMessage() | r.Reminder(kind="outcome"):
                 promised = self.notes.promised_files
                 self._start_afresh()
                 self.notes.promised_files = promised

@@ -26,7 +26,7 @@ def note(memory: Memory, record: r.Record) -> list[Content] | None:
     """Remember what must last. Returns what the record says to the model, if anything."""
     match record:
         case r.UserMessage():
-            memory.requests.append(Request(record.id, record.content))
+            memory.requests.append(Request(record.id, record.content, graded=bool(record.outcome)))
             return record.content or [Text("")]
         case r.MessageReceived(from_parent=True):
             memory.requests.append(Request(record.id, record.content))
@@ -85,16 +85,18 @@ def trimmed(memory: Memory, summary: str, room: int, shown: Collection[str]) -> 
 def _trim_requests(requests: list[Request], room: int, shown: Collection[str]) -> list[Request]:
     """The latest stays word for word. Then come the turn's others, the very first, and the rest.
 
+    The turn's rubric is kept whole too.
     A turn may open with a mere "yes" to an earlier message, so those get all the room that is left.
     """
     current = [request for request in requests if not request.outcome]
     wanted = [*current[-1:], *current[:1], *current[::-1], *requests[:1], *requests[::-1]]
+    whole = [*current[-1:], *[request for request in current if request.graded][-1:]]
     kept: dict[str, Request] = {}
     left = room * 3 // 10
     for request in wanted:
         if request.id in kept:
             continue
-        if request.id in shown or (current and request is current[-1]):
+        if request.id in shown or any(request is each for each in whole):
             kept[request.id] = replace(request)
         elif left > 20:
             content = request.content

@@ -91,9 +91,9 @@ class Grading:
         else:
             self._end(goal, "failed", failure.message if failure else "The model refused.")
 
-    def report(self, failure: r.Failure | None) -> r.Graded:
+    def report(self, reason: r.EndReason, failure: r.Failure | None) -> r.Graded:
         """A grader's last word."""
-        if not failure and (verdict := self._verdict()):
+        if reason == "completed" and (verdict := self._verdict()):
             explanation = clip(verdict.explanation, EXPLANATION_TOKENS)
             return r.Graded(result=verdict.result, explanation=explanation)
         failure = failure or r.Failure("no_answer", "It gave no verdict that could be read.")

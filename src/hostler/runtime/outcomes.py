@@ -11,7 +11,14 @@ from msgspec import Struct
 from hostler.core.content import Text, decode_text
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.ids import new_id
-from hostler.core.outcomes import Outcome, Stage
+from hostler.core.outcomes import (
+    DEFAULT_ITERATIONS,
+    LONGEST,
+    LONGEST_FILE,
+    MOST_ITERATIONS,
+    Outcome,
+    Stage,
+)
 from hostler.core.records import MAIN, EvaluationEnded, Input, Interrupt, UserMessage
 from hostler.runtime import files
 from hostler.store import heads, log
@@ -20,8 +27,6 @@ from hostler.store.sql import Tx
 if TYPE_CHECKING:
     from hostler.runtime.services import Runtime
 
-LONGEST = 262_144  # characters of a description or a rubric
-DEFAULT_ITERATIONS, MOST_ITERATIONS = 3, 20
 _GRADED = "When you finish, a grader will check your answer and your files against this rubric:"
 
 
@@ -55,7 +60,7 @@ async def read_rubric(runtime: "Runtime", tenant: str, file_id: str) -> str:
         file = await runtime.database.read(tenant, partial(files.readable, file_id=file_id))
     except NotFound as error:
         raise Invalid(error.message, param="rubric.file_id") from None
-    if file.size > 4 * LONGEST + 4:
+    if file.size > LONGEST_FILE:
         raise Invalid(f"A rubric has at most {LONGEST:,} characters.", param="rubric.file_id")
     async with aclosing(runtime.blobs.of(tenant).read(file.digest)) as chunks:
         text = decode_text(b"".join([chunk async for chunk in chunks]))

@@ -288,7 +288,7 @@ class Turns:
         self._grading.abandon(reason, failure)
         await self._save_files()
         if thread.state.is_grader and tell:
-            thread.append(self._grading.report(failure))
+            thread.append(self._grading.report(reason, failure))
         elif birth and tell:
             thread.append(report(thread, birth, reason, failure))
         thread.append(*self._ending(thread.journal.state, reason, failure))
