@@ -7,13 +7,12 @@ from tests.outcomes.test_budgets import COSTLY
 from tests.support.grading import RUBRIC, Graded, heard, verdict
 from tests.support.model import Reply, bash
 from tests.support.scripts import call
-from tests.support.server import KEY
 
 
 @pytest.fixture
-def cli(tmp_path, server):
-    (tmp_path / "rubric.md").write_text(f"{RUBRIC}\r\n", "utf-8-sig")
-    return Cli(tmp_path, HOSTLER_SERVER=server.url, HOSTLER_API_KEY=KEY)
+def cli(server):
+    (server.folder / "rubric.md").write_text(f"{RUBRIC}\r\n", "utf-8-sig")
+    return Cli(server.folder)
 
 
 async def test_a_rubric_shows_in_the_transcript_and_the_exit_status(cli, model):
