@@ -78,5 +78,8 @@ def topics_of(session_id: str, record: r.Record) -> Iterator[tuple[str, str, str
     elif isinstance(record, r.StatusChanged):
         if record.thread != r.MAIN:
             yield f"thread.{record.standing.status}", record.thread, session_id
-        if record.session:
-            yield f"session.{record.session.status}", session_id, None
+        if whole := record.session:
+            paused = whole.over_budget and not whole.waiting_on
+            yield f"session.{'budget_reached' if paused else whole.status}", session_id, None
+    elif isinstance(record, r.EvaluationEnded):
+        yield "outcome.evaluated", session_id, None

@@ -19,7 +19,7 @@ EVENT_TYPES: dict[str, tuple[str, ...]] = {
     "session.requires_action": ("session.waiting",),
     "session.status_run_started": ("session.running",),
     "session.status_rescheduled": ("session.retrying",),
-    "session.status_idled": ("session.idle", "session.waiting"),
+    "session.status_idled": ("session.idle", "session.waiting", "session.budget_reached"),
     "session.status_terminated": ("session.archived",),
     "session.thread_created": ("thread.created",),
     "session.thread_idled": ("thread.idle", "thread.waiting"),
