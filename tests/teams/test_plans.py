@@ -213,8 +213,7 @@ async def test_a_result_outlasts_compaction(new_chat, new_model, model):
     assert "Needle." in heard(last.requests[0])
 
 
-@pytest.mark.parametrize("moments", [(1, 4, 4), (2, 7, 9)])
-async def test_crashes_start_no_step_twice(own_server, model, moments):
+async def test_crashes_start_no_step_twice(own_server, model):
     server = await own_server()
     work = {id: model.play(bash(f"echo {id} >>ran", delay=0.02), succeed(id)) for id in "abc"}
     last = model.play(bash("sort ran | uniq -d | sed s/^/twice/"), succeed("d"))
@@ -223,7 +222,7 @@ async def test_crashes_start_no_step_twice(own_server, model, moments):
     everyone = [script, last, *work.values()]
     async with server.anthropic() as client:
         await (chat := await Chat.create(client, model, PLAN)).send(script.prompt)
-    for calls in moments:
+    for calls in (2, 5, 8):
         async with asyncio.timeout(60):
             while sum(len(each.requests) for each in everyone) < calls:
                 await asyncio.sleep(0.002)

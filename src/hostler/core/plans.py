@@ -37,7 +37,7 @@ class Proposal(Struct):
 
 
 class Flow(Struct):
-    """`plans` counts those accepted since the user's message `asked`."""
+    """`plans` counts those accepted since the user's message `asked`, or since a flow ended."""
 
     goal: str = ""
     stage: Literal["running", "reviewing", "over"] = "over"
@@ -54,7 +54,7 @@ def flow_of(state: ThreadState) -> Flow:
     flow = msgspec.convert(state.kits.get(FLOW, {}), Flow)
     if flow.turn != state.turn:
         flow.stage, flow.turn = "over", state.turn
-    if flow.asked != (asked := state.kits.get(ASKED)):
+    if flow.asked != (asked := state.kits.get(ASKED)) or flow.stage == "over":
         flow.asked, flow.plans = asked, 0
     return flow
 
