@@ -56,17 +56,18 @@ async def exchange(
         return handout
 
     with runtime.feed.subscribe(caller.tenant, item_id, deltas=False) as subscription:
+        urgent = True
         while True:
             handout, _, seq = await database.read(caller.tenant, look)
             if (handout.calls or not request.wait) and not left():
                 return await database.write(caller.tenant, record)
             stopping = handout.stopping and request.taking
-            if handout.calls or handout.closed or stopping or subscription.ended:
+            if handout.calls or (handout.closed and urgent) or stopping or subscription.ended:
                 return Handout(closed=handout.closed, stopping=handout.stopping)
             subscription.start(seq, seq)
             patience = LINGER_SECONDS if handout.resting else started + WAIT_SECONDS - monotonic()
             try:
-                await asyncio.wait_for(_news(subscription), patience)
+                urgent = await asyncio.wait_for(_news(subscription), patience) or not request.taking
             except TimeoutError:
                 return handout
 
@@ -107,10 +108,12 @@ def _look(caller: Caller, item_id: str, request: Request, tx: Tx) -> tuple[Hando
     return handout, item, head.seq
 
 
-async def _news(subscription: Subscription) -> None:
+async def _news(subscription: Subscription) -> bool:
+    """True if the server closed a call. Of those that it answered, a worker can hear later."""
     while (items := await subscription.next()) is not None:
         if any(isinstance(item, _NEWS) for item in items):
-            return
+            return any(type(item) is ToolResult and item.by == "server" for item in items)
+    return False
 
 
 def _skills(tx: Tx, session: Session) -> list[SkillVersion]:
