@@ -88,6 +88,15 @@ def find(client: Client, wanted: str | None) -> Preset | Json:
         raise NotFound(f"There is no agent {wanted!r}. The ready-made ones are: {ready}.") from None
 
 
+def fitted(client: Client, preset: Preset, environment: str | None) -> Preset:
+    """In a self-hosted environment, it goes without the extra tools that no worker has."""
+    if environment:
+        saved = lookup.pick(client.each(lookup.ENVIRONMENTS), environment, "environment")
+        if saved["config"]["type"] == "self_hosted":
+            return preset._replace(tools=tuple(name for name in preset.tools if name == "plan"))
+    return preset
+
+
 def environment_of(client: Client, agent: Preset | Json) -> str | None:
     """The id of the one with the packages that it needs, if it needs any."""
     preset = agent if isinstance(agent, Preset) else PRESETS.get(agent["metadata"].get(MADE_FROM))
