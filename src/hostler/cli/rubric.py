@@ -11,7 +11,7 @@ from hostler.core.errors import Invalid
 from hostler.core.outcomes import LONGEST, LONGEST_FILE, MOST_ITERATIONS
 
 RubricOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Not done until a grader finds that this is met.")
+    Path | None, typer.Option(metavar="FILE", help="Not done until a grader finds this met.")
 ]
 IterationsOption = Annotated[
     int | None,

@@ -11,6 +11,7 @@ from hostler.cli.client import Client, connect
 from hostler.cli.files import resources_for
 from hostler.cli.keyboard import keyboard, piped_text
 from hostler.cli.options import DataDirOption, JsonOption, SecretHostOption, ServerOption
+from hostler.cli.rubric import GraderOption, IterationsOption, RubricOption, grading
 from hostler.cli.text import Json, found_locally, note, short_id
 from hostler.cli.watch.follower import Follower, message, title_of
 from hostler.cli.watch.results import Results
@@ -77,6 +78,12 @@ def run(
     allow: own_agent.AllowOption = None,
     check: own_agent.CheckOption = None,
     expect: own_agent.ExpectOption = None,
+    rubric: RubricOption = None,
+    max_iterations: IterationsOption = None,
+    grader_model: GraderOption = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="Pause at this cost, for the whole session.")
+    ] = None,
     max_cost: own_agent.MaxCostOption = None,
     max_steps: own_agent.MaxStepsOption = None,
     resume: Annotated[
@@ -102,6 +109,11 @@ def run(
         raise typer.BadParameter(
             "A session keeps its agent, environment, inputs, recall, checks and limits."
         )
+    if budget is not None and (going_on or not 0 < budget < float("inf")):
+        raise typer.BadParameter(
+            "--budget takes an amount above 0, for a new session. `sessions budget` changes it."
+        )
+    outcome = grading(rubric, max_iterations, grader_model)
     if workspace and repo:
         raise typer.BadParameter("Give --workspace or --repo, not both.")
     if apply and (detach or not (workspace or going_on)):
@@ -112,7 +124,7 @@ def run(
     piped = piped_text(wait="-" in (task or ()) or not (words or going_on))
     text = "\n\n".join(filter(None, [words, piped]))
     output = Output(keyboard(bool(piped)), as_json, events, wait)
-    if not text and (detach or not (output.interactive or going_on)):
+    if not text and (detach or outcome or not (output.interactive or going_on)):
         raise typer.BadParameter("Give a task, as an argument or on standard input.")
 
     client = connect(data_dir, server, runs_turns=True)
@@ -163,6 +175,8 @@ def run(
             body |= planning.session_fields(
                 client, body, chosen, review=review_plan, browser=browser
             )
+        if budget:
+            body["budget_usd"] = budget
         if file or repo:
             body["resources"] = resources_for(client, file or [], repo or [])
         if memory:
@@ -180,6 +194,7 @@ def run(
     if folder and not going_on:
         _upload(folder)
     follower = Follower(client, found, replay=going_on and not text)
+    follower.grading = outcome
     try:
         if detach:
             status = _detach(follower, output, text)

@@ -1,5 +1,6 @@
 """hostler sessions"""
 
+import re
 from itertools import islice
 from typing import Annotated
 
@@ -25,7 +26,7 @@ from hostler.cli.text import (
     tokens,
 )
 from hostler.cli.threads import find_thread, threads
-from hostler.cli.watch.follower import outcome_of
+from hostler.cli.watch.follower import outcome_of, title_of
 
 app = show.group("List, inspect, fork, rewind, move and remove sessions.")
 
@@ -33,9 +34,16 @@ ThreadOption = Annotated[
     str | None, typer.Option(help="Only this thread: its id, its agent's name or its step.")
 ]
 
+
+def _status(session: Json) -> str:
+    if session["archived_at"]:
+        return "archived"
+    return "over budget" if session["over_budget"] else outcome_of(session)
+
+
 _COLUMNS: show.Columns = {
     "ID": lambda row: short_id(row["id"]),
-    "STATUS": lambda row: "archived" if row["archived_at"] else outcome_of(row),
+    "STATUS": _status,
     "UPDATED": lambda row: ago(row["updated_at"]),
     "COST": lambda row: cost(row["usage"]),
     "TOKENS": lambda row: count(tokens(row["usage"])),
@@ -66,7 +74,8 @@ def show_one(
     server: ServerOption = None,
 ) -> None:
     """Show where a session stands."""
-    found = find_session(connect(data_dir, server), session)
+    found = find_session(client := connect(data_dir, server), session)
+    outcomes = client.get(f"{SESSIONS}/{found['id']}/outcomes")["data"]
     summary = {
         "id": found["id"],
         "title": found["title"],
@@ -79,6 +88,8 @@ def show_one(
         "created": ago(found["created_at"]),
         "updated": ago(found["updated_at"]),
         "spent": dotted(duration(found["active_seconds"]), *spending(found["usage"])),
+        "budget": found["budget_usd"] and f"${found['budget_usd']:g}",
+        "outcomes": [f"{each['result']}: {title_of(each['description'])}" for each in outcomes],
         "context": _context(found["context"]),
         "plan": [f"{PLAN_MARKS[each['status']]} {step_line(each)}" for each in found["plan"]],
         "threads": [
@@ -116,6 +127,24 @@ def model(
     client = connect(data_dir, server)
     changed = client.post(f"{SESSIONS}/{find_session(client, session)['id']}", {"model": name})
     show.done(f"{changed['id']} goes on with {name}", changed, as_json)
+
+
+@app.command()
+def budget(
+    session: SessionArgument,
+    amount: Annotated[str, typer.Argument(metavar="USD", help="For the whole session, or none.")],
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Change or remove a session's budget. Work that it has paused goes on."""
+    if not re.fullmatch(r"none|\$?([0-9]{1,10}(\.[0-9]*)?|\.[0-9]+)", amount := amount.lower()):
+        raise typer.BadParameter("Give US dollars, such as 2.50, or none.")
+    usd = None if amount == "none" else float(amount.removeprefix("$"))
+    client = connect(data_dir, server, runs_turns=True)
+    changed = client.post(f"{SESSIONS}/{find_session(client, session)['id']}", {"budget_usd": usd})
+    has = f"a budget of ${usd:g}" if usd else "no budget"
+    show.done(f"{changed['id']} has {has}", changed, as_json)
 
 
 @app.command()

@@ -13,9 +13,10 @@ from hostler.core.errors import HostlerError
 
 HISTORY = 300  # records read again on joining: enough for context and for any open call
 _OF_QUESTIONS = ("tool_call", "approval", "tool_result", "status")
+_OF_EVALUATIONS = ("outcome_id", "iteration", "result", "explanation")
 RESTING = ("idle", "waiting")
 # The exit statuses of `run` and `attach`. Any other outcome is 1.
-EXIT_STATUSES = {"completed": 0, "idle": 0, "refused": 3}
+EXIT_STATUSES = {"completed": 0, "idle": 0, "refused": 3, "unsatisfied": 5}
 EXIT_STATUSES |= dict.fromkeys(("waiting", "running", "background"), 4)
 INTERRUPTED = 130
 
@@ -48,6 +49,8 @@ class Follower:
         self.usage: Json = session["usage"]
         self.answer = ""
         self.failure: Json | None = None
+        self.grading: Json | None = None  # makes the next message an outcome
+        self.evaluation: Json | None = None  # the turn's latest
         self.resting = False
         self.has_sent = False
         self.interrupted = False  # by us, since our last message
@@ -108,12 +111,19 @@ class Follower:
         match record["type"]:
             case "turn_started" if main:
                 self.answer, self.failure, self.turn_started = "", None, record["at"]
+                self.evaluation = None
+            case "evaluation_ended":
+                self.evaluation = {key: record[key] for key in _OF_EVALUATIONS}
             case "turn_ended" if main:
                 self.failure = record.get("failure")
                 if self._delegating and record["reason"] != "completed":
                     self.answer = ""  # it only said that it would wait
                 took = age(self.turn_started or record["at"]) - age(record["at"])
-                return record | {"seconds": took, "jobs": list(self.jobs)}
+                return record | {
+                    "seconds": took,
+                    "jobs": list(self.jobs),
+                    "short": self._fell_short,
+                }
             case "job_started":
                 self.jobs[record["job_id"]] = record["command"]
                 self._job_threads[record["job_id"]] = record["thread"]
@@ -186,7 +196,10 @@ class Follower:
         return call["permission"] == "ask" and call["id"] not in self._approved
 
     def send(self, event: Json) -> None:
-        self.client.post(f"{self.path}/events", {"events": [event]})
+        sent = event
+        if self.grading and event["type"] == "user_message":
+            sent, self.grading = self.grading | {"description": text_of(event)}, None
+        self.client.post(f"{self.path}/events", {"events": [sent]})
         self.has_sent = True
         self._crew.answered(event.get("call_id", ""))
         self.resting, self.interrupted = False, event["type"] == "interrupt"
@@ -195,7 +208,12 @@ class Follower:
 
     @property
     def outcome(self) -> str:
-        return outcome_of(self.session) if self.resting else "running"
+        outcome = outcome_of(self.session) if self.resting else "running"
+        return "unsatisfied" if outcome == "completed" and self._fell_short else outcome
+
+    @property
+    def _fell_short(self) -> bool:
+        return self.evaluation is not None and self.evaluation["result"] != "satisfied"
 
     @property
     def exit_status(self) -> int:

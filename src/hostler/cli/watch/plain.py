@@ -68,7 +68,8 @@ class Plain:
         elif record["type"] == "agent_message" and "who" not in record:
             self._held.append(record)  # if it is the answer, it belongs on standard output alone
         elif record["type"] != "user_message":
-            if render(record) if "who" in record else record["type"] in _MORE_TO_COME:
+            shown = "who" in record and not record.get("quiet") and render(record)
+            if shown or ("who" not in record and record["type"] in _MORE_TO_COME):
                 while self._held:
                     self._print(self._held.pop(0))
             self._print(record)

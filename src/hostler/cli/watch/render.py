@@ -23,6 +23,12 @@ from hostler.cli.watch.follower import text_of
 
 MESSAGE_LINES = 8
 _ENDINGS = {"completed": ("Done", "dim"), "interrupted": ("Interrupted", "yellow")}
+_VERDICTS = {
+    "satisfied": ("✓", "green", "The rubric is met"),
+    "needs_revision": ("✗", "yellow", "The rubric is not met yet. Back to work"),
+    "max_iterations_reached": ("✗", "red", "The rubric is not met, and no iterations are left"),
+    "failed": ("✗", "red", "The work could not be graded"),
+}
 _STEP_STYLES = {"completed": "dim", "in_progress": "bold cyan", "pending": "", "failed": "red"}
 # The rest of a child's talk is for its parent, and shows as its report.
 _OF_CHILDREN = {"tool_result", "error", "notice", "verified", "job_started", "job_ended"}
@@ -40,7 +46,7 @@ _WORDS_FOR_THE_MODEL = re.compile(
 
 
 def _user_message(record: Json) -> RenderableType:
-    text = text_of(record)
+    text = record["outcome"]["description"] if "outcome" in record else text_of(record)
     long = text.count("\n") > MESSAGE_LINES or len(text) > 2000
     body = excerpt(text, MESSAGE_LINES, "bold") if long else Text(clean(text), "bold")
     return marked("›", "bold cyan", body)
@@ -60,7 +66,8 @@ def _error(record: Json) -> RenderableType:
 
 def _turn_ended(record: Json) -> RenderableType:
     word, style = _ENDINGS.get(record["reason"], (record["reason"].capitalize(), "red"))
-    word = "Turn over" if record["reason"] == "completed" and record.get("jobs") else word
+    not_done = record.get("jobs") or record.get("short")
+    word = "Turn over" if record["reason"] == "completed" and not_done else word
     took = duration(record["seconds"]) if record.get("seconds", 0) >= 1 else ""
     return aside(dotted(word, took, *spending(record["usage"])), style)
 
@@ -113,6 +120,14 @@ def _verified(record: Json) -> RenderableType:
     return marked("✗", "red", Group(Text("Checks failed", "red"), report))
 
 
+def _evaluation_ended(record: Json) -> RenderableType | None:
+    """An interrupt or a failed turn is shown by its own record."""
+    if not (record["start_id"] and record["result"] in _VERDICTS):
+        return None
+    mark, style, words = _VERDICTS[record["result"]]
+    return marked(mark, style, Group(Text(words, style), aside(record["explanation"], mark="└")))
+
+
 def _job_started(record: Json) -> RenderableType:
     line = Text.assemble(("job ", "bold"), one_line(record["command"]))
     return marked("◐", "cyan", Group(line, aside(f"{record['job_id']} started", mark="└")))
@@ -138,6 +153,9 @@ def _instructions(record: Json) -> RenderableType | None:
 
 
 def _session_updated(record: Json) -> RenderableType | None:
+    if "budget_usd" in record:
+        usd = record["budget_usd"]
+        return aside(f"The budget is now ${usd:g}." if usd else "The budget was removed.")
     agent = record.get("agent")
     return aside(f"Going on with {agent['spec']['model']['id']}") if agent else None
 
@@ -154,6 +172,8 @@ RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
     "concluded": _concluded,
     "verifying": lambda _: aside("Checking the work"),
     "verified": _verified,
+    "evaluation_started": lambda record: aside(f"Grading, round {record['iteration'] + 1}"),
+    "evaluation_ended": _evaluation_ended,
     "job_started": _job_started,
     "job_ended": _job_ended,
     "reminder": _reminder,

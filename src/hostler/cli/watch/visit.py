@@ -54,7 +54,9 @@ def visit(
     facts = results.report(follower, keyboard, quiet=as_json) if results else None
     if as_json:
         print_result(follower, facts)
-    if not finished and can_return:
+    if follower.resting and follower.session["over_budget"] and not follower.question:
+        note(_over_budget(follower.client, follower.session))
+    elif not finished and can_return:
         state = "waits for an answer" if follower.resting else "is still running"
         note(f"The session {state}. {way_back(follower.client, follower.session['id'])}")
     elif follower.jobs:
@@ -73,6 +75,14 @@ def way_back(client: Client, session_id: str, *, wait: bool = False) -> str:
     return f"To come back:\n  {client.hints.command(words)}"
 
 
+def _over_budget(client: Client, session: Json) -> str:
+    command = client.hints.command(f"sessions budget {short_id(session['id'])} USD")
+    return (
+        f"The session has paused at its budget of ${session['budget_usd']:g}. To raise it:\n"
+        f"  {command}\n{way_back(client, session['id'])}"
+    )
+
+
 def _way_on(client: Client, session_id: str) -> str:
     flag = f"--session {short_id(session_id)}"
     with contextlib.suppress(NotFound):
@@ -88,6 +98,8 @@ def print_result(follower: Follower, more: Json | None = None) -> None:
         "status": follower.outcome,
         "answer": follower.answer,
         "failure": follower.failure,
+        "evaluation": follower.evaluation,
+        "over_budget": follower.session["over_budget"],
         "waiting_on": follower.question,
         "jobs": [{"id": id, "command": command} for id, command in follower.jobs.items()],
         "usage": follower.usage,
