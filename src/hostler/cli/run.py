@@ -151,7 +151,7 @@ def run(
             model = model or _default_model(client, offer_tour=attended)
             spec = own_agent.own_agent(
                 model,
-                chosen,
+                own_agent.fitted(client, chosen, environment),
                 ask=ask or bool(allow),
                 attended=attended,
                 browser=browser,
