@@ -56,6 +56,7 @@ class Deployment(Resource):
     schedule: Schedule | None = None
     paused: Pause | None = None
     last_run_at: datetime | None = None  # of those on schedule
+    budget_usd: float | None = None  # of each run's session
 
 
 class Run(Resource):

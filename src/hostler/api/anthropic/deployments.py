@@ -1,11 +1,13 @@
 """/v1/deployments and /v1/deployment_runs"""
 
+from collections.abc import Callable
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, Raw, UnsetType
 from msgspec.structs import replace
 
+from hostler.api.anthropic.budgets import BudgetParam, render_budget
 from hostler.api.anthropic.event_view import events_of
 from hostler.api.anthropic.fields import MetadataPatch, given, patched
 from hostler.api.anthropic.inputs import (
@@ -13,6 +15,7 @@ from hostler.api.anthropic.inputs import (
     SystemMessageEvent,
     UserMessageEvent,
     parse_events,
+    read_rubrics,
 )
 from hostler.api.anthropic.mounts import ResourceParam, parse_resource, render_wanted
 from hostler.api.anthropic.sessions import AsyncTools
@@ -26,7 +29,8 @@ from hostler.core.errors import Invalid
 from hostler.core.ids import new_id, now
 from hostler.core.records import Input
 from hostler.core.schedules import Schedule
-from hostler.runtime import agents
+from hostler.core.specs import SessionAgent
+from hostler.runtime import agents, budgets, teams
 from hostler.runtime.deployments import definitions
 from hostler.store import deployments as stored
 from hostler.store.sql import Tx
@@ -64,7 +68,7 @@ class DeploymentFields(Body, kw_only=True):
     vault_ids: list[str] | UnsetType | None = UNSET
     schedule: ScheduleParam | UnsetType | None = UNSET
     async_tools: AsyncTools | UnsetType = UNSET
-    budget: Any = None
+    budget: BudgetParam | UnsetType | None = UNSET
 
     def new(self, tx: Tx) -> Deployment:
         for name in ("name", "agent", "environment_id", "initial_events"):
@@ -78,7 +82,6 @@ class DeploymentFields(Body, kw_only=True):
     def apply(self, tx: Tx, old: Deployment) -> Deployment:
         wants_async = self.async_tools is not UNSET and self.async_tools.type == "enabled"
         refuse(wants_async, "async_tools", "async tools")
-        refuse(self.budget, "budget", "session budgets")
         new = replace(old, **given(name=self.name, environment_id=self.environment_id))
         new.metadata = patched(old.metadata, self.metadata)
         if (agent := self.agent) is not UNSET:
@@ -93,6 +96,8 @@ class DeploymentFields(Body, kw_only=True):
             new.resources = [parse_resource(param) for param in self.resources or ()]
         if self.vault_ids is not UNSET:
             new.vault_ids = self.vault_ids or []
+        if self.budget is not UNSET:
+            new.budget_usd = self.budget.usd if self.budget else None
         if (cron := self.schedule) is not UNSET:
             new.schedule = Schedule(cron.expression, cron.timezone) if cron else None
         return new
@@ -111,8 +116,25 @@ class RunQuery(ListQuery, kw_only=True):
 
 
 @router.post("/v1/deployments", Permission.WRITE)
-def create(call: Call, body: DeploymentFields) -> Json:
-    return _render(definitions.create(call.runtime, call.tx, body.new(call.tx)))
+async def create(call: Call, body: DeploymentFields) -> Raw:
+    await _prepare(call, body, lambda: body.new(call.tx))
+    return await call.write(
+        lambda: _render(definitions.create(call.runtime, call.tx, body.new(call.tx)))
+    )
+
+
+async def _prepare(call: Call, body: DeploymentFields, draft: Callable[[], Deployment]) -> None:
+    """What cannot be done in a transaction: reading rubrics, and looking up prices."""
+
+    def budgeted_agent() -> SessionAgent | None:
+        if (wanted := draft()).budget_usd is None:
+            return None
+        agent = agents.for_session(call.tx, wanted.agent_id, wanted.agent_version)
+        return teams.with_roster(call.tx, agent)
+
+    await read_rubrics(call.runtime, call.caller.tenant, body.initial_events or [])
+    if (body.budget or body.agent) and (agent := await call.read(budgeted_agent)):
+        await budgets.require_prices(call.runtime, call.caller.tenant, agent)
 
 
 @router.get("/v1/deployments", Permission.READ)
@@ -132,10 +154,13 @@ def retrieve(call: Call) -> Json:
 
 
 @router.post("/v1/deployments/{id}", Permission.WRITE)
-def update(call: Call, body: DeploymentFields) -> Json:
-    tx = call.tx
-    return _render(
-        definitions.update(call.runtime, tx, call.path["id"], lambda old: body.apply(tx, old))
+async def update(call: Call, body: DeploymentFields) -> Raw:
+    def change(old: Deployment) -> Deployment:
+        return body.apply(call.tx, old)
+
+    await _prepare(call, body, lambda: change(stored.deployments.get(call.tx, call.path["id"])))
+    return await call.write(
+        lambda: _render(definitions.update(call.runtime, call.tx, call.path["id"], change))
     )
 
 
@@ -196,6 +221,7 @@ def _render(deployment: Deployment) -> Json:
         "resources": [render_wanted(one) for one in deployment.resources],
         "vault_ids": deployment.vault_ids,
         "async_tools": {"type": "disabled"},
+        "budget": render_budget(deployment.budget_usd),
         "schedule": _render_schedule(deployment),
         "status": "paused" if paused else "active",
         "paused_reason": _render_pause(paused) if paused else None,

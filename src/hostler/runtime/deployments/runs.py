@@ -9,6 +9,7 @@ from hostler.core.deployments import Cause, Deployment, Run, RunError
 from hostler.core.errors import HostlerError, Invalid, NotFound, Overloaded
 from hostler.core.ids import new_id, now
 from hostler.core.mounts import WantedFile, WantedMemory, WantedRepository
+from hostler.core.records import Input, UserMessage
 from hostler.runtime import agents, files, skills
 from hostler.store import collections, outbox
 from hostler.store import deployments as stored
@@ -77,12 +78,19 @@ def _start(runtime: "Runtime", tx: Tx, deployment: Deployment) -> str:
         environment,
         session_id=session_id,
         title=deployment.name,
-        first_inputs=[replace(one, id=new_id(), at=now()) for one in deployment.inputs],
+        first_inputs=[_fresh(one) for one in deployment.inputs],
         vault_ids=deployment.vault_ids,
         resources=runtime.resources.attach(tx, session_id, environment, wanted),
         deployment_id=deployment.id,
+        budget_usd=deployment.budget_usd,
     )
     return session_id
+
+
+def _fresh(one: Input) -> Input:
+    if isinstance(one, UserMessage) and one.outcome:
+        one = replace(one, outcome=replace(one.outcome, id=new_id("outc_")))
+    return replace(one, id=new_id(), at=now())
 
 
 def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
