@@ -74,6 +74,11 @@ def upgrade() -> None:
     )
     _collection("deployments", agent_id=TEXT, paused=NUMBER)
     _index("deployments", "deployments_by_agent", "tenant_id agent_id id")
+    _collection("dreams", status=TEXT, stopped=NUMBER)
+    _index("dreams", "dreams_by_status", "tenant_id status id")
+    _index("dreams", "dreams_under_way", "tenant_id id", only="stopped = 0")
+    _collection("environment_keys", environment_id=TEXT, digest=TEXT)
+    _index("environment_keys", "environment_keys_by_digest", "digest", unique=True)
     _collection(
         "files",
         "session_id digest expires_at",
@@ -101,6 +106,7 @@ def upgrade() -> None:
     )
     _index("memories", "memories_by_path", "store_id path")
     _index("memories", "memories_by_seq", "store_id seq")
+    _table("memory_backlogs", "store_id model", store_id=TEXT, model=TEXT)
     _table("memory_mounts", "session_id slug", session_id=TEXT, store_id=TEXT, slug=TEXT)
     _index("memory_mounts", "memory_mounts_by_store", "store_id")
     _collection("memory_stores")
@@ -154,10 +160,17 @@ def upgrade() -> None:
     _index("previews", "previews_by_session", "session_id")
     _index(
         "records",
-        "records_of_threads",
-        "session_id seq",
-        only="type IN ('thread_closed', 'thread_opened')",
+        "records_by_thread",
+        "session_id thread seq",
+        only="thread <> 'main' AND thread <> '+main'",
     )
+    _index(
+        "records",
+        "records_by_type",
+        "session_id type seq thread",
+        only="type <> 'call_started' AND type <> 'model_ended' AND type <> 'model_started' AND type <> 'tool_call' AND type <> 'tool_result'",
+    )
+    _index("records", "records_shared", "session_id seq", only="substr(thread, 1, 1) = '+'")
     _table(
         "repository_tokens",
         "session_id mount_id",
@@ -206,3 +219,18 @@ def upgrade() -> None:
         sealed_secret=BYTES,
     )
     _collection("webhooks")
+    _collection(
+        "work_items",
+        "due_at home",
+        session_id=TEXT,
+        environment_id=TEXT,
+        state=TEXT,
+        queued_at=NUMBER,
+        offered_at=NUMBER,
+        due_at=NUMBER,
+        home=TEXT,
+    )
+    _index("work_items", "work_items_by_environment", "tenant_id environment_id id")
+    _index("work_items", "work_items_by_session", "session_id", unique=True)
+    _index("work_items", "work_items_due", "due_at")
+    _index("work_items", "work_items_in_line", "tenant_id environment_id state queued_at")
