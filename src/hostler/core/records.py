@@ -19,6 +19,7 @@ from hostler.core.specs import Policy, SessionAgent
 from hostler.core.usage import Usage
 
 MAIN = "main"
+EXPIRED = "expired"  # the code of the notice that is then a session's last record
 
 Status = Literal["idle", "running", "retrying", "waiting"]
 EndReason = Literal["completed", "interrupted", "failed", "refused"]
@@ -121,6 +122,9 @@ class SessionUpdated(BaseRecord, tag="session_updated"):
     metadata: dict[str, str] | UnsetType = UNSET
     agent: SessionAgent | UnsetType = UNSET
     resources: list[Mount] | UnsetType = UNSET
+    vault_ids: list[str] | UnsetType = UNSET
+    expires_after_minutes: int | UnsetType | None = UNSET
+    model_waits: Literal[True] | UnsetType = UNSET  # an open turn keeps the model that it has
     budget_usd: float | UnsetType | None = UNSET
 
 

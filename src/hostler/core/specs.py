@@ -153,6 +153,7 @@ class Session(Resource):
     forked_from: Origin | None = None
     deployment_id: str | None = None
     budget_usd: float | None = None  # for all its threads and turns
+    expires_after_minutes: int | None = None  # without activity; then it is archived
 
     @property
     def may_have_secrets(self) -> bool:

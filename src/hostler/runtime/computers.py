@@ -77,6 +77,11 @@ class Computers:
         """Its sandbox, if one runs. This does not count as using it."""
         return computer.sandbox if (computer := self._all.get(session_id)) else None
 
+    def reconsider(self, session: Session) -> None:
+        """Its vaults have changed. The gateway follows at once, and variables at the next use."""
+        if computer := self._all.get(session.id):
+            computer.session, computer.blueprint = session, None
+
     async def open(self, tenant: str, session: Session, files: FilesState) -> Sandbox:
         """Raises SandboxUnavailable."""
         if session.self_hosted:

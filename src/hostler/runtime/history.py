@@ -21,6 +21,7 @@ from hostler.core.records import (
 from hostler.core.specs import Origin, Session
 from hostler.core.state import SessionState
 from hostler.runtime import files, mounts, points
+from hostler.runtime.expiry import Expiry
 from hostler.runtime.services import Runtime
 from hostler.runtime.sessions import check, require_rest
 from hostler.runtime.work.rules import refusal
@@ -73,6 +74,8 @@ def fork(
     runtime.sessions.append_at_rest(tx, session.id, head, opening)
     runtime.storage.share(tx, session_id, session.id)
     runtime.credentials.copy_tokens(tx, session_id, session.id)
+    if session.expires_after_minutes:
+        runtime.lazy.get(Expiry).watch(tx, session, now())
     return session, head
 
 

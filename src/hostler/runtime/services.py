@@ -21,6 +21,7 @@ from hostler.runtime.context import Parts
 from hostler.runtime.credentials import Credentials
 from hostler.runtime.deployments.scheduler import Scheduler
 from hostler.runtime.drain import Drain
+from hostler.runtime.expiry import Expiry
 from hostler.runtime.feed import Feed
 from hostler.runtime.jobs import Jobs
 from hostler.runtime.lazy import Lazy
@@ -169,6 +170,7 @@ async def open_runtime(
         await lazy.get(Courier).start(webhook_formats)
         await sessions.finish_deletions()
         lazy.get(WorkQueue).deadlines.expect(0.0)
+        lazy.get(Expiry).deadlines.expect(0.0)
         chores.append(asyncio.create_task(resume_embedding(runtime)))
         if resume:
             await runtime.resume()

@@ -17,9 +17,10 @@ from hostler.core.limits import check_metadata
 from hostler.core.mounts import Mount
 from hostler.core.records import Input, JobEnded, Record, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
-from hostler.core.state import ThreadState
+from hostler.core.state import SessionState, ThreadState
 from hostler.runtime import agents, budgets, inputs, teams
 from hostler.runtime.computers import Supplies
+from hostler.runtime.expiry import Expiry
 from hostler.runtime.feed import Feed, Subscription
 from hostler.runtime.lazy import Lazy
 from hostler.runtime.owner import Arrival, Owner
@@ -75,7 +76,10 @@ class Sessions:
         resources: Sequence[Mount] = (),
         deployment_id: str | None = None,
         budget_usd: float | None = None,
+        expires_after_minutes: int | None = None,
+        history: Sequence[Record] = (),
     ) -> tuple[Session, Head]:
+        """`history` is a conversation from elsewhere, in no turn and with no call left open."""
         if environment and environment.archived_at:
             raise Invalid(
                 f"The environment {environment.id} is archived, so it takes no new sessions.",
@@ -90,13 +94,16 @@ class Sessions:
             metadata=dict(metadata or {}),
             vault_ids=list(vault_ids),
             resources=list(resources),
+            expires_after_minutes=expires_after_minutes,
             deployment_id=deployment_id,
             budget_usd=budget_usd,
         )
         check(session)
         self._supplies.credentials.check_vaults(tx, vault_ids)
         session.title = self._masked(tx, session, title)
-        head = heads.create(tx, session)
+        head = self._seed(tx, session, history) if history else heads.create(tx, session)
+        if expires_after_minutes:
+            self._lazy.get(Expiry).watch(tx, session, session.created_at)
         if session.self_hosted:
             rules.check_vaults(tx, self._supplies.credentials.vaults, vault_ids)
             self._lazy.get(WorkQueue).offer(tx, session)
@@ -128,7 +135,11 @@ class Sessions:
         agent: AgentSpec | UnsetType = UNSET,
         resources: list[Mount] | UnsetType = UNSET,
         budget_usd: float | UnsetType | None = UNSET,
+        vault_ids: list[str] | UnsetType = UNSET,
+        expires_after_minutes: int | UnsetType | None = UNSET,
+        mid_turn: bool = False,
     ) -> tuple[Session, Head]:
+        """With `mid_turn`, tools change at the next step and the model at the next turn."""
         session, head = self.get_unarchived(tx, session_id)
         if title is not UNSET:
             title = self._masked(tx, session, title)
@@ -137,9 +148,17 @@ class Sessions:
             budgets.check_change(session, head.state, budget_usd)
             given["budget_usd"] = budget_usd
         if agent is not UNSET:
-            if replace(agent, model=session.agent.spec.model) != session.agent.spec:
+            if (
+                not mid_turn
+                and replace(agent, model=session.agent.spec.model) != session.agent.spec
+            ):
                 require_rest(head, "change anything but its model")
             given["agent"] = replace(session.agent, spec=agent)
+        if vault_ids is not UNSET and vault_ids != session.vault_ids:
+            self._supplies.credentials.check_vaults(tx, vault_ids)
+            if session.self_hosted:
+                rules.check_vaults(tx, self._supplies.credentials.vaults, vault_ids)
+        given |= {"vault_ids": vault_ids, "expires_after_minutes": expires_after_minutes}
         changes = {
             name: value
             for name, value in given.items()
@@ -149,7 +168,10 @@ class Sessions:
             session = replace(session, updated_at=now(), **changes)
             check(session)
             collections.sessions.save(tx, session)
-            self._admit(tx, session, head, [SessionUpdated(**changes)])
+            updated = SessionUpdated(**changes, model_waits=True if mid_turn else UNSET)
+            self._admit(tx, session, head, [updated])
+            if "expires_after_minutes" in changes:
+                self._lazy.get(Expiry).watch(tx, session, now())
         return session, head
 
     def append_at_rest(
@@ -249,6 +271,15 @@ class Sessions:
             if session.self_hosted and head.status == "running":
                 self._lazy.get(WorkQueue).offer(tx, session)
         return accepted
+
+    def _seed(self, tx: Tx, session: Session, history: Sequence[Record]) -> Head:
+        mask, state = self._supplies.credentials.mask_in(tx, session), SessionState()
+        records = [*map(mask.record, history)] if mask else history
+        for seq, record in enumerate(records, 1):
+            record.seq = seq
+            state.apply(record)
+        log.insert(tx, session.id, records, state.encode())
+        return heads.create(tx, session, state, len(records))
 
     def _masked(self, tx: Tx, session: Session, title: str | None) -> str | None:
         mask = self._supplies.credentials.mask_in(tx, session) if title else None

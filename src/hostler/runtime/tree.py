@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from hostler.core import records as r
@@ -80,6 +81,14 @@ class Tree:
     def set_resources(self, resources: list[Mount]) -> None:
         for turns in self._turns.values():
             turns.thread.session.resources = resources
+
+    def change_secrets(self, vault_ids: list[str] | UnsetType) -> None:
+        mask = self._parts.credentials.fresh_mask(self._session.id)
+        for turns in self._turns.values():
+            turns.thread.mask = mask
+            if vault_ids is not UNSET:
+                turns.thread.session.vault_ids = vault_ids
+        self._parts.computers.reconsider(self._session)
 
     def _add(self, thread_id: str, session: Session) -> Thread:
         thread = Thread(thread_id, session, self._journal, self._post)

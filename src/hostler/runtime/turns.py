@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from hostler.core import threads
 from hostler.core.context import BudgetReached, TurnFailed
@@ -31,6 +32,7 @@ from hostler.core.records import (
     TurnEnded,
     TurnStarted,
 )
+from hostler.core.specs import SessionAgent
 from hostler.core.state import SessionState
 from hostler.core.usage import Usage
 from hostler.harness.base import Harness
@@ -69,6 +71,7 @@ class Turns:
         self._in_harness: asyncio.Task[object] | None = None
         self._interrupting = False
         self._answered = False
+        self._next_agent: SessionAgent | None = None
         self._offered: list[Input] = []
 
     @property
@@ -94,6 +97,8 @@ class Turns:
         """The record has its turn's id, so a turn can be found by the index of ids."""
         if self.thread.id != MAIN:
             self._tree.open_turns_above(self.thread.id)
+        if self._next_agent:
+            self.thread.session.agent, self._next_agent = self._next_agent, None
         turn = new_id()
         self.thread.append(TurnStarted(id=turn, turn=turn, woken=woken))
         self._checkpoints.start_turn()
@@ -109,7 +114,9 @@ class Turns:
             if isinstance(one, Approval | ToolResult):
                 self._answered |= one.call_id in thread.state.calls
             elif isinstance(one, SessionUpdated):
-                thread.session.agent = one.agent or thread.session.agent
+                self._change_agent(one)
+                if one.vault_ids is not UNSET or (one.agent and one.agent.spec.mcp_servers):
+                    self._tree.change_secrets(one.vault_ids)
                 if one.resources is not UNSET:
                     self._tree.set_resources(one.resources)
                 if one.budget_usd is not UNSET:
@@ -118,6 +125,14 @@ class Turns:
         if self._in_harness and not self._interrupting and thread.queued(_STOPS):
             self._interrupting = True
             self._in_harness.cancel()
+
+    def _change_agent(self, update: SessionUpdated) -> None:
+        if update.agent is not UNSET:
+            session, agent, self._next_agent = self.thread.session, update.agent, None
+            if update.model_waits and self.thread.state.turn:
+                self._next_agent = agent
+                agent = replace(agent, spec=replace(agent.spec, model=session.agent.spec.model))
+            session.agent = agent
 
     async def run(self) -> None:
         """Work until the thread is idle or waits for its client."""
@@ -218,7 +233,7 @@ class Turns:
 
     async def _learn_secrets(self) -> None:
         thread = self.thread
-        while thread.session.vault_ids or thread.session.resources:
+        while thread.session.may_have_secrets:
             try:
                 thread.mask = await self._credentials.mask(thread.journal.tenant, thread.session)
                 return

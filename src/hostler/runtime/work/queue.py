@@ -15,8 +15,8 @@ from hostler.core.limits import check_metadata
 from hostler.core.records import Record, ToolCall
 from hostler.core.specs import Session
 from hostler.core.work import Delivery, WorkItem
+from hostler.runtime.deadlines import Deadlines
 from hostler.runtime.work import calls, keys
-from hostler.runtime.work.deadlines import Deadlines
 from hostler.runtime.work.presence import Presence
 from hostler.runtime.work.rules import self_hosted
 from hostler.store import heads, work
@@ -40,7 +40,7 @@ class WorkQueue:
 
     def __init__(self, runtime: "Runtime") -> None:
         self.presence = Presence()
-        self.deadlines = Deadlines(runtime.database, self._come_due)
+        self.deadlines = Deadlines(runtime.database, work.next_due, self._come_due)
         self._runtime = runtime
         self._settings = runtime.settings
         self._started_at = now()

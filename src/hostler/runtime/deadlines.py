@@ -1,4 +1,4 @@
-"""One timer for every work item's `due_at`. It runs only while some item has one."""
+"""One timer for a table's deadlines. It runs only while some row has one."""
 
 import asyncio
 import contextlib
@@ -11,9 +11,8 @@ from time import time
 
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import NotFound, Unavailable
-from hostler.store import work
 from hostler.store.database import Database
-from hostler.store.sql import Tx
+from hostler.store.sql import Row, Tx
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +20,15 @@ RETRY_SECONDS = 1
 
 
 class Deadlines:
-    def __init__(self, database: Database, come_due: Callable[[str, Tx], None]) -> None:
+    """`next_due` gives the tenant, id and time of the first rows to come due."""
+
+    def __init__(
+        self,
+        database: Database,
+        next_due: Callable[[Tx], list[Row]],
+        come_due: Callable[[str, Tx], None],
+    ) -> None:
+        self._next_due = next_due
         self._database = database
         self._come_due = come_due
         self._at = inf
@@ -52,7 +59,7 @@ class Deadlines:
 
     async def _sweep(self) -> None:
         try:
-            rows = await self._database.read(FIRST_TENANT, work.next_due)
+            rows = await self._database.read(FIRST_TENANT, self._next_due)
         except Unavailable:
             self.expect(time() + RETRY_SECONDS)
             return
@@ -69,6 +76,6 @@ class Deadlines:
         except Unavailable:
             return False
         except Exception:
-            logger.exception("The work item %s could not be settled", item_id)
+            logger.exception("The deadline of %s could not be settled", item_id)
             return False
         return True
