@@ -5,7 +5,9 @@ import typing
 from anthropic.types.beta import BetaWebhookEventData
 
 from tests.automation.support import deploy
+from tests.outcomes.test_budgets import COSTLY, budgeted, change
 from tests.support.chat import TOOLSET, custom_result, custom_tool, of_type
+from tests.support.grading import Graded, define, verdict
 from tests.support.model import Attempts, Call, Fault, Reply
 from tests.vaults.support import oauth, variable
 
@@ -42,6 +44,18 @@ async def test_a_sessions_life(new_hook, new_chat, client, model):
     await client.beta.sessions.delete(chat.id)
     ends = ["session.archived", "session.status_terminated", "session.deleted"]
     assert await hook.types() == ["session.updated", *ends]
+
+
+async def test_an_outcome_that_pauses_at_the_budget(new_hook, chat, model):
+    await budgeted(chat, 10)
+    hook = await new_hook("session.*")
+    await chat.turn(define(Graded(model, [Reply("Done.", **COSTLY)], verdict("satisfied")).prompt))
+    assert await hook.types() == [*STARTS, "session.budget_reached", "session.status_idled"]
+
+    await change(chat, None)
+    await chat.until()
+    ended = "session.outcome_evaluation_ended"
+    assert await hook.types() == ["session.updated", *STARTS, ended, *RESTS]
 
 
 async def test_threads(new_hook, new_chat, client, model):

@@ -11,6 +11,7 @@ from tests.support.chat import (
     RUN,
     custom_result,
     custom_tool,
+    eventually,
     of_type,
     request,
     texts,
@@ -185,6 +186,23 @@ async def test_a_rewind_gives_up_paused_work_and_a_fork_spends_anew(chat, http, 
     assert (fork["budget_usd"], fork["usage"]["cost"], fork["over_budget"]) == (0.1, None, False)
     assert (rewound["status"], rewound["over_budget"]) == ("idle", False)
     assert await refusal(chat.send("More.")) == "budget_reached"
+
+
+async def test_a_paused_outcome_can_be_exported_and_goes_on_after_its_import(chat, model, http):
+    await budgeted(chat, 10)
+    await chat.turn(define(Graded(model, [Reply("Done.", **COSTLY)], verdict("satisfied")).prompt))
+    archive = await http.get(f"/v1/oma/sessions/{chat.id}/export")
+    imported = await http.post("/v1/oma/sessions/import", content=archive.content)
+    path = f"/v1/oma/sessions/{imported.raise_for_status().json()['id']}"
+    (await http.post(path, json={"budget_usd": 1})).raise_for_status()
+
+    async def graded():
+        return [each["result"] for each in (await http.get(f"{path}/outcomes")).json()["data"]]
+
+    async def satisfied():
+        return await graded() == ["satisfied"]
+
+    await eventually(satisfied, 10)
 
 
 @pytest.mark.parametrize("amount", ["0", "-1", "1.5", "01", "1\n", "", "9" * 20])
