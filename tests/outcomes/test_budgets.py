@@ -196,13 +196,11 @@ async def test_a_paused_outcome_can_be_exported_and_goes_on_after_its_import(cha
     path = f"/v1/oma/sessions/{imported.raise_for_status().json()['id']}"
     (await http.post(path, json={"budget_usd": 1})).raise_for_status()
 
-    async def graded():
-        return [each["result"] for each in (await http.get(f"{path}/outcomes")).json()["data"]]
+    async def ended():
+        [outcome] = (await http.get(f"{path}/outcomes")).json()["data"]
+        return outcome["completed_at"] and outcome["result"]
 
-    async def satisfied():
-        return await graded() == ["satisfied"]
-
-    await eventually(satisfied, 10)
+    assert await eventually(ended) == "satisfied"
 
 
 @pytest.mark.parametrize("amount", ["0", "-1", "1.5", "01", "1\n", "", "9" * 20])

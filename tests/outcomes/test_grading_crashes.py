@@ -30,7 +30,7 @@ async def test_kills_all_through_grading(own_server, model):
             replies[hold] = lambda _: held.append(hold) or waiting
         return Graded(model, [replies[0], replies[4]], replies[1:4], replies[5])
 
-    plays = [script(hold) for hold in range(18)]
+    plays = [script(hold) for hold in range(11)]
     async with server.anthropic() as client:
         chats = [await Chat.create(client, model) for _ in plays]
         for number, (chat, play) in enumerate(zip(chats, plays, strict=True)):

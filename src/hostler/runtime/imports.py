@@ -80,6 +80,7 @@ class Import:
             metadata=given.metadata,
             vault_ids=list(vault_ids),
             resources=mounts.adopt(tx, self.id, given.resources, manifest.files),
+            budget_usd=given.budget_usd,
         )
         check(session)
         opening = [r.Imported(session_id=given.id), *history.word_of_jobs(self._state)]
