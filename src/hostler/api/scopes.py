@@ -1,18 +1,21 @@
 """All that an environment key or a work item's token may do. Whatever is not here is refused."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
 from hostler.api.anthropic import events, memories, sessions, skills, work
+from hostler.api.anthropic.content import parse_content
 from hostler.api.anthropic.inputs import CustomResultEvent, WorkerResultEvent
 from hostler.api.call import Call
 from hostler.api.decoding import decode_body
 from hostler.api.oma import workers
 from hostler.core.access import Scope
+from hostler.core.content import Content, Document, Image
 from hostler.core.errors import Forbidden, NotFound
 from hostler.core.mounts import memory_mounts
+from hostler.core.work import Report
 from hostler.runtime import skills as library
 from hostler.runtime.work.rules import skills_of
 from hostler.store import collections
@@ -40,8 +43,19 @@ def _results(call: Call, scope: Scope) -> bool:
     """A worker answers calls. It cannot approve them, nor speak for the user."""
     return _session(call, scope) and all(
         isinstance(event, WorkerResultEvent | CustomResultEvent)
+        and _is_own(parse_content(event.content or []))
         for event in decode_body(call.body, events.Send).events
     )
+
+
+def _report(call: Call, scope: Scope) -> bool:
+    results = decode_body(call.body, Report).results
+    return _item(call, scope) and all(_is_own(result.content) for result in results)
+
+
+def _is_own(content: Sequence[Content]) -> bool:
+    """By naming one of the tenant's files, a worker could have the model read it out."""
+    return not any(isinstance(block, Image | Document) and block.file_id for block in content)
 
 
 def _skill(call: Call, scope: Scope) -> bool:
@@ -77,7 +91,8 @@ _ENDED_TOKEN: dict[Any, Rule] = dict.fromkeys((work.heartbeat, work.stop), _item
 _TOKEN: dict[Any, Rule] = {
     **_BOTH,
     **_ENDED_TOKEN,
-    **dict.fromkeys((work.ack, workers.claim, workers.calls, workers.results), _item),
+    **dict.fromkeys((work.ack, workers.claim, workers.calls), _item),
+    workers.results: _report,
     **dict.fromkeys((memories.list_all, memories.retrieve), partial(_store, writes=False)),
     **dict.fromkeys(
         (memories.create, memories.update, memories.delete), partial(_store, writes=True)
@@ -104,7 +119,7 @@ def check_for(scope: Scope, handler: object) -> Callable[[Call], Awaitable[None]
 async def _check(rule: Rule, scope: Scope, call: Call) -> None:
     """What does not exist is refused like what is another's."""
     with contextlib.suppress(NotFound):
-        decided = rule in (_environment, _item)  # by the path alone
+        decided = rule in (_environment, _item, _report)  # without the database
         if rule(call, scope) if decided else await call.read(partial(rule, call, scope)):
             return
     raise _refusal(scope)

@@ -91,6 +91,8 @@ def report(runtime: "Runtime", tx: Tx, caller: Caller, item_id: str, given: Repo
         runtime.sessions.send(tx, item_id, results)
     record = partial(runtime.networks.audit.record, tx.tenant, item_id, item.environment_id)
     for passage in given.passages:
+        # Others' entries share its commit, and PostgreSQL takes no NUL.
+        passage.host, passage.archived_at = passage.host.replace("\0", "")[:260], None
         tx.after_commit(partial(record, passage))
 
 
