@@ -86,7 +86,7 @@ async def test_agents_environments_stores_and_deployments(new_hook, client, http
         await beta.deployments.update(deployment.id, name="renamed")
         await beta.deployments.pause(deployment.id)
     await beta.deployments.unpause(deployment.id)
-    await beta.agents.archive(agent)
+    await http.delete(f"/openai/v1/agents/{agent}", headers={"openai-beta": "agents=v1"})
     await http.delete(f"/v1/oma/deployments/{deployment.id}")
     for kind, its_id in ((beta.environments, environment), (beta.memory_stores, store)):
         await kind.archive(its_id)
@@ -97,7 +97,7 @@ async def test_agents_environments_stores_and_deployments(new_hook, client, http
         kind, change = data.type.split(".")
         changes.setdefault((kind, data.id), []).append(change)
     assert changes == {
-        ("agent", agent): ["created", "updated", "archived"],
+        ("agent", agent): ["created", "updated", "archived", "deleted"],
         ("environment", environment): ["created", "updated", "archived", "deleted"],
         ("memory_store", store): ["created", "archived", "deleted"],
         ("deployment", deployment.id): [

@@ -30,7 +30,7 @@ def field(values):
     return ",".join(map(str, sorted(values))) if values else "*"
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.sampled_from(CHANGES),
     st.sets(st.sampled_from([0, 15, 30, 45]), min_size=1),

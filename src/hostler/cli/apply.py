@@ -14,6 +14,7 @@ from hostler.cli.text import Json, one_line
 from hostler.core.errors import HostlerError, Invalid
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_TELLTALES = {"model": "agent", "config": "environment", "initial_events": "deployment"}
 _PLACE = re.compile(r"documents\[(\d+)\]\.?(.*)")
 _API_WORDING = re.compile(r"^Invalid request body: | - at `\$.*`$")
 
@@ -28,10 +29,10 @@ def apply(
     data_dir: DataDirOption = None,
     server: ServerOption = None,
 ) -> None:
-    """Create or update agents and environments, by name, from YAML."""
+    """Create or update agents, environments and deployments, by name, from YAML."""
     found = [each for path in _expand(files) for each in _documents(path)]
     if not found:
-        raise Invalid(f"Found no agent or environment in {', '.join(map(str, files))}.")
+        raise Invalid(f"Found no agent, environment or deployment in {', '.join(map(str, files))}.")
     body = {"documents": [document for _, document in found], "dry_run": dry_run}
     try:
         results = connect(data_dir, server).post("/v1/oma/apply", body)["data"]
@@ -69,7 +70,7 @@ def _documents(path: Path) -> Iterator[tuple[str, Json]]:
         where = label(path) + (f", document {number}" if len(documents) > 1 else "")
         if not isinstance(fields, dict):
             raise Invalid(f"{where}: expected fields such as `name`. Part documents with ---.")
-        implied = "agent" if "model" in fields else "environment" if "config" in fields else None
-        if (kind := fields.pop("type", implied)) not in ("agent", "environment"):
-            raise Invalid(f"{where}: type: say `type: agent` or `type: environment`.")
+        implied = next((kind for field, kind in _TELLTALES.items() if field in fields), None)
+        if (kind := fields.pop("type", implied)) not in _TELLTALES.values():
+            raise Invalid(f"{where}: type: say `type: agent`, `environment` or `deployment`.")
         yield where, {"type": kind, "fields": fields}

@@ -1,12 +1,14 @@
 """Deployments: all that starting a session takes, kept to be run by hand or on a schedule."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from hostler.core.ids import new_id, now
 from hostler.core.mounts import Wanted
-from hostler.core.records import Input
+from hostler.core.records import Input, UserMessage
 from hostler.core.schedules import Schedule
 from hostler.core.specs import Resource
 
@@ -68,3 +70,18 @@ class Run(Resource):
     scheduled_at: datetime | None
     session_id: str | None = None
     error: RunError | None = None
+
+
+def as_template(one: Input) -> Input:
+    """Without what makes two equal inputs differ."""
+    return _stamped(one, "", datetime.fromtimestamp(0, UTC))
+
+
+def from_template(one: Input) -> Input:
+    return _stamped(one, new_id(), now())
+
+
+def _stamped(one: Input, its_id: str, at: datetime) -> Input:
+    if isinstance(one, UserMessage) and one.outcome:
+        one = replace(one, outcome=replace(one.outcome, id=f"outc_{its_id}"))
+    return replace(one, id=its_id, at=at)

@@ -72,6 +72,12 @@ def archive(tx: Tx, agent_id: str) -> Agent:
     return agents.archive(tx, agent_id)
 
 
+def delete(tx: Tx, agent_id: str) -> Agent:
+    """Archiving keeps the versions that sessions, teams and the other API refer to."""
+    agents.announce(tx, agent := archive(tx, agent_id), "deleted")
+    return agent
+
+
 def for_session(tx: Tx, agent_id: str, version: int | None = None) -> SessionAgent:
     agent = get(tx, agent_id, version)
     _require_unarchived(agent)

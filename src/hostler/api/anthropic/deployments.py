@@ -30,7 +30,7 @@ from hostler.core.ids import new_id, now
 from hostler.core.records import Input
 from hostler.core.schedules import Schedule
 from hostler.core.specs import SessionAgent
-from hostler.runtime import agents, budgets, teams
+from hostler.runtime import agents, budgets
 from hostler.runtime.deployments import definitions
 from hostler.store import deployments as stored
 from hostler.store.sql import Tx
@@ -127,10 +127,7 @@ async def _prepare(call: Call, body: DeploymentFields, draft: Callable[[], Deplo
     """What cannot be done in a transaction: reading rubrics, and looking up prices."""
 
     def budgeted_agent() -> SessionAgent | None:
-        if (wanted := draft()).budget_usd is None:
-            return None
-        agent = agents.for_session(call.tx, wanted.agent_id, wanted.agent_version)
-        return teams.with_roster(call.tx, agent)
+        return definitions.budgeted_agent(call.tx, draft())
 
     await read_rubrics(call.runtime, call.caller.tenant, body.initial_events or [])
     if (body.budget or body.agent) and (agent := await call.read(budgeted_agent)):

@@ -1,6 +1,7 @@
-"""/v1/oma/apply: makes agents and environments match a caller's local files, all or nothing."""
+"""/v1/oma/apply: makes what is saved match a caller's local files, all or nothing."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -8,7 +9,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from hostler.api.anthropic.agents import AgentFields
+from hostler.api.anthropic.deployments import DeploymentFields
 from hostler.api.anthropic.environments import EnvironmentFields
+from hostler.api.anthropic.inputs import read_rubrics
 from hostler.api.call import Call
 from hostler.api.decoding import Body, decode_body
 from hostler.api.pages import Json
@@ -16,10 +19,12 @@ from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import HostlerError, Invalid
 from hostler.core.ids import new_id
-from hostler.core.specs import Environment, Resource
+from hostler.core.specs import Environment, Resource, SessionAgent
 from hostler.core.teams import Member, Roster
-from hostler.runtime import agents, environments
+from hostler.runtime import agents, budgets, environments
+from hostler.runtime.deployments import definitions
 from hostler.store import collections
+from hostler.store.deployments import deployments
 from hostler.store.paging import Window
 
 R = TypeVar("R", bound=Resource)
@@ -31,7 +36,7 @@ _EVERYTHING = Window(limit=2**31)
 class Document(Body):
     """`fields` are those that create it on the Managed Agents API. They replace all it had."""
 
-    type: Literal["agent", "environment"]
+    type: Literal["agent", "environment", "deployment"]
     fields: msgspec.Raw
 
 
@@ -51,41 +56,91 @@ class _RollBack(Exception):
 @router.post("/v1/oma/apply", Permission.WRITE)
 async def apply(call: Call, body: Apply) -> Any:
     results: list[Json] = [{}] * len(body.documents)
+    # A team pins the versions of its members, and a deployment that of its agent.
+    ordered = sorted(enumerate(body.documents), key=lambda d: _has_team(d[1]))
+    to_deploy: dict[int, DeploymentFields] = {}
+    budgeted: dict[int, SessionAgent] = {}
+    for index, document in ordered:
+        if document.type == "deployment":
+            with _in_document(index):
+                fields = to_deploy[index] = decode_body(bytes(document.fields), DeploymentFields)
+                await read_rubrics(call.runtime, call.caller.tenant, fields.initial_events or [])
 
-    def work() -> Json:
+    def work(dry_run: bool) -> Json:
         applier = _Applier(call)
-        # A team pins the versions of its members, so those come first.
-        for index, document in sorted(enumerate(body.documents), key=lambda d: _has_team(d[1])):
-            try:
-                results[index] = applier.apply(document)
-            except HostlerError as error:
-                error.param = ".".join(filter(None, [f"documents[{index}]", error.param]))
-                raise
-        if body.dry_run:
+        for index, document in ordered:
+            if index not in to_deploy:
+                with _in_document(index):
+                    results[index] = applier.apply(document)
+        for index, fields in to_deploy.items():
+            with _in_document(index):
+                results[index], agent = applier.deploy(fields)
+                if agent:
+                    budgeted[index] = agent
+        if dry_run:
             raise _RollBack
         return {"data": results}
 
-    try:
-        return await call.write(work)
-    except _RollBack:
+    # Prices are looked up outside a transaction, for agents that may not exist yet.
+    if body.dry_run or any(fields.budget for fields in to_deploy.values()):
+        with contextlib.suppress(_RollBack):
+            return await call.write(lambda: work(True))  # which returns only a kept answer
+        for index, agent in budgeted.items():
+            with _in_document(index):
+                await budgets.require_prices(call.runtime, call.caller.tenant, agent)
+    if body.dry_run:
         return {"data": [r | {"id": None} if r["action"] == "created" else r for r in results]}
+    return await call.write(lambda: work(False))
+
+
+@contextlib.contextmanager
+def _in_document(index: int) -> Iterator[None]:
+    try:
+        yield
+    except HostlerError as error:
+        error.param = ".".join(filter(None, [f"documents[{index}]", error.param]))
+        raise
 
 
 class _Applier:
     def __init__(self, call: Call) -> None:
-        self._tx, self._builds = call.tx, call.runtime.builds
+        self._tx, self._runtime, self._builds = call.tx, call.runtime, call.runtime.builds
         self._agents = collections.agents.page(call.tx, _EVERYTHING)[0]
         self._environments = collections.environments.page(call.tx, _EVERYTHING)[0]
+        self._deployments = deployments.page(call.tx, _EVERYTHING)[0]
         self._seen: set[tuple[str, str]] = set()
 
     def apply(self, document: Document) -> Json:
         change = self._agent if document.type == "agent" else self._environment
-        name, old, new = change(bytes(document.fields))
-        if (document.type, name) in self._seen:
-            raise Invalid(f"The {document.type} {name!r} is defined twice.", param="name")
-        self._seen.add((document.type, name))
+        return self._result(document.type, *change(bytes(document.fields)))
+
+    def deploy(self, fields: DeploymentFields) -> tuple[Json, SessionAgent | None]:
+        """Also its agent, if that needs prices. A file can name the agent and the environment."""
+        agent, place = fields.agent, fields.environment_id
+        if isinstance(agent, str) and (saved := _named(self._agents, agent, lambda a: a.spec.name)):
+            fields = replace(fields, agent=saved.id)
+        if place and (environment := _named(self._environments, place, lambda e: e.name)):
+            fields = replace(fields, environment_id=environment.id)
+        wanted = fields.new(self._tx)
+        if old := _named(self._deployments, wanted.name, lambda deployment: deployment.name):
+            kept = (*Resource.__struct_fields__, "paused", "last_run_at")
+            new = definitions.update(
+                self._runtime,
+                self._tx,
+                old.id,
+                lambda stored: replace(wanted, **{name: getattr(stored, name) for name in kept}),
+            )
+        else:
+            new = definitions.create(self._runtime, self._tx, wanted)
+        result = self._result("deployment", new.name, old, new)
+        return result, definitions.budgeted_agent(self._tx, new)
+
+    def _result(self, kind: str, name: str, old: Resource | None, new: Resource) -> Json:
+        if (kind, name) in self._seen:
+            raise Invalid(f"The {kind} {name!r} is defined twice.", param="name")
+        self._seen.add((kind, name))
         action = "created" if old is None else "unchanged" if old == new else "updated"
-        return {"type": document.type, "name": name, "id": new.id, "action": action}
+        return {"type": kind, "name": name, "id": new.id, "action": action}
 
     def _agent(self, fields: bytes) -> tuple[str, Resource | None, Resource]:
         spec = decode_body(fields, AgentFields).new_spec()
@@ -119,7 +174,8 @@ class _Applier:
         if old := _named(self._environments, new.name, lambda environment: environment.name):
             new = replace(new, **{name: getattr(old, name) for name in Resource.__struct_fields__})
             return new.name, old, environments.update(self._tx, self._builds, old.id, lambda _: new)
-        return new.name, None, environments.create(self._tx, self._builds, new)
+        self._environments.append(environments.create(self._tx, self._builds, new))
+        return new.name, None, new
 
 
 def _has_team(document: Document) -> bool:

@@ -48,8 +48,7 @@ def update(call: Call, body: AgentFields) -> Json:
 
 @router.delete(AGENT, Permission.WRITE)
 def delete(call: Call) -> Json:
-    """Archiving keeps the versions that sessions, teams and the other API refer to."""
-    agent = collections.agents.archive(call.tx, saved_agent(call.tx, call.path["id"]).id)
+    agent = agents.delete(call.tx, saved_agent(call.tx, call.path["id"]).id)
     return {"object": "agent.deleted", "id": agent.id, "deleted": True}
 
 

@@ -2,16 +2,16 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from hostler.core.deployments import Deployment, Pause, Run
+from hostler.core.deployments import Deployment, Pause, Run, as_template
 from hostler.core.errors import Invalid, Misconfigured
 from hostler.core.ids import now
 from hostler.core.limits import check_metadata
 from hostler.core.mounts import Wanted, WantedRepository
-from hostler.runtime import mounts
+from hostler.core.specs import SessionAgent
+from hostler.runtime import agents, mounts, teams
 from hostler.runtime.deployments import runs
 from hostler.runtime.deployments.scheduler import Scheduler
 from hostler.runtime.services import Runtime
@@ -19,7 +19,6 @@ from hostler.store import deployments as stored
 from hostler.store.sql import Tx
 
 MAX_NAME, MAX_DESCRIPTION = 256, 2048
-_NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
 def create(runtime: Runtime, tx: Tx, wanted: Deployment) -> Deployment:
@@ -65,10 +64,17 @@ def run_now(runtime: Runtime, tx: Tx, deployment_id: str) -> Run:
     return runs.run(runtime, tx, _lock_unarchived(tx, deployment_id), None)
 
 
+def budgeted_agent(tx: Tx, deployment: Deployment) -> SessionAgent | None:
+    """The agent whose models need prices, if it has a budget."""
+    if deployment.budget_usd is None:
+        return None
+    agent = agents.for_session(tx, deployment.agent_id, deployment.agent_version)
+    return teams.with_roster(tx, agent)
+
+
 def _as_stored(wanted: Deployment) -> tuple[Deployment, dict[int, str]]:
-    """Without its tokens, and without what makes two equal inputs differ."""
     resources, tokens = _without_tokens(wanted.resources)
-    inputs = [replace(one, id="", at=_NO_TIME) for one in wanted.inputs]
+    inputs = [as_template(one) for one in wanted.inputs]
     return replace(wanted, resources=resources, inputs=inputs), tokens
 
 

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from hostler.core.deployments import Cause, Deployment, Run, RunError
+from hostler.core.deployments import Cause, Deployment, Run, RunError, from_template
 from hostler.core.errors import HostlerError, Invalid, NotFound, Overloaded
-from hostler.core.ids import new_id, now
+from hostler.core.ids import new_id
 from hostler.core.mounts import WantedFile, WantedMemory, WantedRepository
-from hostler.core.records import Input, UserMessage
 from hostler.runtime import agents, files, skills
 from hostler.store import collections, outbox
 from hostler.store import deployments as stored
@@ -78,19 +77,13 @@ def _start(runtime: "Runtime", tx: Tx, deployment: Deployment) -> str:
         environment,
         session_id=session_id,
         title=deployment.name,
-        first_inputs=[_fresh(one) for one in deployment.inputs],
+        first_inputs=[from_template(one) for one in deployment.inputs],
         vault_ids=deployment.vault_ids,
         resources=runtime.resources.attach(tx, session_id, environment, wanted),
         deployment_id=deployment.id,
         budget_usd=deployment.budget_usd,
     )
     return session_id
-
-
-def _fresh(one: Input) -> Input:
-    if isinstance(one, UserMessage) and one.outcome:
-        one = replace(one, outcome=replace(one.outcome, id=new_id("outc_")))
-    return replace(one, id=new_id(), at=now())
 
 
 def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
@@ -106,6 +99,8 @@ def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
         return "session_rate_limited"
     if (error.param or "").startswith("skills["):
         return "skill_not_found"
+    if (error.code, error.param) == ("self_hosted_unsupported", "resources"):
+        return "self_hosted_resources_unsupported"
     environments, environment_id = collections.environments, deployment.environment_id
     causes = [
         lost(collections.agents, deployment.agent_id, "agent_archived", "agent_archived"),
