@@ -1,9 +1,11 @@
-"""New tables and indexes only: what was stored before is not touched."""
+"""New tables and indexes, and finer labels on the log. No stored body is touched."""
 
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+
+from hostler.store.labels import relabel
 
 revision = "0002"
 down_revision = "0001"
@@ -36,6 +38,7 @@ def _index(table: str, name: str, columns: str, unique: bool = False, only: str 
 
 
 def upgrade() -> None:
+    relabel(op.get_bind())
     _table(
         "checkpoints", "session_id root", session_id=TEXT, root=TEXT, kept_at=NUMBER, settled=NUMBER
     )
@@ -79,6 +82,8 @@ def upgrade() -> None:
     _index("dreams", "dreams_under_way", "tenant_id id", only="stopped = 0")
     _collection("environment_keys", environment_id=TEXT, digest=TEXT)
     _index("environment_keys", "environment_keys_by_digest", "digest", unique=True)
+    _table("expiries", "session_id", session_id=TEXT, due_at=NUMBER)
+    _index("expiries", "expiries_by_time", "due_at")
     _collection(
         "files",
         "session_id digest expires_at",
@@ -168,7 +173,8 @@ def upgrade() -> None:
         "records",
         "records_by_type",
         "session_id type seq thread",
-        only="type <> 'call_started' AND type <> 'model_ended' AND type <> 'model_started' AND type <> 'tool_call' AND type <> 'tool_result'",
+        only="type <> 'call_started' AND type <> 'model_ended' AND type <> 'model_started' "
+        "AND type <> 'tool_call' AND type <> 'tool_result'",
     )
     _index("records", "records_shared", "session_id seq", only="substr(thread, 1, 1) = '+'")
     _table(
