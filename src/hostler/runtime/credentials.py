@@ -25,7 +25,7 @@ from hostler.store.database import Database
 from hostler.store.secrets import SecretBox
 from hostler.store.sql import Tx
 
-MAX_VAULTS = 20
+MAX_VAULTS = 50
 
 
 class _Holder(NamedTuple):

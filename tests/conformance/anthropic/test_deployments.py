@@ -80,6 +80,7 @@ async def test_each_run_has_an_outcome_of_its_own(client, beta, model):
     outcome = {"type": "user.define_outcome", "description": "Report."}
     events = {"initial_events": [outcome | {"rubric": {"type": "file", "file_id": rubric.id}}]}
     deployment = await beta.deployments.create(**await definition(beta, "a", "", hour=10) | events)
+    assert await beta.deployments.update(deployment.id, **events) == deployment
 
     ends = []
     for _ in range(2):
@@ -101,3 +102,12 @@ async def test_a_budget_needs_prices(beta, own, model):
     with pytest.raises(anthropic.BadRequestError, match="model_not_budgetable"):
         await beta.deployments.update(deployment.id, agent=agent.id)
     assert not (await beta.deployments.update(deployment.id, agent=agent.id, budget=None)).budget
+
+
+async def test_a_deployment_has_up_to_fifty_vaults(beta):
+    vaults = [(await beta.vaults.create(display_name=str(n))).id for n in range(51)]
+    given = await definition(beta, "a", "Report.", hour=10)
+
+    assert (await beta.deployments.create(**given | {"vault_ids": vaults[1:]})).vault_ids
+    with pytest.raises(anthropic.BadRequestError, match="at most 50 vaults"):
+        await beta.deployments.create(**given | {"vault_ids": vaults})
