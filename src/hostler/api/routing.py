@@ -37,6 +37,7 @@ _STATUSES = {
     errors.Conflict: 409,
     errors.PreconditionFailed: 412,
     errors.TooLarge: 413,
+    errors.DependencyFailed: 424,
     errors.Overloaded: 429,
     errors.Unavailable: 503,
 }

@@ -52,6 +52,10 @@ class TooLarge(HostlerError):
     pass
 
 
+class DependencyFailed(HostlerError):
+    """Another server that the request named did not do its part."""
+
+
 class Overloaded(HostlerError):
     """A limit on waiting work was reached. The request can be sent again later."""
 

@@ -12,6 +12,7 @@ _CODES = {
     403: "forbidden",
     404: "not_found_error",
     409: "conflict_error",
+    424: "mcp_server_startup_failed",
     429: "rate_limit_exceeded",
     500: "internal_error",
     503: "server_is_overloaded",

@@ -59,6 +59,8 @@ def create_session(runtime: Runtime, tx: Tx, body: SessionCreate) -> tuple[Sessi
     if not any(isinstance(one, UserMessage) for one in inputs):
         _require_no_need_of_input(body, environment)
     session_config.require_model(draft)
+    if environment is None:
+        _require_no_need_of_sandbox(draft)
     tools.start(draft)
     session, head = runtime.sessions.create(
         tx,
@@ -69,6 +71,8 @@ def create_session(runtime: Runtime, tx: Tx, body: SessionCreate) -> tuple[Sessi
         first_inputs=inputs,
         vault_ids=draft.vault_ids,
         resources=draft.resources,
+        history=draft.history,
+        **draft.settings,
     )
     for step in draft.then:
         step(session)
@@ -118,3 +122,12 @@ def _require_no_need_of_input(body: SessionCreate, environment: Environment | No
         raise Invalid("A session without an environment needs a user's message.", param="input")
     if body.stream and (body.environment or {}).get("type") != "self_hosted":
         raise Invalid("`stream: true` needs a user's message to answer.", param="input")
+
+
+def _require_no_need_of_sandbox(draft: Draft) -> None:
+    for server in draft.spec.mcp_servers:
+        if server.command or server.from_sandbox:
+            raise Invalid(
+                f"The MCP server {server.name} needs a sandbox, and this session has none.",
+                param=draft.sources.get(id(server), "environment"),
+            )

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hostler.core.mounts import Mount
+from hostler.core.records import Record
 from hostler.core.specs import AgentSpec, Session
 from hostler.runtime.services import Runtime
 from hostler.store.sql import Tx
@@ -26,6 +27,8 @@ class Draft:
     prefix: str = ""  # the agent's path in the request
     vault_ids: list[str] = field(default_factory=list)
     resources: list[Mount] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)  # more for `create` or `update`
+    history: list[Record] = field(default_factory=list)
     # Steps for when the session is stored, in the same transaction.
     then: list[Callable[[Session], None]] = field(default_factory=list)
     # Where in the request each new tool or server of the spec was, by its `id()`.

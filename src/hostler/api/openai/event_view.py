@@ -11,12 +11,14 @@ from hostler.api.openai.snapshot import SESSION_STATUSES, Snapshot
 from hostler.api.openai.stream_piece import Piece, Stream, event
 from hostler.api.pages import Json
 from hostler.core.records import (
+    EXPIRED,
     MAIN,
     AgentMessage,
     Approval,
     Delta,
     ModelEnded,
     ModelStarted,
+    Notice,
     Record,
     Standing,
     StatusChanged,
@@ -60,6 +62,8 @@ class EventView(Stream):
             events += self._of_record(item)
         if isinstance(item, StatusChanged) and item.session:
             events += self._of_standing(item.session)
+        elif isinstance(item, Notice) and item.code == EXPIRED:
+            events.append(self.session_event("idle", "expired"))
         for piece in self._pieces:
             events += piece.events(item)
         return events

@@ -6,7 +6,7 @@ from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.inputs import EVENTS, parse_events, require_same_result
-from hostler.api.openai.sessions import SESSION, require_describable, session_of
+from hostler.api.openai.sessions import SESSION, open_session, require_describable
 from hostler.api.openai.streams import stream_session
 from hostler.api.routing import Router
 from hostler.core.access import Permission
@@ -21,7 +21,7 @@ class Send(Body):
 
 @router.post(SESSION + "/events", Permission.WRITE, 202)
 def send(call: Call, body: Send) -> None:
-    session, _ = session_of(call, lock=True)
+    session, _ = open_session(call)
     draft = Draft(call.runtime, call.tx, session.agent.spec, session.id)
     batch = parse_events(draft, body.events, EVENTS)
     _, accepted = call.runtime.sessions.send(call.tx, session.id, batch, hold_messages=True)

@@ -10,10 +10,11 @@ from hostler.api.openai import approvals, ids
 from hostler.api.openai.content import Parts, parse_content
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse, variant
+from hostler.api.openai.seeding import Message, read_input, user_message
 from hostler.api.openai.tools import NO_DESKTOP
 from hostler.core.content import Text
 from hostler.core.errors import Conflict, Invalid
-from hostler.core.records import Input, Interrupt, SystemMessage, ToolCall, ToolResult, UserMessage
+from hostler.core.records import Input, Interrupt, ToolCall, ToolResult, UserMessage
 from hostler.runtime.inputs import earlier_answer
 from hostler.store import heads, log
 from hostler.store.sql import Tx
@@ -21,18 +22,6 @@ from hostler.store.sql import Tx
 Reader = Callable[[Draft, Raw, str], Sequence[Input]]  # of an event and its path
 
 _PREFIX = "agent.session.input."
-
-
-class Message(Body):
-    role: Literal["user"]
-    content: Parts
-    type: Literal["message"] = "message"
-
-
-class DeveloperMessage(Body):
-    role: Literal["developer"]
-    content: Parts
-    type: Literal["message"] = "message"
 
 
 class MessageEvent(Body):
@@ -60,7 +49,8 @@ def first_inputs(draft: Draft, given: str | list[Raw] | None, events: Sequence[R
     if isinstance(given, str):
         batch.append(UserMessage(content=[Text(given)]))
     elif given:
-        batch += [_first_message(raw, f"input[{n}]") for n, raw in enumerate(given)]
+        draft.history, messages = read_input(given)
+        batch += messages
     return batch
 
 
@@ -87,29 +77,9 @@ def require_same_result(tx: Tx, session_id: str, late: ToolResult) -> None:
         raise Conflict(f"The call {ids.call_id(call.id)} already has a different result.")
 
 
-def _first_message(raw: Raw, param: str) -> Input:
-    kind = variant(raw, param)
-    refuse(
-        kind in ("assistant", "function_call", "function_call_output"),
-        param,
-        "seeding a session with earlier replies",
-        "Quote them in a user or developer message.",
-    )
-    if kind != "developer":
-        return _user_message(parse(raw, Message, param), param)
-    content = parse_content(parse(raw, DeveloperMessage, param).content, f"{param}.content")
-    if not all(isinstance(block, Text) for block in content):
-        raise Invalid("A developer message holds only text.", param=f"{param}.content")
-    return SystemMessage(content=content)
-
-
 def _messages(draft: Draft, raw: Raw, param: str) -> list[UserMessage]:
     messages = parse(raw, MessageEvent, param).input
-    return [_user_message(one, f"{param}.input[{n}]") for n, one in enumerate(messages)]
-
-
-def _user_message(message: Message, param: str) -> UserMessage:
-    return UserMessage(content=parse_content(message.content, f"{param}.content"))
+    return [user_message(one, f"{param}.input[{n}]") for n, one in enumerate(messages)]
 
 
 def _cancel(draft: Draft, raw: Raw, param: str) -> list[Interrupt]:

@@ -37,6 +37,7 @@ _ERROR_CODES: dict[FailureKind, str] = {
 
 def render_session(snapshot: Snapshot) -> Json:
     session = snapshot.session
+    minutes = session.expires_after_minutes
     return {
         "object": "agent.session",
         "id": session.id,
@@ -52,7 +53,7 @@ def render_session(snapshot: Snapshot) -> Json:
         "prompt_cache_options": session.agent.spec.echo.get("prompt_cache_options"),
         "spend_control": spend.render(snapshot),
         "review": "none",
-        "expires_after": None,
+        "expires_after": minutes and {"anchor": "last_active_at", "minutes": minutes},
         "outcome": None,
         "vault_ids": session.vault_ids,
     }

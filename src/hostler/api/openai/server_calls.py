@@ -23,7 +23,7 @@ _OPERANDS = ("pattern", "file_path", "path")
 
 
 def _runs(call: ToolCall) -> bool:
-    return call.runner == "server" and not (call.fault or call.quiet)
+    return call.runner != "client" and not (call.fault or call.quiet)
 
 
 def output_of(result: ToolResult) -> str:

@@ -1,8 +1,8 @@
 """The settings that a session takes at creation and in an update."""
 
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from hostler.api.decoding import Body, refuse
 from hostler.api.openai import spend
@@ -19,12 +19,17 @@ class PromptCacheOptions(Body):
     ttl: Literal["30m", "12h"] = "30m"
 
 
+class Expiration(Body):
+    anchor: Literal["last_active_at"]
+    minutes: Annotated[int, Meta(ge=1, le=10 * 366 * 24 * 60)]
+
+
 class SessionFields(Body, kw_only=True):
     """Omitted fields stay as they are, and a null clears."""
 
     metadata: dict[str, str] | UnsetType | None = UNSET
     vault_ids: list[str] | UnsetType | None = UNSET
-    expires_after: Any = UNSET
+    expires_after: Expiration | UnsetType | None = UNSET
     prompt_cache_options: PromptCacheOptions | UnsetType | None = UNSET
     spend_control: spend.SpendControl | UnsetType | None = UNSET
     review: Literal["none", "auto_review"] | UnsetType = UNSET
@@ -45,7 +50,8 @@ def apply(draft: Draft, fields: SessionFields) -> None:
         "access programs, which exist only at OpenAI,",
         "Omit `access_programs`.",
     )
-    refuse(fields.expires_after, "expires_after", "session expiry")
+    if (expiry := fields.expires_after) is not UNSET:
+        draft.settings["expires_after_minutes"] = expiry and expiry.minutes
     if fields.vault_ids is not UNSET:
         draft.vault_ids = fields.vault_ids or []
     if (cache := fields.prompt_cache_options) is not UNSET:

@@ -1,8 +1,10 @@
 """/openai/v1/agents/sessions"""
 
+import re
 from urllib.parse import parse_qsl
 
 from msgspec import Raw
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from hostler.api.call import Call
@@ -12,18 +14,23 @@ from hostler.api.openai.creation import SessionCreate, create_session
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.pages import CursorQuery, page
 from hostler.api.openai.snapshot import Snapshot
+from hostler.api.openai.startup import require_servers
 from hostler.api.openai.streams import stream_first_turn
+from hostler.api.openai.updates import SessionUpdate, update_session
 from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Conflict, Invalid, NotFound
+from hostler.core.limits import check_metadata
 from hostler.core.specs import Session
-from hostler.store import heads
+from hostler.store import heads, idempotency
 from hostler.store.heads import Head
 from hostler.store.paging import Window
 
 SESSIONS = "/openai/v1/agents/sessions"
 SESSION = SESSIONS + "/{id}"
+
+_LABEL = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 
 router = Router()
 
@@ -35,6 +42,7 @@ class SessionQuery(CursorQuery, kw_only=True):
 @router.post(SESSIONS, Permission.WRITE, 201)
 async def create(call: Call, body: SessionCreate) -> Raw:
     created = await call.write(lambda: _create(call, body))
+    await require_servers(call, created)
     if body.stream:
         await stream_first_turn(call, created)
     return created
@@ -49,8 +57,10 @@ def _create(call: Call, body: SessionCreate) -> Json:
 
 @router.get(SESSIONS, Permission.READ)
 def list_all(call: Call, query: SessionQuery) -> Json:
-    keys = (key for key, _ in parse_qsl(call.scope["query_string"].decode("latin-1"), True))
-    refuse(any(key.startswith("metadata[") for key in keys), "metadata", "a filter by metadata")
+    pairs = parse_qsl(call.scope["query_string"].decode("latin-1"), True)
+    metadata = {found[1]: value for key, value in pairs if (found := _LABEL.fullmatch(key))}
+    check_metadata(metadata)
+    refuse(metadata, "metadata", "a filter by metadata")
     window = Window(limit=query.limit, after=query.after, descending=query.order == "desc")
     only = replace(environment_config.describable(), agent_id=query.agent_id)
     rows, more = heads.page(call.tx, window, only)
@@ -71,8 +81,19 @@ async def retrieve(call: Call) -> Json:
     return answer
 
 
+@router.post(SESSION, Permission.WRITE)
+def update(call: Call, body: SessionUpdate) -> Json:
+    return _render(call, *update_session(call.runtime, call.tx, open_session(call)[0], body))
+
+
 @router.delete(SESSION, Permission.WRITE)
-def delete(call: Call) -> Json:
+def delete(call: Call) -> Raw:
+    """A repeat gets the first answer, kept under a key that no header can hold."""
+    key = f"deleted\n{call.path['id']}"
+    return Raw(idempotency.once(call.tx, call.runtime.box, key, b"", lambda: encode(_delete(call))))
+
+
+def _delete(call: Call) -> Json:
     session, _ = session_of(call)
     try:
         call.runtime.sessions.delete(call.tx, session.id)
@@ -86,6 +107,14 @@ def delete(call: Call) -> Json:
 def session_of(call: Call, lock: bool = False) -> tuple[Session, Head]:
     session, head = call.runtime.sessions.get(call.tx, call.path["id"], lock=lock)
     require_describable(session)
+    return session, head
+
+
+def open_session(call: Call) -> tuple[Session, Head]:
+    """Locked, and still able to change."""
+    session, head = session_of(call, lock=True)
+    if session.archived_at:
+        raise Conflict(f"The session {session.id} has expired or was archived. Start a new one.")
     return session, head
 
 

@@ -19,7 +19,7 @@ SESSION_STATUSES: dict[Status, str] = {
     "retrying": "in_progress",
     "waiting": "requires_action",
 }
-_CHANGEABLE = ("metadata", "agent")
+_CHANGEABLE = ("metadata", "vault_ids", "expires_after_minutes", "agent")
 
 
 @dataclass

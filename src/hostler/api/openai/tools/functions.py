@@ -1,4 +1,4 @@
-"""The `function` tool, and `programmatic_tool_calling`, which only concerns functions."""
+"""The `function` tool, and the two tools that only concern functions."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -27,19 +27,23 @@ class ProgrammaticCalling(Body):
     enabled: bool = True
 
 
+class ToolSearch(Body):
+    type: Literal["tool_search"]
+
+
 def _read(draft: Draft, given: dict[str, Raw]) -> None:
     """A function keeps its permission policy, which this API cannot express."""
     policies = {old.name: old.policy for old in draft.spec.tools if isinstance(old, ClientTool)}
     tools = draft.tools_but(ClientTool)
     for param, raw in given.items():
         function = parse(raw, Function, param)
-        refuse(function.defer_loading, f"{param}.defer_loading", "deferred tools")
         refuse(function.is_async, f"{param}.async", "async functions")
         tool = ClientTool(
             function.name,
             function.description,
             function.parameters,
             policies.get(function.name, "allow"),
+            deferred=function.defer_loading,
         )
         tools.append(tool)
         draft.sources[id(tool)] = param
@@ -54,7 +58,7 @@ def _render(spec: AgentSpec, saved: bool) -> Iterator[Json]:
                 "name": tool.name,
                 "description": tool.description,
                 "parameters": tool.schema,
-                "defer_loading": False,
+                "defer_loading": tool.deferred,
                 "async": False,
             }
 
@@ -64,5 +68,16 @@ def _read_programmatic(draft: Draft, given: dict[str, Raw]) -> None:
     draft.hint("tools", [{"type": tool.type, "enabled": tool.enabled} for tool in tools])
 
 
+def _read_search(draft: Draft, given: dict[str, Raw]) -> None:
+    """A deferred function brings the search with it, since a session's answer cannot list it."""
+    listed = [parse(raw, ToolSearch, param) for param, raw in given.items()]
+    draft.hint("tool_search", bool(listed))
+
+
+def _render_search(spec: AgentSpec, saved: bool) -> list[Json]:
+    return [{"type": "tool_search"}] if saved and spec.echo.get("tool_search") else []
+
+
+TOOL_SEARCH = ToolKind(_read_search, _render_search)
 FUNCTION = ToolKind(_read, _render)
 PROGRAMMATIC = ToolKind(_read_programmatic, lambda spec, saved: spec.echo.get("tools", ()))
