@@ -7,7 +7,7 @@ import typer
 
 from hostler.cli import lookup
 from hostler.cli.client import Client
-from hostler.cli.own_agent import own_agent
+from hostler.cli.own_agent import fitted, own_agent
 from hostler.cli.text import Json
 from hostler.core.presets import PRESETS, Preset
 
@@ -46,4 +46,5 @@ def _others(client: Client, planner: Preset, environment_id: str | None) -> list
         config: Json = client.get(f"{lookup.ENVIRONMENTS}/{environment_id}")["config"]
         listed = (config.get("packages") or {}).get("pip") or []
     names = {re.split(r"[^\w.-]", package)[0].lower() for package in listed}
-    return [one for one in PRESETS.values() if one is not planner and names.issuperset(one.pip)]
+    others = (one for one in PRESETS.values() if one.name != planner.name)
+    return [fitted(client, one, environment_id) for one in others if names.issuperset(one.pip)]

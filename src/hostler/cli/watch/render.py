@@ -192,7 +192,7 @@ RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
 def render(record: Json, *, alone: bool = False) -> RenderableType | None:
     """`alone` shows all of a child's records, for a view of that thread only."""
     renderer, who = RENDERERS.get(record["type"]), None if alone else record.get("who")
-    if who and record["type"] not in _OF_CHILDREN:
+    if who and (record["type"] not in _OF_CHILDREN or record.get("passed")):
         return None
     if alone and record["type"] == "message_received" and record["reason"] is None:
         return _user_message(record)
