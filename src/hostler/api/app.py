@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hostler.api import anthropic, oma, openai, operations
+from hostler.api.openai import platform
 from hostler.api.paths import Paths
 from hostler.api.preview import WithPreviews
 from hostler.api.routing import Dialect, Endpoint, Operation, Router
@@ -15,6 +16,7 @@ from hostler.runtime.services import Runtime
 VIEWS: list[tuple[str, Dialect, list[Router]]] = [
     ("/", anthropic.DIALECT, [*anthropic.ROUTERS, *oma.ROUTERS, operations.router]),
     ("/openai/", openai.DIALECT, openai.ROUTERS),
+    ("/openai/v1/files", platform.DIALECT, platform.ROUTERS),
 ]
 
 

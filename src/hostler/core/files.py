@@ -21,3 +21,4 @@ class File(Resource, kw_only=True):
     session_id: str | None = None
     source_id: str | None = None
     expires_at: datetime | None = None
+    purpose: str | None = None  # a label. An upload that has one can be downloaded again

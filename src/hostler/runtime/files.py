@@ -27,7 +27,12 @@ _MEDIA_TYPE = re.compile(r"[a-z0-9][\w.+-]{0,126}/[a-z0-9][\w.+-]{0,126}", re.AS
 
 
 def add_upload(
-    tx: Tx, blob: Blob, name: str, media_type: str = "", expires_in_seconds: int | None = None
+    tx: Tx,
+    blob: Blob,
+    name: str,
+    media_type: str = "",
+    expires_in_seconds: int | None = None,
+    purpose: str | None = None,
 ) -> File:
     """Of `name`, only the part after its last slash is kept."""
     if blob.size > MAX_UPLOAD_BYTES:
@@ -46,6 +51,7 @@ def add_upload(
         media_type=media_type,
         size=blob.size,
         digest=blob.digest,
+        purpose=purpose,
     )
     if expires_in_seconds is not None:
         if expires_in_seconds not in LIFETIME_SECONDS:

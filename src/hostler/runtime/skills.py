@@ -119,6 +119,12 @@ def version_of(tx: Tx, skill: Skill, wanted: str) -> SkillVersion:
     return found
 
 
+def set_default(tx: Tx, skill_id: str, wanted: str) -> Skill:
+    skill = skills.rows.get(tx, skill_id, lock=True)
+    skill.default_number = version_of(tx, skill, wanted).number
+    return skills.rows.save(tx, skill)
+
+
 def delete_version(tx: Tx, skill_id: str, wanted: str, *, even_last: bool = False) -> SkillVersion:
     skill = skills.rows.get(tx, skill_id, lock=True)
     skills.delete_version(tx, version := version_of(tx, skill, wanted))

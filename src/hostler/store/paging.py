@@ -1,12 +1,17 @@
 """What every list takes."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Select
 
 from hostler.core.ids import micros
+from hostler.core.specs import Resource
+
+R = TypeVar("R", bound=Resource)
 
 
 class Period(Struct, frozen=True):
@@ -41,3 +46,16 @@ class Window(Struct, frozen=True, kw_only=True):
         if self.after is not None:
             query = query.where(key < self.after if self.descending else key > self.after)
         return query.order_by(key.desc() if self.descending else key).limit(self.limit + 1)
+
+
+def sift(
+    fetch: Callable[[Window], tuple[list[R], bool]], window: Window, keep: Callable[[R], bool]
+) -> tuple[list[R], bool]:
+    """A page of the rows that pass a test that no column can make, and whether more follow."""
+    found: list[R] = []
+    part, more = replace(window, limit=window.limit + 1), True
+    while more and len(found) <= window.limit:
+        rows, more = fetch(part)
+        found += filter(keep, rows)
+        part = replace(window, limit=500, after=rows[-1].id if rows else None)
+    return found[: window.limit], len(found) > window.limit

@@ -6,8 +6,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from hostler.api import multipart
 from hostler.api.call import Call
+from hostler.api.file_uploads import read_upload
 from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
@@ -21,7 +21,6 @@ router = Router()
 
 MAX_IDS = 100
 _CURSOR = re.compile(r"page_(file_[0-9a-f]+)")
-_FORM_BYTES = files.MAX_UPLOAD_BYTES + 2**16  # with room for the boundaries and fields
 
 
 class FileQuery(Struct):
@@ -48,25 +47,9 @@ class FileQuery(Struct):
 
 @router.post("/v1/files", Permission.WRITE, streams_body=True)
 async def upload(call: Call) -> msgspec.Raw:
-    blob, name, media_type, lifetime = None, "", "", None
-    form = multipart.parts(call.header(b"content-type"), call.chunks(_FORM_BYTES), most=8)
-    async for part in form:
-        if part.name == "file" and blob is None:
-            name, media_type = part.filename or "", part.media_type
-            blob = await call.runtime.blobs.of(call.caller.tenant).put(part.chunks)
-        elif part.name == "expires_in_seconds":
-            if not re.fullmatch(r"[0-9]{1,12}", text := (await part.text()).strip()):
-                raise Invalid("Give a whole number of seconds.", param=part.name)
-            lifetime = int(text)
-        elif part.name != "purpose":  # which the official examples send, to no effect
-            raise Invalid(
-                "An upload has one part named `file`, and perhaps `expires_in_seconds`.",
-                param=part.name[:100],
-            )
-    if blob is None:
-        raise Invalid("An upload needs a part named `file`.", param="file")
-    # What an Idempotency-Key is held to. The boundary may differ when a request is sent again.
-    call.body = msgspec.json.encode([blob.digest, name, media_type, lifetime])
+    # The official examples send a purpose, to no effect.
+    upload = await read_upload(call, "expires_in_seconds", "purpose")
+    (blob, name, media_type, _), lifetime = upload, upload.seconds("expires_in_seconds")
     return await call.write(
         lambda: _render(files.add_upload(call.tx, blob, name, media_type, lifetime))
     )

@@ -1,4 +1,4 @@
-"""`?after=&limit=&order=` lists."""
+"""`?after=&limit=&order=` lists, and `?page=&limit=` lists."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -8,12 +8,32 @@ from msgspec import Meta, Struct
 
 from hostler.api.pages import Json
 from hostler.store.log import PAGE_BYTES
+from hostler.store.paging import Window
 
 
 class CursorQuery(Struct, kw_only=True):
     after: str | None = None
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
     order: Literal["asc", "desc"] = "desc"
+
+    def window(self) -> Window:
+        return Window(limit=self.limit, after=self.after, descending=self.order == "desc")
+
+
+class TokenQuery(Struct, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 20
+    page: Annotated[str, Meta(pattern=r"^page_[a-z]+_[0-9a-f]+\Z")] | None = None
+
+    def window(self) -> Window:
+        return Window(limit=self.limit, after=self.page and self.page.removeprefix("page_"))
+
+
+def token_page(data: list[Json], has_more: bool) -> Json:
+    return {
+        "data": data,
+        "has_more": has_more,
+        "next": f"page_{data[-1]['id']}" if has_more else None,
+    }
 
 
 def page(query: CursorQuery, objects: Iterable[Json], has_more: bool = False) -> Json:
