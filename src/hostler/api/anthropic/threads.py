@@ -1,6 +1,7 @@
 """/v1/sessions/{id}/threads"""
 
 import re
+from itertools import chain
 from typing import Annotated
 
 from msgspec import Meta
@@ -17,8 +18,8 @@ from hostler.core.errors import Invalid, NotFound
 from hostler.core.records import MAIN, ThreadClosed, ThreadOpened
 from hostler.core.specs import Session
 from hostler.core.state import Stopwatch, ThreadState
-from hostler.runtime import teams
-from hostler.runtime.teams import Child
+from hostler.runtime import children
+from hostler.runtime.children import Child
 from hostler.store import log
 from hostler.store.heads import Head
 
@@ -36,8 +37,10 @@ def list_all(call: Call, query: ThreadQuery) -> Json:
     session, head = session_of(call)
     after = int(cursor[0]) if (cursor := query.cursor(_CURSOR)) else -1
     data: list[Json] = []
-    for child in (None, *_children(call).values()):
-        if (seq := child.opened.seq if child else 0) > after:
+    with_closed = not query.statuses or "terminated" in query.statuses
+    find = children.every if with_closed else children.still_open
+    for child in chain([None], find(call.tx, session.id, head, after)):
+        if (seq := child.opened.seq if child else 0) > after and not (child and child.opened.quiet):
             thread = _render(session, head, child)
             if not query.statuses or thread["status"] in query.statuses:
                 if len(data) == query.limit:
@@ -79,17 +82,12 @@ async def stream(call: Call, query: events.StreamQuery) -> None:
     await events.stream_thread(call, query, child.opened.id if child else MAIN)
 
 
-def _children(call: Call) -> dict[str, Child]:
-    children = teams.children(call.tx, call.path["id"])
-    return {name: child for name, child in children.items() if not child.opened.quiet}
-
-
 def _child(call: Call) -> Child | None:
     """None for the primary thread."""
     session, _ = session_of(call)
     if (thread := ids.thread_of(session.id, wire_id := call.path["thread"])) == MAIN:
         return None
-    if (child := _children(call).get(thread)) is None:
+    if (child := children.find(call.tx, session.id, thread)) is None or child.opened.quiet:
         raise NotFound(f"The session has no thread with the id {wire_id[:100]!r}.")
     return child
 
