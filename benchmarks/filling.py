@@ -7,6 +7,7 @@ from typing import Any
 
 from hostler.core import records as r
 from hostler.core.content import Text
+from hostler.core.deployments import Deployment, Run
 from hostler.core.dreams import Dream
 from hostler.core.files import File
 from hostler.core.ids import micros
@@ -25,8 +26,20 @@ from hostler.core.state import SessionState
 from hostler.core.traffic import Passage
 from hostler.core.usage import Usage
 from hostler.core.vaults import Bearer, Credential, Vault
+from hostler.core.webhooks import Delivery, Event, Webhook
 from hostler.runtime import memories
-from hostler.store import collections, dreams, files, heads, log, lookups, traffic, vaults
+from hostler.store import (
+    collections,
+    deployments,
+    dreams,
+    files,
+    heads,
+    log,
+    lookups,
+    traffic,
+    vaults,
+    webhooks,
+)
 from hostler.store.memories import stores
 from hostler.store.paging import Window
 from hostler.store.sql import Tx
@@ -201,6 +214,26 @@ def other_resources(tx: Tx, count: int) -> None:
         dreams.rows.add(tx, Dream(**one, **read, status=status, stopped=True))
 
 
+def runs_and_deliveries(tx: Tx, count: int) -> None:
+    fields = {"agent_id": "agent_long", "agent_version": 1}
+    made = [
+        Deployment(**one, **fields, name="d", environment_id="env_long", inputs=[])
+        for one in several("depl_", count // 10, archived=0.5)
+    ]
+    for deployment in made:
+        deployments.deployments.add(tx, deployment)
+    hook = Webhook(**stamp("whk_", 0), url="", format="anthropic", subscriptions={})
+    webhooks.webhooks.add(tx, hook)
+    sessions, _ = collections.sessions.page(tx, Window(limit=count, include_archived=True))
+    for n, (one, session) in enumerate(zip(several("drun_", count), sessions[::-1], strict=True)):
+        when = {"scheduled_at": one["created_at"] if n % 5000 else None, "session_id": session.id}
+        deployments.runs.add(tx, Run(**one, **fields, **when, deployment_id=made[0].id))
+        event = Event(one["id"], "session.status_idled", START, session.id)
+        sent = {"event": event, "due_at": None, "status": "delivered" if n % 5000 else "failed"}
+        delivery = Delivery(**stamp("whd_", n / count), webhook_id=hook.id, **sent)
+        webhooks.deliveries.add(tx, delivery)
+
+
 def fillers(scale: float) -> list[Callable[[Tx], None]]:
     events, count = int(1_000_000 * scale), int(20_000 * scale)
     return [
@@ -208,4 +241,5 @@ def fillers(scale: float) -> list[Callable[[Tx], None]]:
         lambda tx: one_long_chat(tx, events // 4),
         lambda tx: many_sessions(tx, count),
         lambda tx: other_resources(tx, count),
+        lambda tx: runs_and_deliveries(tx, count),
     ]

@@ -106,7 +106,7 @@ def lists(database: Connection) -> Iterator[List]:
 
     whose = [f"agent_id={agents[n]}" for n in (0, -1)]
     having = [f"memory_store_id={stores[n]}" for n in (0, -1)]
-    narrow = [f"{whose[0]}&agent_version=2", "deployment_id=depl_0"]
+    narrow = [f"{whose[0]}&agent_version=2", f"deployment_id={keys('deployments')[0]}"]
     yield List("/v1/sessions", sessions, [*USUAL, *whose, *having, *by_status, *narrow])
     ours = [f"statuses[]={one}" for one in ("idle", "running", "waiting")]
     yield List("/v1/oma/sessions", sessions, [*USUAL, *whose, *having, *ours])
@@ -122,6 +122,12 @@ def lists(database: Connection) -> Iterator[List]:
     rare = ["host=b.example", "verdict=refused", f"session_id={sessions[9]}"]
     rare.append(f"environment_id={keys('environments')[-1]}")
     yield List("/v1/oma/network/audit", keys("passages"), [*PERIODS, *rare])
+
+    yield List("/v1/deployments", keys("deployments"), [*USUAL, whose[0], "status=paused"])
+    odd = [narrow[1], "has_error=true", "trigger_type=manual"]
+    yield List("/v1/deployment_runs", keys("deployment_runs"), [*PERIODS, *odd], limit=1000)
+    deliveries = f"/v1/oma/webhooks/{keys('webhooks')[0]}/deliveries"
+    yield List(deliveries, keys("webhook_deliveries"), [*PERIODS, "status=failed"])
 
     store = f"/v1/memory_stores/{stores[0]}"
     paths = [bytes(path).hex() for path in keys("memories", "path IS NOT NULL", "path")]
@@ -159,7 +165,7 @@ async def measure(rig: Rig, one: List, cpu: bool) -> int:
             async with rig.http.get(f"{one.path}?{query}", headers=headers) as response:
                 body = await response.read()
             times.append((time.clock_gettime(clock) - started) * 1000)
-            assert response.ok or b"unsupported_feature" in body, (one.path, query, body)
+            assert response.ok, (one.path, query, body)
         found[query] = statistics.median(times)
     ranked = sorted(found, key=found.__getitem__)
     print(f"{found[ranked[-1]]:7.1f} ms  {one.path}, {len(found)} pages", flush=True)

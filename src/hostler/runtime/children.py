@@ -22,7 +22,9 @@ class Child(NamedTuple):
 def find(tx: Tx, session_id: str, thread: str) -> Child | None:
     if not isinstance(opened := log.find(tx, session_id, thread), ThreadOpened):
         return None
-    logged = log.read(tx, session_id, after=opened.seq, types=[ThreadClosed], thread=thread, limit=1)
+    logged = log.read(
+        tx, session_id, after=opened.seq, types=[ThreadClosed], thread=thread, limit=1
+    )
     closed = next((one for one in logged if isinstance(one, ThreadClosed)), None)
     return Child(opened, closed or _closing(tx, session_id).get(thread))
 

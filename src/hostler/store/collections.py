@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Select, Table, bindparam, select
 
 from hostler.core.access import ApiKey
@@ -12,7 +13,7 @@ from hostler.core.errors import NotFound
 from hostler.core.ids import micros, now
 from hostler.core.specs import Agent, Environment, Resource, Session
 from hostler.store import outbox, tables
-from hostler.store.paging import Window
+from hostler.store.paging import Period, Window
 from hostler.store.sql import Statement, Tx, insert_into
 
 R = TypeVar("R", bound=Resource)
@@ -92,10 +93,22 @@ class Collection(Generic[R]):
 
     def windowed(self, query: Select[Any], window: Window, key: Any = None) -> Select[Any]:
         """`key` is a joined column that equals the id, if its index is the better one."""
-        query = query.where(*window.period.conditions(self.table.c.created_at))
+        key = self.table.c.id if key is None else key
+        if window.period != Period():
+            # The period's first and last id come from an index, so no row outside it is read.
+            c = self.table.alias().c
+            inside = select(c.id).where(c.tenant_id == bindparam("tenant"))
+            inside = inside.where(*window.period.conditions(c.created_at)).limit(1)
+            if window.after is not None:  # in here, since an index takes only one bound a side
+                past = c.id < window.after if window.descending else c.id > window.after
+                inside = inside.where(past)
+            first, last = (inside.order_by(by).scalar_subquery() for by in (c.id, c.id.desc()))
+            query = query.where(key.between(first, last))
+            window = replace(window, after=None)
+            query = query.where(*window.period.conditions(self.table.c.created_at))
         if not window.include_archived:
             query = query.where(self.table.c.archived_at.is_(None))
-        return window.cut(query, self.table.c.id if key is None else key)
+        return window.cut(query, key)
 
     def _row(self, resource: R) -> dict[str, Any]:
         return {

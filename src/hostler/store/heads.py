@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import bindparam, func, or_, select
+from sqlalchemy import bindparam, func, literal_column, or_, select, union_all
 
 from hostler.core.ids import micros, now
 from hostler.core.mounts import memory_mounts
@@ -49,6 +49,12 @@ class SessionFilter(Struct, kw_only=True):
 _decode_input = msgspec.json.Decoder(Input).decode
 _columns = [heads.c[name] for name in Head.__struct_fields__]
 _this = heads.c.session_id == bindparam("session")
+# An index on the status itself would be rewritten by every commit.
+_other = heads.alias().c
+_not_idle = union_all(
+    select(_other.session_id).where(_other.runnable == literal_column("1")),
+    select(_other.session_id).where(_other.status == literal_column("'waiting'")),
+)
 
 _ADD = insert_into(heads)
 _ADD_MOUNT = insert_into(mounts)
@@ -208,14 +214,17 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
         query = query.where(whole)
     if only.without_environment:
         query = query.where(sessions.c.environment_id.is_(None))
+    key = None
     if only.memory_store_id is not None:
-        having = select(mounts.c.session_id).where(mounts.c.store_id == only.memory_store_id)
-        query = query.where(sessions.c.id.in_(having))
+        key = mounts.c.session_id
+        query = query.join(mounts, key == sessions.c.id)
+        query = query.where(mounts.c.store_id == only.memory_store_id)
     if only.statuses:
         live = sessions.c.archived_at.is_(None)
         tests = [live & (heads.c.status == s) if s else ~live for s in set(only.statuses)]
         query = query.where(or_(*tests))
-    key = None
+        if {None, "idle"}.isdisjoint(only.statuses):
+            query = query.where(sessions.c.id.in_(_not_idle))
     if only.deployment_id is not None:
         key = runs.c.session_id
         query = query.join(

@@ -1,6 +1,6 @@
 """The `type` and `thread` columns of the log, which say enough for indexes to find rare records.
 
-A label is a record's type, with a suffix if it makes a rare event that its type seldom does.
+A label is a record's type, with a suffix where lists filter on more than the type.
 """
 
 from collections.abc import Iterable
@@ -25,13 +25,13 @@ Kind = type[BaseRecord] | str  # every record of a type, or those with one label
 
 CLIENT_CALL, MCP_CALL = "tool_call:client", "tool_call:mcp"
 CLIENT_RESULT, MCP_RESULT = "tool_result:client", "tool_result:mcp"
-RETRYING = "status:retrying"
+RUNNING, RETRYING, RESTING = "status:running", "status:retrying", "status"
 SHARED = "+"  # before the thread's name, on what a team's main thread shows
 
 _FINER: dict[type, tuple[str, ...]] = {
     ToolCall: (CLIENT_CALL, MCP_CALL),
     ToolResult: (CLIENT_RESULT, MCP_RESULT),
-    StatusChanged: (RETRYING,),
+    StatusChanged: (RUNNING, RETRYING),
 }
 
 
@@ -49,6 +49,8 @@ def label(record: Record) -> str:
             case StatusChanged(standing=own, session=whole):
                 if "retrying" in (own.status, whole and whole.status):
                     return RETRYING
+                if own.status == "running" == (whole or own).status:
+                    return RUNNING
     return type_name(type(record))
 
 

@@ -28,14 +28,16 @@ router = Router()
 
 _CURSOR = re.compile(r"event_([0-9]{1,15})_([0-9])")
 _LAST_EVENTS = {"archived": "session.status_terminated", "deleted": "session.deleted"}
-# These are rare among the records of their type, and their labels let an index find them.
-_KINDS: dict[str, labels.Kind] = SOURCES | {
-    "agent.custom_tool_use": labels.CLIENT_CALL,
-    "agent.mcp_tool_use": labels.MCP_CALL,
-    "user.custom_tool_result": labels.CLIENT_RESULT,
-    "agent.mcp_tool_result": labels.MCP_RESULT,
-    "session.status_rescheduled": labels.RETRYING,
-    "session.thread_status_rescheduled": labels.RETRYING,
+# The labels to read for events that only some records of their type make.
+_LABELS: dict[str, tuple[labels.Kind, ...]] = {
+    "agent.custom_tool_use": (labels.CLIENT_CALL,),
+    "agent.mcp_tool_use": (labels.MCP_CALL,),
+    "user.custom_tool_result": (labels.CLIENT_RESULT,),
+    "agent.mcp_tool_result": (labels.MCP_RESULT,),
+    "session.status_rescheduled": (labels.RETRYING,),
+    "session.thread_status_rescheduled": (labels.RETRYING,),
+    "session.status_idle": (labels.RESTING, labels.RETRYING),
+    "session.thread_status_idle": (labels.RESTING, labels.RETRYING),
 }
 
 Position = tuple[int, int]  # a record's seq, and an event's place among that record's
@@ -116,6 +118,7 @@ def _logged(
     session_id, backwards = call.path["id"], query.order == "desc"
     seq, place = map(int, query.cursor(_CURSOR) or (log.END if backwards else 0, 0))
     after, before = (0, seq + 1) if backwards else (seq - 1, log.END)
+    names = SOURCES.keys() & (query.types or SOURCES)
     while records := log.read(
         call.tx,
         session_id,
@@ -123,7 +126,7 @@ def _logged(
         before=min(before, last),
         limit=max(query.limit + 2, 50),
         descending=backwards,
-        types={kind for name, kind in _KINDS.items() if not query.types or name in query.types},
+        types=[kind for name in names for kind in _LABELS.get(name, [SOURCES[name]])],
         thread=thread,
         shared=thread == MAIN,
         period=query.period,

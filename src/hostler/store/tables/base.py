@@ -15,6 +15,7 @@ from sqlalchemy import (
 )
 
 metadata = MetaData()
+LIVE = "archived_at IS NULL"
 
 
 def column(name: str, kind: Any = Text, nullable: bool = False) -> Column[Any]:
@@ -45,7 +46,8 @@ def table(name: str, key: tuple[str, ...], *parts: Any) -> Table:
     return Table(name, metadata, column("tenant_id"), *parts, PrimaryKeyConstraint(*key))
 
 
-def collection(name: str, *parts: Any) -> Table:
+def collection(name: str, *parts: Any, live: str = "tenant_id id") -> Table:
+    """`live` are the columns of its index of rows that are not archived."""
     return table(
         name,
         ("tenant_id", "id"),
@@ -53,5 +55,7 @@ def collection(name: str, *parts: Any) -> Table:
         column("created_at", BigInteger),
         column("archived_at", BigInteger, nullable=True),
         column("body", LargeBinary),
+        Index(f"{name}_by_time", "tenant_id", "id", "created_at"),
+        partial_index(f"{name}_live", live, LIVE),
         *parts,
     )

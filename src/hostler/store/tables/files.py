@@ -11,5 +11,6 @@ files = collection(
     blob_column("digest", nullable=True),  # cleared once the file has expired
     column("expires_at", BigInteger, nullable=True),
     Index("files_by_session", "session_id", "role"),
+    Index("files_in_order", "tenant_id", "session_id", "id"),
     Index("files_by_expiry", "expires_at"),
 )

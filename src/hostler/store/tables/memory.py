@@ -58,6 +58,7 @@ versions = table(
     column("content", LargeBinary, nullable=True),  # last, so that lists need not read past it
     Index("memory_versions_by_seq", "store_id", "seq"),
     Index("memory_versions_by_memory", "store_id", "memory_id", "seq"),
+    Index("memory_versions_by_operation", "store_id", "operation", "seq"),
     Index("memory_versions_by_actor", "actor", "store_id", "seq"),
 )
 
@@ -67,5 +68,5 @@ mounts = table(
     session_column(),
     column("store_id"),
     column("slug"),
-    Index("memory_mounts_by_store", "store_id"),
+    Index("memory_mounts_in_order", "store_id", "session_id"),
 )

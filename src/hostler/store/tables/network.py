@@ -13,6 +13,9 @@ passages = collection(
     column("environment_id"),
     column("host"),
     column("verdict"),
-    Index("passages_by_session", "session_id", "id"),
+    Index("passages_of_session", "session_id", "tenant_id", "id"),
+    Index("passages_by_environment", "tenant_id", "environment_id", "id"),
+    Index("passages_by_host", "tenant_id", "host", "id"),
+    Index("passages_by_verdict", "tenant_id", "verdict", "id"),
     Index("passages_by_age", "created_at"),
 )

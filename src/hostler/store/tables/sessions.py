@@ -2,13 +2,23 @@
 
 from sqlalchemy import BigInteger, Index, LargeBinary
 
-from hostler.store.tables.base import collection, column, partial_index, table
+from hostler.store.tables.base import LIVE, collection, column, partial_index, table
 
+# With no statistics, SQLite takes the index in which most columns are fixed. Hence `archived_at`.
 sessions = collection(
     "sessions",
     column("agent_id"),
     column("agent_version", BigInteger, nullable=True),
     column("environment_id", nullable=True),
+    Index("sessions_by_agent", "tenant_id", "agent_id", "id", "agent_version"),
+    partial_index(
+        "sessions_live_by_agent", "tenant_id agent_id archived_at id agent_version", LIVE
+    ),
+    partial_index("sessions_archived", "tenant_id id", "archived_at IS NOT NULL"),
+    partial_index(
+        "sessions_bare", "tenant_id environment_id archived_at id", "environment_id IS NULL"
+    ),
+    live="tenant_id archived_at id",
 )
 
 # The part of a session that every commit rewrites, apart from its agent, which can be large.
@@ -26,6 +36,7 @@ heads = table(
     column("send_seq", BigInteger),
     column("sent_at", BigInteger),
     Index("heads_runnable", "runnable"),
+    partial_index("heads_waiting", "session_id", "status = 'waiting'"),
 )
 
 # The records of an ordinary step, in a session with no other thread, are in no partial index.
