@@ -1,6 +1,6 @@
 """The first, a middle and the last page of every list, over HTTP, with a full database.
 
-    python benchmarks/lists.py [--scale 0.1] [--keep DIR] [--only WORD] [--database-url URL]
+    python benchmarks/lists.py [--scale 0.1] [--keep DIR] [--only WORD] [--cpu] [--database-url URL]
 
 To add a list, give it rows in filling.py and a line in `lists`.
 """
@@ -92,7 +92,9 @@ def lists(database: Connection) -> Iterator[List]:
     yield List(f"/v1/sessions/{long}/threads", seqs, by_status, "page=thread_{}", 1000, ["asc"])
     yield List(f"/v1/sessions/{sessions[9]}/resources", filters=())
     oma = f"/v1/oma/sessions/{long}"
-    yield List(f"{oma}/events", seqs, [*PERIODS, "include_hidden=true"], "page={}", 1000)
+    some = [*PERIODS, "include_hidden=true", "thread=main", f"thread={children[0]}"]
+    yield List(f"{oma}/events", seqs, some, "page={}", 1000)
+    yield List(f"{oma}/threads", seqs, (), "page={}", 1000, ["asc"])
     yield List(f"{oma}/checkpoints", seqs, PERIODS, "page={}")
     yield List(f"{oma}/turns", seqs, (), "page={}_1", 100, ["asc"])
     yield List(f"{oma}/previews", filters=())

@@ -1,21 +1,13 @@
-"""Teams: pinning their members, and finding a session's threads."""
-
-from typing import NamedTuple
+"""Teams: pinning their members."""
 
 from msgspec.structs import replace
 
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.ids import new_id
-from hostler.core.records import ThreadClosed, ThreadOpened
 from hostler.core.specs import Agent, AgentSpec, SessionAgent
 from hostler.core.teams import Member, Roster, Team
-from hostler.store import collections, heads, log, lookups
+from hostler.store import collections, lookups
 from hostler.store.sql import Tx
-
-
-class Child(NamedTuple):
-    opened: ThreadOpened
-    closed: ThreadClosed | None
 
 
 def pinned(tx: Tx, spec: AgentSpec, own_id: str | None) -> AgentSpec:
@@ -46,18 +38,6 @@ def with_unsaved(agent: SessionAgent, members: list[AgentSpec]) -> SessionAgent:
     roster = [SessionAgent(new_id("agent_"), None, spec) for spec in members]
     team = Team(Roster([Member(one.id) for one in roster]), as_list=True)
     return replace(agent, spec=replace(agent.spec, team=team), roster=roster)
-
-
-def children(tx: Tx, session_id: str) -> dict[str, Child]:
-    """Oldest first. One that a person has asked to close counts as closed."""
-    found: dict[str, Child] = {}
-    logged = log.read(tx, session_id, types=(ThreadOpened, ThreadClosed))
-    for record in (*logged, *heads.queued(tx, session_id).values()):
-        if isinstance(record, ThreadOpened):
-            found[record.id] = Child(record, None)
-        elif isinstance(record, ThreadClosed) and (child := found.get(record.thread)):
-            found[record.thread] = Child(child.opened, child.closed or record)
-    return found
 
 
 def _pinned(tx: Tx, roster: Roster | None, own_id: str | None) -> Roster | None:

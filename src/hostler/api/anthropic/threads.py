@@ -4,6 +4,7 @@ import re
 from itertools import chain
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.records import MAIN, ThreadClosed, ThreadOpened
-from hostler.core.specs import Session
+from hostler.core.specs import Session, SessionAgent
 from hostler.core.state import Stopwatch, ThreadState
 from hostler.runtime import children
 from hostler.runtime.children import Child
@@ -37,11 +38,12 @@ def list_all(call: Call, query: ThreadQuery) -> Json:
     session, head = session_of(call)
     after = int(cursor[0]) if (cursor := query.cursor(_CURSOR)) else -1
     data: list[Json] = []
+    agents = _Agents()
     with_closed = not query.statuses or "terminated" in query.statuses
     find = children.every if with_closed else children.still_open
     for child in chain([None], find(call.tx, session.id, head, after)):
         if (seq := child.opened.seq if child else 0) > after and not (child and child.opened.quiet):
-            thread = _render(session, head, child)
+            thread = _render(session, head, child, agents)
             if not query.statuses or thread["status"] in query.statuses:
                 if len(data) == query.limit:
                     return {"data": data, "next_page": f"thread_{seq - 1}"}
@@ -92,7 +94,25 @@ def _child(call: Call) -> Child | None:
     return child
 
 
-def _render(session: Session, head: Head, child: Child | None) -> Json:
+class _Agents:
+    """A page of a thousand threads has few agents, and each is encoded once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], tuple[SessionAgent, msgspec.Raw]] = {}
+
+    def of(self, opened: ThreadOpened) -> msgspec.Raw:
+        known = self._known.get(key := (opened.agent.id, opened.role))
+        if known is None or known[0] != opened.agent:
+            known = self._known[key] = (
+                opened.agent,
+                msgspec.Raw(msgspec.json.encode(_agent(opened))),
+            )
+        return known[1]
+
+
+def _render(
+    session: Session, head: Head, child: Child | None, agents: _Agents | None = None
+) -> Json:
     thread = child.opened.id if child else MAIN
     state = head.state.threads.get(thread)
     status = state.standing.status if state and len(head.state.threads) > 1 else head.status
@@ -108,7 +128,7 @@ def _render(session: Session, head: Head, child: Child | None) -> Json:
         "session_id": session.id,
         "parent_thread_id": child and ids.thread_id(session.id, child.opened.thread),
         "workflow_run_id": None,
-        "agent": _agent(child.opened) if child else render_alone(session.agent),
+        "agent": (agents or _Agents()).of(child.opened) if child else render_alone(session.agent),
         **render_progress(session, head, status, state.usage, state.active),
     }
 

@@ -1,6 +1,7 @@
 """/v1/oma/sessions/{id}/threads"""
 
 import re
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta
@@ -14,8 +15,8 @@ from hostler.core.ids import now
 from hostler.core.records import MAIN, ThreadOpened
 from hostler.core.specs import Session
 from hostler.core.state import SessionState, Stopwatch, ThreadState
-from hostler.runtime import teams
-from hostler.runtime.teams import Child
+from hostler.runtime import children
+from hostler.runtime.children import Child
 from hostler.store import log
 
 router = Router()
@@ -29,9 +30,9 @@ class ThreadQuery(ListQuery, kw_only=True):
 @router.get("/v1/oma/sessions/{id}/threads", Permission.READ)
 def list_all(call: Call, query: ThreadQuery) -> Json:
     session, head = call.runtime.sessions.get(call.tx, call.path["id"])
-    children = teams.children(call.tx, session.id).values()
     after = int(cursor[0]) if (cursor := query.cursor(_SEQ)) else -1
-    rest = [*([] if cursor else [None]), *(one for one in children if one.opened.seq > after)]
+    later = children.every(call.tx, session.id, head, after)
+    rest = [*([] if cursor else [None]), *islice(later, query.limit + 1)]
     page, following = rest[: query.limit], rest[query.limit : query.limit + 1]
     return {
         "data": [_render(session, head.state, child) for child in page],
