@@ -15,6 +15,7 @@ SECRET_NAME = re.compile(
     r"(?i)(token|secret|passw(or)?d|credentials?|api.?key|authorization|cookie"
     r"|(^|[_-])(key|pat|auth|pass|jwt))([_-](v?\d+|value|access.key))?$"
 )
+_SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 _TOKEN = re.compile(r"(?=.*\d)[^/\s]\S{15,}")
 
 
@@ -51,4 +52,4 @@ class ServerSecrets(Struct, frozen=True):
         """Not every value, or a word such as "production" would vanish from the log."""
         given = (*self.headers.items(), *self.env.items())
         found = [v for name, v in given if SECRET_NAME.search(name) or _TOKEN.fullmatch(v)]
-        return [*found, *(value.partition(" ")[2] for value in found)]
+        return [_SCHEME.sub("", value) for value in found]

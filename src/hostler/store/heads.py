@@ -39,6 +39,7 @@ class SessionFilter(Struct, kw_only=True):
 
     agent_id: str | None = None
     agent_version: int | None = None
+    metadata: dict[str, str] = {}  # pairs that must all match
     statuses: Collection[Status | None] = ()  # None stands for archived
     describable: bool = False
     without_environment: bool = False
@@ -231,9 +232,27 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
             runs, (runs.c.tenant_id == sessions.c.tenant_id) & (key == sessions.c.id)
         )
         query = query.where(runs.c.deployment_id == only.deployment_id)
-    rows = tx.all(Statement(collections.sessions.windowed(query, window, key)))
+    if only.metadata:
+        rows = _labelled(tx, query, window, only.metadata)
+    else:
+        rows = tx.all(Statement(collections.sessions.windowed(query, window, key)))
     found = [(collections.sessions.decode(row[0]), _head(row[1:])) for row in rows[: window.limit]]
     return found, len(rows) > window.limit
+
+
+def _labelled(tx: Tx, query: Any, window: Window, metadata: dict[str, str]) -> list[Row]:
+    """No index has metadata, so this reads on until the page is full."""
+    pairs = [msgspec.json.encode({key: value})[1:-1] for key, value in metadata.items()]
+    decode, batch = collections.sessions.decode, msgspec.structs.replace(window, limit=200)
+    found: list[Row] = []
+    while len(found) <= window.limit:
+        rows = tx.all(Statement(collections.sessions.windowed(query, batch)))
+        likely = (row for row in rows if all(pair in bytes(row[0]) for pair in pairs))
+        found += (row for row in likely if metadata.items() <= decode(row[0]).metadata.items())
+        if len(rows) <= batch.limit:
+            break
+        batch = msgspec.structs.replace(batch, after=decode(rows[-1][0]).id)
+    return found
 
 
 def _head(row: Row) -> Head:

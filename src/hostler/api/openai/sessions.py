@@ -8,7 +8,6 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from hostler.api.call import Call
-from hostler.api.decoding import refuse
 from hostler.api.openai import environment_config
 from hostler.api.openai.creation import SessionCreate, create_session
 from hostler.api.openai.objects import render_session
@@ -60,9 +59,8 @@ def list_all(call: Call, query: SessionQuery) -> Json:
     pairs = parse_qsl(call.scope["query_string"].decode("latin-1"), True)
     metadata = {found[1]: value for key, value in pairs if (found := _LABEL.fullmatch(key))}
     check_metadata(metadata)
-    refuse(metadata, "metadata", "a filter by metadata")
     window = Window(limit=query.limit, after=query.after, descending=query.order == "desc")
-    only = replace(environment_config.describable(), agent_id=query.agent_id)
+    only = replace(environment_config.describable(), agent_id=query.agent_id, metadata=metadata)
     rows, more = heads.page(call.tx, window, only)
     return page(query, (_render(call, *row) for row in rows), more)
 
