@@ -39,6 +39,10 @@ def _index(table: str, name: str, columns: str, unique: bool = False, only: str 
 
 def upgrade() -> None:
     relabel(op.get_bind())
+    _index("agents", "agents_by_time", "tenant_id id created_at")
+    _index("agents", "agents_live", "tenant_id id", only="archived_at IS NULL")
+    _index("api_keys", "api_keys_by_time", "tenant_id id created_at")
+    _index("api_keys", "api_keys_live", "tenant_id id", only="archived_at IS NULL")
     _table(
         "checkpoints", "session_id root", session_id=TEXT, root=TEXT, kept_at=NUMBER, settled=NUMBER
     )
@@ -51,7 +55,9 @@ def upgrade() -> None:
         sealed_secrets=BYTES,
     )
     _collection("credentials", vault_id=TEXT)
+    _index("credentials", "credentials_by_time", "tenant_id id created_at")
     _index("credentials", "credentials_by_vault", "tenant_id vault_id id")
+    _index("credentials", "credentials_live", "tenant_id id", only="archived_at IS NULL")
     _table("deployment_dues", "tenant_id deployment_id", deployment_id=TEXT, due_at=NUMBER)
     _index("deployment_dues", "deployment_dues_by_time", "due_at")
     _collection(
@@ -63,6 +69,8 @@ def upgrade() -> None:
         manual=NUMBER,
         failed=NUMBER,
     )
+    _index("deployment_runs", "deployment_runs_by_time", "tenant_id id created_at")
+    _index("deployment_runs", "deployment_runs_live", "tenant_id id", only="archived_at IS NULL")
     _index("deployment_runs", "runs_by_deployment", "tenant_id deployment_id id")
     _index("deployment_runs", "runs_by_failure", "tenant_id failed id")
     _index("deployment_runs", "runs_by_session", "tenant_id deployment_id session_id")
@@ -77,11 +85,19 @@ def upgrade() -> None:
     )
     _collection("deployments", agent_id=TEXT, paused=NUMBER)
     _index("deployments", "deployments_by_agent", "tenant_id agent_id id")
+    _index("deployments", "deployments_by_time", "tenant_id id created_at")
+    _index("deployments", "deployments_live", "tenant_id id", only="archived_at IS NULL")
     _collection("dreams", status=TEXT, stopped=NUMBER)
     _index("dreams", "dreams_by_status", "tenant_id status id")
+    _index("dreams", "dreams_by_time", "tenant_id id created_at")
+    _index("dreams", "dreams_live", "tenant_id id", only="archived_at IS NULL")
     _index("dreams", "dreams_under_way", "tenant_id id", only="stopped = 0")
     _collection("environment_keys", environment_id=TEXT, digest=TEXT)
     _index("environment_keys", "environment_keys_by_digest", "digest", unique=True)
+    _index("environment_keys", "environment_keys_by_time", "tenant_id id created_at")
+    _index("environment_keys", "environment_keys_live", "tenant_id id", only="archived_at IS NULL")
+    _index("environments", "environments_by_time", "tenant_id id created_at")
+    _index("environments", "environments_live", "tenant_id id", only="archived_at IS NULL")
     _table("expiries", "session_id", session_id=TEXT, due_at=NUMBER)
     _index("expiries", "expiries_by_time", "due_at")
     _collection(
@@ -94,6 +110,10 @@ def upgrade() -> None:
     )
     _index("files", "files_by_expiry", "expires_at")
     _index("files", "files_by_session", "session_id role")
+    _index("files", "files_by_time", "tenant_id id created_at")
+    _index("files", "files_in_order", "tenant_id session_id id")
+    _index("files", "files_live", "tenant_id id", only="archived_at IS NULL")
+    _index("heads", "heads_waiting", "session_id", only="status = 'waiting'")
     _table(
         "memories",
         "store_id id",
@@ -113,8 +133,10 @@ def upgrade() -> None:
     _index("memories", "memories_by_seq", "store_id seq")
     _table("memory_backlogs", "store_id model", store_id=TEXT, model=TEXT)
     _table("memory_mounts", "session_id slug", session_id=TEXT, store_id=TEXT, slug=TEXT)
-    _index("memory_mounts", "memory_mounts_by_store", "store_id")
+    _index("memory_mounts", "memory_mounts_in_order", "store_id session_id")
     _collection("memory_stores")
+    _index("memory_stores", "memory_stores_by_time", "tenant_id id created_at")
+    _index("memory_stores", "memory_stores_live", "tenant_id id", only="archived_at IS NULL")
     _table(
         "memory_vectors",
         "store_id version_id model passage",
@@ -144,13 +166,23 @@ def upgrade() -> None:
     )
     _index("memory_versions", "memory_versions_by_actor", "actor store_id seq")
     _index("memory_versions", "memory_versions_by_memory", "store_id memory_id seq")
+    _index("memory_versions", "memory_versions_by_operation", "store_id operation seq")
     _index("memory_versions", "memory_versions_by_seq", "store_id seq")
+    _index("model_cards", "model_cards_by_time", "tenant_id id created_at")
+    _index("model_cards", "model_cards_live", "tenant_id id", only="archived_at IS NULL")
     _collection("network_grants")
+    _index("network_grants", "network_grants_by_time", "tenant_id id created_at")
+    _index("network_grants", "network_grants_live", "tenant_id id", only="archived_at IS NULL")
     _collection(
         "passages", "session_id", session_id=TEXT, environment_id=TEXT, host=TEXT, verdict=TEXT
     )
     _index("passages", "passages_by_age", "created_at")
-    _index("passages", "passages_by_session", "session_id id")
+    _index("passages", "passages_by_environment", "tenant_id environment_id id")
+    _index("passages", "passages_by_host", "tenant_id host id")
+    _index("passages", "passages_by_time", "tenant_id id created_at")
+    _index("passages", "passages_by_verdict", "tenant_id verdict id")
+    _index("passages", "passages_live", "tenant_id id", only="archived_at IS NULL")
+    _index("passages", "passages_of_session", "session_id tenant_id id")
     _table(
         "previews",
         "tenant_id id",
@@ -184,6 +216,22 @@ def upgrade() -> None:
         mount_id=TEXT,
         sealed_token=BYTES,
     )
+    _index("sessions", "sessions_archived", "tenant_id id", only="archived_at IS NOT NULL")
+    _index(
+        "sessions",
+        "sessions_bare",
+        "tenant_id environment_id archived_at id",
+        only="environment_id IS NULL",
+    )
+    _index("sessions", "sessions_by_agent", "tenant_id agent_id id agent_version")
+    _index("sessions", "sessions_by_time", "tenant_id id created_at")
+    _index("sessions", "sessions_live", "tenant_id archived_at id", only="archived_at IS NULL")
+    _index(
+        "sessions",
+        "sessions_live_by_agent",
+        "tenant_id agent_id archived_at id agent_version",
+        only="archived_at IS NULL",
+    )
     _table(
         "skill_versions",
         "tenant_id skill_id number",
@@ -197,6 +245,8 @@ def upgrade() -> None:
     )
     _collection("skills", name=TEXT)
     _index("skills", "skills_by_name", "tenant_id name")
+    _index("skills", "skills_by_time", "tenant_id id created_at")
+    _index("skills", "skills_live", "tenant_id id", only="archived_at IS NULL")
     _table("snapshots", "session_id seq", session_id=TEXT, seq=NUMBER, state=BYTES)
     _table(
         "spans",
@@ -211,10 +261,16 @@ def upgrade() -> None:
     _index("spans", "spans_by_family", "family")
     _index("spans", "spans_by_source", "source")
     _collection("vaults")
+    _index("vaults", "vaults_by_time", "tenant_id id created_at")
+    _index("vaults", "vaults_live", "tenant_id id", only="archived_at IS NULL")
     _collection("webhook_deliveries", "due_at", webhook_id=TEXT, status=TEXT, due_at=NUMBER)
     _index("webhook_deliveries", "deliveries_by_due", "tenant_id webhook_id due_at")
     _index("webhook_deliveries", "deliveries_by_status", "tenant_id webhook_id status id")
     _index("webhook_deliveries", "deliveries_by_webhook", "tenant_id webhook_id id")
+    _index("webhook_deliveries", "webhook_deliveries_by_time", "tenant_id id created_at")
+    _index(
+        "webhook_deliveries", "webhook_deliveries_live", "tenant_id id", only="archived_at IS NULL"
+    )
     _table(
         "webhook_secrets",
         "tenant_id webhook_id id",
@@ -225,6 +281,8 @@ def upgrade() -> None:
         sealed_secret=BYTES,
     )
     _collection("webhooks")
+    _index("webhooks", "webhooks_by_time", "tenant_id id created_at")
+    _index("webhooks", "webhooks_live", "tenant_id id", only="archived_at IS NULL")
     _collection(
         "work_items",
         "due_at home",
@@ -238,5 +296,7 @@ def upgrade() -> None:
     )
     _index("work_items", "work_items_by_environment", "tenant_id environment_id id")
     _index("work_items", "work_items_by_session", "session_id", unique=True)
+    _index("work_items", "work_items_by_time", "tenant_id id created_at")
     _index("work_items", "work_items_due", "due_at")
     _index("work_items", "work_items_in_line", "tenant_id environment_id state queued_at")
+    _index("work_items", "work_items_live", "tenant_id id", only="archived_at IS NULL")
