@@ -119,6 +119,9 @@ class Environment(Resource):
     setup_commands: list[str] = []
     variables: dict[str, str] = {}
     self_hosted: bool = False
+    # Only in a session's copy: it is shown as a thing of its own, and so its status is logged.
+    # Its outputs are in the workspace, and each completed turn publishes them.
+    tracked: bool = False
 
 
 class SessionAgent(Struct):

@@ -8,12 +8,13 @@ from hostler.core.errors import Invalid
 from hostler.core.specs import AgentSpec, Environment, Session
 from hostler.store.heads import SessionFilter
 
-_NONE = {"type": "none"}
+_NONE: Json = {"type": "none"}
+_HOSTED: Json = {"type": "openai_hosted"}
 
 
 def apply_default(draft: Draft, given: Json | None) -> None:
     """To a saved agent. A null removes it."""
-    refuse(given not in (None, _NONE), "default_environment", "sandboxes")
+    refuse(given not in (None, _NONE, _HOSTED), "default_environment", "sandboxes")
     draft.hint("default_environment", given)
 
 
@@ -28,18 +29,36 @@ def for_session(draft: Draft, given: Json | None, param: str) -> Environment | N
         raise Invalid(
             "The agent has no default environment, so pass `environment`.", param="environment"
         )
-    refuse(chosen != _NONE, param, "sandboxes")
-    return None
+    if chosen == _NONE:
+        return None
+    refuse(chosen != _HOSTED, param, "other sandboxes than a plain one")
+    return Environment(id=environment_id(draft.session_id or ""), name="inline", tracked=True)
+
+
+def environment_id(session_id: str) -> str:
+    return "env_" + session_id.removeprefix("sesn_")
 
 
 def render(snapshot: Snapshot) -> Json:
-    return _NONE
+    if snapshot.session.environment is None:
+        return _NONE
+    return _HOSTED | {
+        "id": environment_id(snapshot.session.id),
+        "capability_directories": [],
+        "files": [],
+        "network": {"access": "enabled", "allowed_domains": []},
+        "packages": {"npm": [], "python": [], "system": []},
+        "plugins": [],
+        "skills": [],
+        "container_size": None,
+        "desktop": {"enabled": False},
+    }
 
 
 def is_describable(session: Session) -> bool:
     """Whether this API's types can describe the session. `describable` says so in a list."""
-    return session.environment is None
+    return session.environment is None or session.environment.tracked
 
 
 def describable() -> SessionFilter:
-    return SessionFilter(without_environment=True)
+    return SessionFilter()
