@@ -181,6 +181,16 @@ async def test_a_parent_stops_its_child(team, model):
     assert [thread.status for thread in await threads_of(team)] == ["idle", "terminated"]
 
 
+@pytest.mark.parametrize("close", [False, True])
+async def test_stopping_an_idle_child_does_not_hide_a_question(new_chat, model, worker, close):
+    team = {"type": "coordinator", "agents": [worker.id]}
+    chat = await new_chat(multiagent=team, tools=[custom_tool("ask")])
+    await chat.play(delegate(model.play(Reply("Over."))), WAIT)
+    calls = [Call("stop_agent", {"thread": "worker", "close": close}), Call("ask", {})]
+    _, turn = await chat.play(Reply(calls=calls))
+    assert turn[-1].stop_reason.type == "requires_action"
+
+
 async def test_a_runaway_tree_is_bounded_and_shares_one_budget(new_chat, model):
     """Every agent delegates to five more."""
     oma = {"budget": {"steps": 40}, "threads": {"depth": 2, "at_once": 8}}

@@ -18,7 +18,10 @@ from hostler.cli.watch.results import Results
 from hostler.cli.watch.visit import Output, print_result, visit, way_back
 from hostler.cli.workspace.folder import Folder, existing
 from hostler.core.errors import HostlerError, Invalid, Unavailable
+from hostler.core.presets import PRESETS
 from hostler.settings import load_settings
+
+_SAVED_KEEPS = "A saved agent has its own tools, approvals, checks and limits."
 
 EventsOption = Annotated[
     bool, typer.Option("--events", help="Print each record as a line of JSON, then the result.")
@@ -114,6 +117,8 @@ def run(
             "--budget takes an amount above 0, for a new session. `sessions budget` changes it."
         )
     outcome = grading(rubric, max_iterations, grader_model)
+    if shaped and agent and agent not in PRESETS:
+        raise typer.BadParameter(_SAVED_KEEPS)
     if workspace and repo:
         raise typer.BadParameter("Give --workspace or --repo, not both.")
     if apply and (detach or not (workspace or going_on)):
@@ -140,9 +145,7 @@ def run(
         chosen = own_agent.find(client, agent)
         if isinstance(chosen, dict):
             if shaped:
-                raise typer.BadParameter(
-                    "A saved agent has its own tools, approvals, checks and limits."
-                )
+                raise typer.BadParameter(_SAVED_KEEPS)
             lookup.require_model(client, model or chosen["model"]["id"])
             body = {"agent": chosen["id"], "model": model}
         else:

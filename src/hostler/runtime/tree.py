@@ -35,6 +35,10 @@ class Tree:
     def active(self) -> int:
         return sum(turns.active for turns in self._turns.values())
 
+    @property
+    def main(self) -> Thread:
+        return self._turns[MAIN].thread
+
     async def load(self) -> None:
         """What a new claim lacks: the other threads' agents, and mail that was not received."""
         states = self._journal.state.threads

@@ -155,10 +155,21 @@ class Turns:
         """A closing can be held back for the inbox only while no other thread appends."""
         thread = self.thread
         if thread.id == MAIN and self._tree.active == 1:
-            return await thread.rest(closing)
+            rested = await thread.rest(lambda state: closing(state) or self._overdue(state))
+            return rested and not self._overdue(thread.journal.state)
         thread.append(*closing(thread.journal.state))
+        if overdue := self._overdue(thread.journal.state):
+            self._tree.main.append(*overdue)
         goes_on = self._tree.active > 1 and thread.journal.state.standing.status == "running"
         return goes_on or await thread.rest(_nothing)
+
+    def _overdue(self, state: SessionState) -> Sequence[Record]:
+        """Mail keeps a session running. An order to an idle thread has no status to end that."""
+        if len(state.threads) == 1 and not state.threads[MAIN].calls:
+            return ()
+        record = self._tree.main.status_record(state, state.threads[MAIN].standing)
+        waits = record.session and record.session.status == "waiting"
+        return [record] if waits and state.standing.status == "running" else ()
 
     async def _work(self) -> Closing:
         """What it returns is committed only if no input has come in the meantime."""
