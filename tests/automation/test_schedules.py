@@ -1,7 +1,7 @@
 """When schedules are due, against a reading of the clock at every quarter of an hour."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import islice, takewhile
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -85,7 +85,7 @@ def test_years_of_downtime_owe_one_run():
 )
 def test_the_manuals_rules(expression, after, days):
     (schedule := Schedule(expression, "America/New_York")).check(at(after))
-    assert [time.day for time in islice(schedule.times_after(at(after)), 3)] == days
+    assert [time.day for time in schedule.upcoming(at(after), 3)] == days
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import takewhile
+from functools import lru_cache
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
@@ -52,6 +53,9 @@ class Schedule(Struct, frozen=True):
 
     def next_after(self, moment: datetime) -> datetime | None:
         return next(self.times_after(moment), None)
+
+    def upcoming(self, now: datetime, count: int) -> tuple[datetime, ...]:
+        return _upcoming(self, now.replace(second=0, microsecond=0), count)
 
     def owed(self, due: datetime, now: datetime) -> list[datetime]:
         """What to fire, if nothing from `due` on has been: the recent times, or else the last."""
@@ -103,6 +107,12 @@ class Schedule(Struct, frozen=True):
             f"{self.timezone[:100]!r} is not an IANA time zone, such as UTC or Europe/Paris.",
             param="schedule.timezone",
         )
+
+
+@lru_cache(1024)
+def _upcoming(schedule: Schedule, minute: datetime, count: int) -> tuple[datetime, ...]:
+    """Without the cache, this is most of what listing deployments costs."""
+    return tuple(islice(schedule.times_after(minute), count))
 
 
 def _wall(moment: datetime, zone: tzinfo) -> datetime:

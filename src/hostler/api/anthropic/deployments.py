@@ -1,7 +1,6 @@
 """/v1/deployments and /v1/deployment_runs"""
 
 from collections.abc import Callable
-from itertools import islice
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Raw, UnsetType
@@ -241,13 +240,13 @@ def _render_input(one: Input) -> Json:
 def _render_schedule(deployment: Deployment) -> Json | None:
     if (schedule := deployment.schedule) is None:
         return None
-    upcoming = () if deployment.archived_at else islice(schedule.times_after(now()), UPCOMING)
+    upcoming = () if deployment.archived_at else schedule.upcoming(now(), UPCOMING)
     return {
         "type": "cron",
         "expression": schedule.expression,
         "timezone": schedule.timezone,
         "last_run_at": deployment.last_run_at,
-        "upcoming_runs_at": list(upcoming),
+        "upcoming_runs_at": upcoming,
     }
 
 
