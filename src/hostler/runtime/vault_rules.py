@@ -9,7 +9,7 @@ from hostler.core.limits import check_metadata
 from hostler.core.vaults import Credential, OAuth, Refresh, Secrets, Variable, Vault
 from hostler.net import hosts
 
-MAX_NAME = 255
+MAX_NAME = 256
 MAX_SECRET = 16_384
 MAX_HOSTS = 16
 MAX_URL = 2048

@@ -77,11 +77,15 @@ class Vaults:
         sealed = {one.id: each for one, each in stored.live(tx, vault_id)}.get(credential_id)
         return credential, self._open(tx, sealed) if sealed else None
 
-    def add_credential(self, tx: Tx, credential: Credential, secrets: Secrets) -> Credential:
+    def add_credential(
+        self, tx: Tx, credential: Credential, secrets: Secrets, *, several_for_server: bool = False
+    ) -> Credential:
+        """Of several for one MCP server, a session uses the one that it names, or the oldest."""
         self._lock_unarchived(tx, credential.vault_id)
         check_credential(credential, secrets, None)
         others = [one for one, _ in stored.live(tx, credential.vault_id)]
-        for other in others:
+        alone = isinstance(credential.auth, Variable) or not several_for_server
+        for other in others if alone else ():
             if purpose(other.auth) == purpose(credential.auth):
                 same = "variable" if isinstance(other.auth, Variable) else "MCP server"
                 raise Conflict(

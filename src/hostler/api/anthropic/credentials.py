@@ -3,7 +3,7 @@
 from msgspec import UNSET, Raw, UnsetType
 from msgspec.structs import replace
 
-from hostler.api.anthropic import credential_auth as auths
+from hostler.api import credential_auth as auths
 from hostler.api.anthropic.fields import MetadataPatch, given, patched
 from hostler.api.call import Call
 from hostler.api.decoding import Body

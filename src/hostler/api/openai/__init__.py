@@ -3,7 +3,7 @@
 from typing import Any
 
 from hostler.api.call import Call
-from hostler.api.openai import agents, events, sessions, turns
+from hostler.api.openai import agents, credentials, events, sessions, turns, vaults
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError, Invalid
 
@@ -42,7 +42,9 @@ def _require_beta(call: Call) -> None:
 DIALECT = Dialect(b"x-request-id", _error_body, _require_beta)
 ROUTERS = [
     agents.router,
+    credentials.router,
     events.router,
     sessions.router,
     turns.router,
+    vaults.router,
 ]

@@ -1,14 +1,20 @@
 """`?after=&limit=&order=` lists, and `?page=&limit=` lists."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Literal
+from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import Meta, Struct
 
+from hostler.api.call import Call
 from hostler.api.pages import Json
+from hostler.core.limits import check_metadata
 from hostler.store.log import PAGE_BYTES
 from hostler.store.paging import Window
+
+_LABEL = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 
 
 class CursorQuery(Struct, kw_only=True):
@@ -26,6 +32,14 @@ class TokenQuery(Struct, kw_only=True):
 
     def window(self) -> Window:
         return Window(limit=self.limit, after=self.page and self.page.removeprefix("page_"))
+
+
+def metadata_filter(call: Call) -> dict[str, str]:
+    """The query's `metadata[key]=value` pairs."""
+    pairs = parse_qsl(call.scope["query_string"].decode("latin-1"), True)
+    metadata = {found[1]: value for key, value in pairs if (found := _LABEL.fullmatch(key))}
+    check_metadata(metadata)
+    return metadata
 
 
 def token_page(data: list[Json], has_more: bool) -> Json:

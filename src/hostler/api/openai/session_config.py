@@ -1,11 +1,12 @@
 """The settings that a session takes at creation and in an update."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
 from hostler.api.decoding import Body, refuse
-from hostler.api.openai import spend
+from hostler.api.openai import credentials, spend
 from hostler.api.openai.draft import Draft
 from hostler.core.errors import NotFound
 from hostler.runtime.cards import no_such_model
@@ -54,6 +55,7 @@ def apply(draft: Draft, fields: SessionFields) -> None:
         draft.settings["expires_after_minutes"] = expiry and expiry.minutes
     if fields.vault_ids is not UNSET:
         draft.vault_ids = fields.vault_ids or []
+        draft.then.append(partial(credentials.require_bounds, draft))
     if (cache := fields.prompt_cache_options) is not UNSET:
         draft.hint("prompt_cache_options", cache and {"ttl": cache.ttl})
     if fields.spend_control is not UNSET:

@@ -1,4 +1,4 @@
-"""A credential's `auth`, as this API takes and shows it."""
+"""A credential's `auth`, which the official APIs take and show alike."""
 
 from datetime import datetime
 from typing import Annotated, TypeVar
@@ -6,7 +6,6 @@ from typing import Annotated, TypeVar
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
-from hostler.api.anthropic.fields import given
 from hostler.api.decoding import Body
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
@@ -90,15 +89,15 @@ class VariableChanges(Body, tag="environment_variable"):
     def apply(self, old: Auth, secrets: Secrets) -> tuple[Auth, Secrets]:
         where = self.injection_location or Location()
         hosts = _hosts(self.networking) if self.networking else UNSET
-        changes = given(hosts=hosts, in_headers=where.header, in_body=where.body)
-        return replace(_of_type(Variable, old), **changes), _with(secrets, value=self.secret_value)
+        auth = _changed(Variable, old, hosts=hosts, in_headers=where.header, in_body=where.body)
+        return auth, _with(secrets, value=self.secret_value)
 
 
 class BearerChanges(Body, tag="static_bearer"):
     token: str | None = None
 
     def apply(self, old: Auth, secrets: Secrets) -> tuple[Auth, Secrets]:
-        return _of_type(Bearer, old), _with(secrets, value=self.token)
+        return _changed(Bearer, old), _with(secrets, value=self.token)
 
 
 class RefreshChanges(Body):
@@ -113,7 +112,7 @@ class OAuthChanges(Body, tag="mcp_oauth"):
     refresh: RefreshChanges | None = None
 
     def apply(self, old: Auth, secrets: Secrets) -> tuple[Auth, Secrets]:
-        auth = replace(_of_type(OAuth, old), **given(expires_at=self.expires_at))
+        auth = _changed(OAuth, old, expires_at=self.expires_at)
         secrets = _with(secrets, value=self.access_token)
         if (new := self.refresh) is None:
             return auth, secrets
@@ -164,9 +163,9 @@ def _with(secrets: Secrets, **new: str | None) -> Secrets:
     return replace(secrets, **{name: value for name, value in new.items() if value is not None})
 
 
-def _of_type(kind: type[A], auth: Auth) -> A:
+def _changed(kind: type[A], auth: Auth, **new: object) -> A:
     if not isinstance(auth, kind):
         raise Invalid(
             f"This credential's type is {_TYPES[type(auth)]}, and cannot change.", param="auth.type"
         )
-    return auth
+    return replace(auth, **{name: value for name, value in new.items() if value is not UNSET})
