@@ -1,5 +1,10 @@
+import base64
+
 import pytest
 from openai import BadRequestError, NotFoundError
+
+from tests.api.openai.talk import message
+from tests.support.model import Reply
 
 
 async def test_an_upload_is_the_same_file_in_both_apis(openai, client):
@@ -46,3 +51,23 @@ async def test_expiry_is_as_asked_and_a_month_for_batches(openai):
         with pytest.raises(BadRequestError) as caught:
             await openai.files.create(file=b"x", **{"purpose": "user_data"} | fields)
         assert caught.value.param == param
+
+
+async def test_files_in_a_message_reach_the_model(openai, start, model):
+    upload = await openai.files.create(file=("feed.txt", b"Oats at six."), purpose="user_data")
+    inline = base64.b64encode("Hay at noon.".encode("utf-16")).decode()
+    visit, script = await start([]), model.play(Reply("Read."))
+
+    async def send(*parts):
+        event = message(script.prompt)
+        event["input"][0]["content"] += [{"type": "input_file"} | part for part in parts]
+        await visit.send(event)
+
+    with pytest.raises(BadRequestError, match="is a PDF, or text"):
+        await send({"file_data": "AAEC"})
+    await send({"file_id": upload.id}, {"file_data": f"data:text/plain;base64,{inline}"})
+    await visit.reaches("idle")
+
+    seen = str(script.requests[0]["messages"][-1])
+    assert "Oats at six." in seen and "Hay at noon." in seen
+    assert len(await visit.items()) == 4

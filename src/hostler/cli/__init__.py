@@ -29,6 +29,7 @@ COMMANDS = {
     "mcp": "mcp:app",
     "skills": "skills:app",
     "memory": "memory:app",
+    "history-stores": "history_stores:app",
     "notes": "notes:app",
     "deployments": "deployments:app",
     "webhooks": "webhooks:app",

@@ -27,7 +27,10 @@ class Actor(NamedTuple):
 
 
 class Memory(Struct, kw_only=True):
-    """`content` is None unless it was asked for. `revision` counts its versions."""
+    """`content` is None unless it was asked for. `revision` counts its versions.
+
+    A `relative` one was made with a path that lacked the first slash.
+    """
 
     id: str
     store_id: str
@@ -38,6 +41,7 @@ class Memory(Struct, kw_only=True):
     revision: int
     created_at: datetime
     updated_at: datetime
+    relative: bool = False
     content: str | None = None
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from hostler.core.agent_stores import StoreChoice
 from hostler.core.content import Strict
 from hostler.core.extensions import Extensions
 from hostler.core.ids import now
@@ -83,6 +84,8 @@ class AgentSpec(Strict, kw_only=True):
     mcp_servers: list[McpServer] = []
     skills: list[SkillChoice] = []
     team: Team | None = None
+    memory_stores: list[StoreChoice] = []
+    history_stores: list[StoreChoice] = []  # its sessions belong to them
     # Hints without effect here, kept so that the API that took them can echo them.
     echo: dict[str, Any] = {}
 

@@ -12,7 +12,7 @@ from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
 from hostler.core.patterns import check_pattern
 from hostler.core.specs import Agent, AgentSpec, ClientTool, SessionAgent, Toolset
 from hostler.harness import load_harness
-from hostler.runtime import skills, teams
+from hostler.runtime import agent_stores, skills, teams
 from hostler.runtime.mcp_rules import check_mcp
 from hostler.runtime.toolbox import Toolbox
 from hostler.store import deployments, lookups
@@ -101,6 +101,7 @@ def check(spec: AgentSpec) -> None:
         if isinstance(tool, Toolset | ClientTool):
             _check_tool(tool, spec, f"tools[{index}]")
     check_mcp(spec)
+    agent_stores.check(spec)
     if sum(isinstance(tool, Toolset) for tool in spec.tools) > 1:
         raise Invalid("The built-in toolset can be listed only once.", param="tools")
     _require_distinct(

@@ -18,11 +18,12 @@ from hostler.store.sql import Tx
 
 
 def create_store(
-    tx: Tx, name: str, description: str = "", metadata: dict[str, str] | None = None
+    tx: Tx, name: str | None = None, description: str = "", metadata: dict[str, str] | None = None
 ) -> MemoryStore:
-    store = MemoryStore(
-        id=new_id("memstore_"), name=name, description=description, metadata=metadata or {}
-    )
+    """One without a name goes by its id."""
+    store_id = new_id("memstore_")
+    name = store_id if name is None else name
+    store = MemoryStore(id=store_id, name=name, description=description, metadata=metadata or {})
     check_store(store)
     return stored.stores.add(tx, store)
 
@@ -43,7 +44,9 @@ def delete_store(tx: Tx, database: Database, store_id: str) -> None:
     tx.after_commit(database.flush)
 
 
-def create(tx: Tx, store_id: str, path: str, content: str, actor: Actor) -> Memory:
+def create(
+    tx: Tx, store_id: str, path: str, content: str, actor: Actor, *, relative: bool = False
+) -> Memory:
     """Raises PathTaken. Like `update` and `delete`, it has written nothing when it raises."""
     store = _lock_unarchived(tx, store_id)
     memory = Memory(
@@ -56,6 +59,7 @@ def create(tx: Tx, store_id: str, path: str, content: str, actor: Actor) -> Memo
         revision=0,
         created_at=store.created_at,
         updated_at=store.created_at,
+        relative=relative,
         content=content,
     )
     _check_free(tx, memory)
@@ -86,6 +90,16 @@ def update(
     if new.path != old.path:
         _check_free(tx, new)
     return stored.record(tx, new, "modified", actor)
+
+
+def require_revision(tx: Tx, store_id: str, memory_id: str, revision: int) -> None:
+    """It then holds until the transaction ends."""
+    stored.stores.get(tx, store_id, lock=True)
+    if (current := stored.get(tx, store_id, memory_id, full=False).revision) != revision:
+        raise Conflict(
+            f"The memory {memory_id} is at revision {current}, not {revision}. Read it again.",
+            param="expected_revision",
+        )
 
 
 def put(tx: Tx, store_id: str, path: str, content: str, actor: Actor) -> Memory:

@@ -13,11 +13,14 @@ MAX_PATH = 1024  # bytes
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
-def check_store(store: MemoryStore) -> None:
-    name = store.name
+def check_name(name: str) -> None:
     if not 0 < len(name) <= MAX_NAME or "Cc" in map(unicodedata.category, name):
         message = f"A name has 1 to {MAX_NAME} characters, and no control characters."
         raise Invalid(message, param="name")
+
+
+def check_store(store: MemoryStore) -> None:
+    check_name(store.name)
     if len(store.description) > MAX_DESCRIPTION:
         message = f"A description has at most {MAX_DESCRIPTION:,} characters."
         raise Invalid(message, param="description")

@@ -18,7 +18,7 @@ from hostler.core.mounts import Mount
 from hostler.core.records import Input, JobEnded, Record, SessionUpdated
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
 from hostler.core.state import SessionState, ThreadState
-from hostler.runtime import agents, budgets, inputs, teams
+from hostler.runtime import agent_stores, agents, budgets, inputs, teams
 from hostler.runtime.computers import Supplies
 from hostler.runtime.expiry import Expiry
 from hostler.runtime.feed import Feed, Subscription
@@ -28,7 +28,7 @@ from hostler.runtime.queue import Queue
 from hostler.runtime.toolbox import Toolbox
 from hostler.runtime.work import rules
 from hostler.runtime.work.queue import WorkQueue
-from hostler.store import collections, heads, log
+from hostler.store import collections, heads, history_stores, log
 from hostler.store.database import Database
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
@@ -88,7 +88,7 @@ class Sessions:
             )
         session = Session(
             id=session_id or new_id("sesn_"),
-            agent=teams.with_roster(tx, agent),
+            agent=agent_stores.provided(tx, teams.with_roster(tx, agent)),
             environment=environment,
             title=title,
             metadata=dict(metadata or {}),
@@ -153,7 +153,8 @@ class Sessions:
                 and replace(agent, model=session.agent.spec.model) != session.agent.spec
             ):
                 require_rest(head, "change anything but its model")
-            given["agent"] = replace(session.agent, spec=agent)
+            changed = replace(session.agent, spec=agent)
+            given["agent"] = agent_stores.provided(tx, changed, session.agent.spec)
         if vault_ids is not UNSET and vault_ids != session.vault_ids:
             self._supplies.credentials.check_vaults(tx, vault_ids)
             if session.self_hosted:
@@ -165,9 +166,13 @@ class Sessions:
             if value is not UNSET and value != getattr(session, name)
         }
         if changes:
+            histories = session.agent.spec.history_stores
             session = replace(session, updated_at=now(), **changes)
             check(session)
             collections.sessions.save(tx, session)
+            if session.agent.spec.history_stores != histories:
+                history_stores.withdraw(tx, session.id)
+                history_stores.enrol(tx, session)
             updated = SessionUpdated(**changes, model_waits=True if mid_turn else UNSET)
             self._admit(tx, session, head, [updated])
             if "expires_after_minutes" in changes:

@@ -12,11 +12,12 @@ from hostler.core.mounts import memory_mounts
 from hostler.core.records import Input, Status
 from hostler.core.specs import Session
 from hostler.core.state import SessionState, decode_state
-from hostler.store import collections, log, outbox, spans
+from hostler.store import collections, history_stores, log, outbox, spans
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
 from hostler.store.tables.base import columns_marked
 from hostler.store.tables.deployments import runs
+from hostler.store.tables.history_stores import members
 from hostler.store.tables.memory import mounts
 from hostler.store.tables.sessions import heads, inbox, leftovers, sessions
 
@@ -44,6 +45,7 @@ class SessionFilter(Struct, kw_only=True):
     describable: bool = False
     without_environment: bool = False
     memory_store_id: str | None = None
+    history_stores: Collection[str] = ()  # of any of them
     deployment_id: str | None = None
 
 
@@ -100,6 +102,7 @@ def create(tx: Tx, session: Session, state: SessionState | None = None, seq: int
     collections.sessions.add(tx, session)
     for mount in memory_mounts(session.resources):
         tx.run(_ADD_MOUNT, session_id=session.id, store_id=mount.store_id, slug=mount.slug)
+    history_stores.enrol(tx, session)
     state = state or SessionState()
     head = Head(state, 0, seq, state.standing.status, state.inputs_taken, 0, 0, 0)
     row = msgspec.structs.asdict(head) | {"state": head.state.encode()}
@@ -220,6 +223,9 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
         key = mounts.c.session_id
         query = query.join(mounts, key == sessions.c.id)
         query = query.where(mounts.c.store_id == only.memory_store_id)
+    if only.history_stores:
+        inside = or_(*(members.c.store_id == one for one in only.history_stores))
+        query = query.where(sessions.c.id.in_(select(members.c.session_id).where(inside)))
     if only.statuses:
         live = sessions.c.archived_at.is_(None)
         tests = [live & (heads.c.status == s) if s else ~live for s in set(only.statuses)]

@@ -91,6 +91,13 @@ def under(
     return [_memory(row) for row in rows]
 
 
+def page(tx: Tx, store_id: str, window: Window) -> tuple[list[Memory], bool]:
+    """By id and without content, and whether more follow."""
+    query = window.cut(_memories(False).where(_m.sha256.is_not(None)), _m.id)
+    rows = tx.all(Statement(query), store=store_id)
+    return [_memory(row) for row in rows[: window.limit]], len(rows) > window.limit
+
+
 def cursor(tx: Tx, store_id: str) -> int:
     """The `seq` of the store's last change, or 0."""
     row = tx.first(_CURSOR, store=store_id)
@@ -139,7 +146,8 @@ def record(tx: Tx, memory: Memory, operation: Operation, actor: Actor) -> Memory
     shared |= {"version_id": memory.version_id, "revision": memory.revision, "updated_at": seq}
     if operation == "created":
         memory.created_at = memory.updated_at
-        tx.run(_ADD, id=memory.id, path=path, created_at=seq, **shared)
+        relative = int(memory.relative)
+        tx.run(_ADD, id=memory.id, path=path, created_at=seq, is_relative=relative, **shared)
     else:
         tx.run(
             _SAVE, store=memory.store_id, memory=memory.id, path=path if live else None, **shared
@@ -225,7 +233,8 @@ def _text(data: bytes | None) -> str | None:
 
 
 def _memory(row: Row) -> Memory:
-    store_id, memory_id, _, path, sha256, size, version_id, revision, made, changed, content = row
+    store_id, memory_id, _, path, sha256, size, version_id, revision, made, changed = row[:10]
+    relative, content = row[10:]
     return Memory(
         id=memory_id,
         store_id=store_id,
@@ -236,6 +245,7 @@ def _memory(row: Row) -> Memory:
         revision=revision,
         created_at=_moment(made),
         updated_at=_moment(changed),
+        relative=bool(relative),
         content=_text(content),
     )
 

@@ -3,7 +3,16 @@
 from typing import Any
 
 from hostler.api.call import Call
-from hostler.api.openai import agents, credentials, events, sessions, turns, vaults
+from hostler.api.openai import (
+    agents,
+    credentials,
+    events,
+    history_stores,
+    memory_stores,
+    sessions,
+    turns,
+    vaults,
+)
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError, Invalid
 
@@ -44,6 +53,8 @@ ROUTERS = [
     agents.router,
     credentials.router,
     events.router,
+    history_stores.router,
+    memory_stores.router,
     sessions.router,
     turns.router,
     vaults.router,

@@ -1,8 +1,5 @@
 """/openai/v1/agents/sessions"""
 
-import re
-from urllib.parse import parse_qsl
-
 from msgspec import Raw
 from msgspec.json import encode
 from msgspec.structs import replace
@@ -11,7 +8,7 @@ from hostler.api.call import Call
 from hostler.api.openai import environment_config
 from hostler.api.openai.creation import SessionCreate, create_session
 from hostler.api.openai.objects import render_session
-from hostler.api.openai.pages import CursorQuery, page
+from hostler.api.openai.pages import CursorQuery, metadata_filter, page
 from hostler.api.openai.snapshot import Snapshot
 from hostler.api.openai.startup import require_servers
 from hostler.api.openai.streams import stream_first_turn
@@ -20,7 +17,6 @@ from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Conflict, Invalid, NotFound
-from hostler.core.limits import check_metadata
 from hostler.core.specs import Session
 from hostler.store import heads, idempotency
 from hostler.store.heads import Head
@@ -29,7 +25,6 @@ from hostler.store.paging import Window
 SESSIONS = "/openai/v1/agents/sessions"
 SESSION = SESSIONS + "/{id}"
 
-_LABEL = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 
 router = Router()
 
@@ -56,9 +51,7 @@ def _create(call: Call, body: SessionCreate) -> Json:
 
 @router.get(SESSIONS, Permission.READ)
 def list_all(call: Call, query: SessionQuery) -> Json:
-    pairs = parse_qsl(call.scope["query_string"].decode("latin-1"), True)
-    metadata = {found[1]: value for key, value in pairs if (found := _LABEL.fullmatch(key))}
-    check_metadata(metadata)
+    metadata = metadata_filter(call)
     window = Window(limit=query.limit, after=query.after, descending=query.order == "desc")
     only = replace(environment_config.describable(), agent_id=query.agent_id, metadata=metadata)
     rows, more = heads.page(call.tx, window, only)

@@ -15,6 +15,8 @@ KITS: dict[str, Callable[[Session, SessionState], object]] = {
     ),
     "skills:Skills": lambda session, state: session.agent.spec.skills or state.files.root,
     "memory:MemoryStores": lambda session, _: memory_mounts(session.resources),
+    "notebook:Notebook": lambda session, _: session.agent.spec.memory_stores,
+    "histories:HistoryStores": lambda session, _: session.agent.spec.history_stores,
     "team:Teamwork": lambda session, state: session.agent.spec.team or len(state.threads) > 1,
     "plan:Planner": lambda session, _: session.agent.spec.extensions.harness == PLAN,
     "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,

@@ -37,6 +37,7 @@ memories = table(
     column("revision", BigInteger),
     column("created_at", BigInteger),
     column("updated_at", BigInteger),
+    column("is_relative", BigInteger, nullable=True),
     Index("memories_by_path", "store_id", "path"),
     Index("memories_by_seq", "store_id", "seq"),
 )

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from hostler.api.decoding import refuse
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse
-from hostler.api.openai.tools import functions, mcp, shell, web
+from hostler.api.openai.tools import functions, mcp, shell, stores, web
 from hostler.api.openai.tools.kind import ToolKind
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
@@ -17,6 +17,8 @@ KINDS: dict[str, ToolKind] = {
     "function": functions.FUNCTION,
     "mcp": mcp.MCP,
     "web_search": web.WEB_SEARCH,
+    "memory": stores.MEMORY,
+    "history": stores.HISTORY,
     "tool_search": functions.TOOL_SEARCH,
     "programmatic_tool_calling": functions.PROGRAMMATIC,
 }
