@@ -3,7 +3,7 @@
 from hostler.core.content import Strict
 
 
-class StoreChoice(Strict, frozen=True):
+class StoreChoice(Strict):
     """Without a `store_id`, each session gets a store of its own, and its copy says `made`."""
 
     store_id: str | None = None

@@ -88,7 +88,7 @@ def filtered(
 
     def wanted(one: R) -> bool:
         status = "archived" if one.archived_at else "active"
-        return status in (query.status or [status]) and pairs <= one.metadata.items()
+        return (not query.status or status in query.status) and pairs <= one.metadata.items()
 
     return sift(fetch, replace(query.window(), include_archived=True), wanted)
 

@@ -104,7 +104,8 @@ class HistoryIndex:
             member = self.members.get(session_id) or Member()
             edits = partial(log.read, tx, session_id, types=(r.Rewound, r.Erased), hidden=True)
             anew = bool(member.read and edits(after=member.checked, before=end + 1, limit=1))
-            at, texts = 0 if anew else member.read, {}
+            at = 0 if anew else member.read
+            texts: dict[int, str] = {}
             while room > 0 and at < end:
                 page = messages(tx, session_id, at, end + 1, PAGE)
                 texts |= {record.seq: text for record, text in page if text.strip()}
