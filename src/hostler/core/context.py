@@ -97,4 +97,4 @@ class SessionContext(Protocol):
         """The name and bytes of a stored file in a message. Raises NotFound or TooLarge."""
 
     async def run_calls(self) -> bool:
-        """Settle the open tool calls. False means that some still wait for the client."""
+        """Settle the open tool calls. False means that some wait for the client or a thread."""

@@ -10,6 +10,10 @@ def new_id(prefix: str = "") -> str:
     return f"{prefix}{time_ns() // 1000:013x}{getrandbits(44):011x}"
 
 
+def time_of(bare_id: str) -> datetime:
+    return datetime.fromtimestamp(int(bare_id[:13], 16) / 1e6, UTC)
+
+
 def now() -> datetime:
     return datetime.now(UTC)
 

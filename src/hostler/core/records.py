@@ -30,7 +30,7 @@ Phase = Literal["plan", "act", "observe", "verify", "done"]
 FailureKind = (
     ModelErrorKind
     | Literal["output_limit", "no_answer", "budget", "stuck", "unverified", "gave_up", "internal"]
-    | Literal["resource", "environment", "mcp_connection", "mcp_authentication"]
+    | Literal["resource", "environment", "mcp_connection", "mcp_authentication", "session_budget"]
 )
 ToolErrorKind = Literal[
     "failed",
@@ -113,6 +113,7 @@ class ToolResult(BaseRecord, tag="tool_result"):
     exit_code: int | None = None
     duration_ms: int | None = None
     mcp_server: str | UnsetType = UNSET
+    threads: list[str] | UnsetType = UNSET  # those that the call was about
 
 
 class SessionUpdated(BaseRecord, tag="session_updated"):
@@ -126,6 +127,14 @@ class SessionUpdated(BaseRecord, tag="session_updated"):
     expires_after_minutes: int | UnsetType | None = UNSET
     model_waits: Literal[True] | UnsetType = UNSET  # an open turn keeps the model that it has
     budget_usd: float | UnsetType | None = UNSET
+    budget_ends_turn: bool | UnsetType = UNSET
+
+
+class OutcomeSet(BaseRecord, tag="outcome_set"):
+    """A standing outcome, for this turn and later ones. It starts no work, and None clears it."""
+
+    outcome: Outcome | None
+    replaced: str | None = None  # the id of the one before, once this is in the log
 
 
 class JobEnded(BaseRecord, tag="job_ended"):
@@ -144,12 +153,23 @@ class ThreadOpened(BaseRecord, tag="thread_opened"):
 
 
 class ThreadClosed(BaseRecord, tag="thread_closed"):
-    """A thread's last record. It comes through the inbox if a person asked for it."""
+    """A thread's last record, unless it is resumed. If a person asked, it passed the inbox."""
 
     by_user: bool = False
     agent_name: str | None = None
     usage: Usage = Usage()
     active_seconds: float = 0
+    parent: str = MAIN
+    context: "ContextState | UnsetType" = UNSET
+    kits: dict[str, Any] | UnsetType = UNSET
+
+
+class ThreadResumed(BaseRecord, tag="thread_resumed"):
+    """In the parent's thread. The thread is open and idle again, as `closed` left it."""
+
+    agent: SessionAgent
+    role: Role
+    closed: ThreadClosed
 
 
 class MessageSent(BaseRecord, tag="message_sent"):
@@ -347,6 +367,14 @@ class EvaluationEnded(BaseRecord, tag="evaluation_ended"):
     result: Result
     explanation: str
     usage: Usage
+    failure: FailureKind | UnsetType = UNSET  # of the grader or the agent
+
+
+class BudgetCrossed(BaseRecord, tag="budget_crossed"):
+    """The session's cost has just passed this share of its budget."""
+
+    percent: int
+    budget_usd: float
 
 
 class ResultCut(BaseRecord, tag="result_cut"):
@@ -395,6 +423,7 @@ class Rewound(BaseRecord, tag="rewound"):
     kits: dict[str, Any] = {}
     children: dict[str, Any] = {}  # the other threads' states
     goals: list[Goal] = []
+    standing_goal: Goal | None = None
 
 
 class Forked(BaseRecord, tag="forked"):
@@ -441,6 +470,7 @@ Input = (
     | Approval
     | ToolResult
     | SessionUpdated
+    | OutcomeSet
     | JobEnded
     | MessageReceived
     | ThreadClosed
@@ -458,6 +488,7 @@ Record = (
     | CallStarted
     | JobStarted
     | ThreadOpened
+    | ThreadResumed
     | MessageSent
     | Reminder
     | InstructionsRead
@@ -469,6 +500,7 @@ Record = (
     | EvaluationOngoing
     | Graded
     | EvaluationEnded
+    | BudgetCrossed
     | ResultCut
     | HistoryRepaired
     | Compacted

@@ -78,6 +78,7 @@ class ThreadState(Struct, omit_defaults=True):
     birth: Birth | None = None
     mail: list[str] = []
     goals: list[Goal] = []
+    standing_goal: Goal | None = None
     closing: bool = False  # it has been told to, so it no longer counts against the limit
     spent: Spent = field(default_factory=Spent)
     context: ContextState = field(default_factory=ContextState)
@@ -100,6 +101,8 @@ class ThreadState(Struct, omit_defaults=True):
                 if record.stop and not record.aside:
                     self.spent.steps += 1
                     self.context.last_usage, self.context.counted = usage, True
+                    if self.standing_goal:
+                        self.standing_goal.stage = "running"
             case r.ToolCall(permission=permission):
                 self.calls[record.id] = OpenCall(
                     record.runner,
@@ -138,6 +141,10 @@ class ThreadState(Struct, omit_defaults=True):
                 self.mail = [other for other in self.mail if other != sent_id]
             case r.UserMessage(outcome=Outcome() as outcome):
                 self.goals = [*self.goals, Goal(outcome.id, record.id, "running")][-MOST_KEPT:]
+            case r.OutcomeSet(outcome=new):
+                self.standing_goal = (
+                    Goal(new.id, record.id, "running", most=new.max_iterations) if new else None
+                )
             case r.EvaluationStarted() if goal := self.goal:
                 goal.stage, goal.started_in, goal.grader = "evaluating", record.id, record.grader
             case r.EvaluationEnded() if goal := self.goal:
@@ -156,6 +163,7 @@ class ThreadState(Struct, omit_defaults=True):
                 self.turn, self.phase = None, "done" if record.reason else None
                 self.calls, self.plan, self.context = {}, record.plan, copy(record.context)
                 self.kits, self.goals = dict(record.kits), [*map(copy, record.goals)]
+                self.standing_goal = copy(record.standing_goal)
 
     def figures(self) -> dict[str, Any]:
         """How full the window is. The provider's count of the last prompt is split by estimate."""
@@ -194,8 +202,11 @@ class ThreadState(Struct, omit_defaults=True):
 
     @property
     def goal(self) -> Goal | None:
-        """The outcome that it works towards."""
-        return self.goals[-1] if self.goals and self.goals[-1].is_open else None
+        """The outcome that it works towards. A message's own goes before a standing one."""
+        standing = self.standing_goal
+        if self.goals and self.goals[-1].is_open and not (standing and standing.grader):
+            return self.goals[-1]
+        return standing if standing and standing.is_due else None
 
     @property
     def is_grader(self) -> bool:
@@ -260,7 +271,15 @@ class SessionState(Struct):
             case r.MessageSent() if record.to in self.threads:
                 self.threads[record.to].mail.append(record.id)
                 self.threads[record.to].closing |= record.kind == "close"
-            case r.Graded() if goal := self.threads[MAIN].goal:
+            case r.ThreadResumed(closed=closed):
+                self.threads[closed.thread] = ThreadState(
+                    birth=Birth(record.thread, record.agent.spec.name, record.role),
+                    kits=dict(closed.kits or {}),
+                    context=copy(closed.context or ContextState()),
+                    usage=closed.usage,
+                    active=Stopwatch(closed.active_seconds),
+                )
+            case r.Graded() if (goal := self.threads[MAIN].goal) and goal.grader == record.thread:
                 goal.graded_in = record.id
             case r.ThreadClosed():
                 self.threads.pop(record.thread, None)

@@ -30,6 +30,8 @@ class Team(Strict):
     advisor: str | None = None  # a model
     workflows: Roster | None = None
     as_list: bool = False
+    at_once: Annotated[int, Meta(ge=1, le=100)] | None = None  # beats `_oma.threads.at_once`
+    client_tools: bool = True  # whether children get the tools that the caller runs
 
     @property
     def members(self) -> list[Member]:

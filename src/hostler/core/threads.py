@@ -9,7 +9,7 @@ from hostler.core import records as r
 from hostler.core.content import Content
 from hostler.core.errors import Invalid
 from hostler.core.extensions import PLAN, ThreadLimits, Verify
-from hostler.core.specs import SessionAgent
+from hostler.core.specs import AgentSpec, ClientTool, SessionAgent
 from hostler.core.state import ThreadState
 from hostler.core.teams import Roster
 
@@ -42,6 +42,16 @@ def as_helper(agent: SessionAgent) -> SessionAgent:
     return replace(agent, spec=replace(agent.spec, extensions=extensions))
 
 
+def limits_of(spec: AgentSpec) -> ThreadLimits:
+    limits, at_once = spec.extensions.threads, spec.team and spec.team.at_once
+    return replace(limits, at_once=at_once) if at_once else limits
+
+
+def without_client_tools(agent: SessionAgent) -> SessionAgent:
+    tools = [tool for tool in agent.spec.tools if not isinstance(tool, ClientTool)]
+    return replace(agent, spec=replace(agent.spec, tools=list(tools)))
+
+
 def roster(agent: SessionAgent, of: Roster) -> dict[str, SessionAgent]:
     """By names that a model can tell apart."""
     named: dict[str, SessionAgent] = {}
@@ -61,7 +71,7 @@ def opening(
     content: list[Content],
     role: r.Role = "agent",
 ) -> list[r.Record]:
-    """The first record's id is the new thread's. At the limit, the oldest idle one makes room."""
+    """The first record's id is the new thread's."""
     if role not in ("agent", "inline") or len([*above(tree, parent)]) + 1 >= limits.depth:
         agent = replace(agent, spec=replace(agent.spec, team=None), roster=[])
     if agent.spec.extensions.harness == PLAN:  # its steps would get round the limit on depth
@@ -72,17 +82,29 @@ def opening(
     if role in ("advisor", "grader"):
         brief.quiet = True
         return [opened, brief]
+    return [opened, brief, *_make_room(tree, limits)]
+
+
+def resuming(
+    tree: Tree, limits: ThreadLimits, opened: r.ThreadOpened, closed: r.ThreadClosed
+) -> list[r.Record]:
+    resumed = r.ThreadResumed(agent=opened.agent, role=opened.role, closed=closed)
+    return [resumed, *_make_room(tree, limits)]
+
+
+def _make_room(tree: Tree, limits: ThreadLimits) -> list[r.Record]:
+    """At the limit, the oldest idle thread is closed."""
     workers = {
         name: one
         for name, one in tree.items()
         if one.birth and not (one.birth.is_consultant or one.closing)
     }
     if len(workers) < limits.at_once:
-        return [opened, brief]
+        return []
     idle = [name for name, one in workers.items() if not (one.busy or one.jobs)]
     if not idle or len(workers) - len(idle) >= limits.at_once:
         raise Invalid(f"{limits.at_once} threads are at work, which is the limit. Wait for one.")
-    return [opened, brief, order(idle[0], "close")]
+    return [order(idle[0], "close")]
 
 
 def message(tree: Tree, to: str, content: list[Content]) -> r.MessageSent:

@@ -8,14 +8,26 @@ from hostler.core.conversation import ModelError
 from hostler.core.errors import Invalid
 from hostler.core.extensions import Budget
 from hostler.core.ids import now
-from hostler.core.records import Input, Interrupt, SystemMessage, UserMessage
+from hostler.core.records import (
+    BudgetCrossed,
+    Failure,
+    Input,
+    Interrupt,
+    SystemMessage,
+    UserMessage,
+)
 from hostler.core.specs import Session, SessionAgent
 from hostler.core.state import SessionState, ThreadState
+from hostler.core.usage import Usage
 
 if TYPE_CHECKING:
     from hostler.runtime.services import Runtime
 
 MOST_USD = 10**10
+WARNING_PERCENTS = (50, 75, 90, 100)
+EXHAUSTED = Failure(
+    "session_budget", "The session has reached its budget. Raise or remove it, then send a message."
+)
 
 
 def check_budget(budget: Budget, state: ThreadState) -> None:
@@ -35,9 +47,21 @@ def check_budget(budget: Budget, state: ThreadState) -> None:
 
 
 def is_reached(session: Session, state: SessionState) -> bool:
+    return is_over(session.budget_usd, state.usage, bool(state.unpriced))
+
+
+def is_over(limit: float | None, usage: Usage, unpriced: bool) -> bool:
     """A cost that cannot be measured counts as too much."""
-    limit = session.budget_usd
-    return limit is not None and (bool(state.unpriced) or _spent(state) >= limit)
+    return limit is not None and (unpriced or _spent(usage) >= limit)
+
+
+def crossing(session: Session, before: Usage, state: SessionState) -> BudgetCrossed | None:
+    """The highest share of the budget that the cost has passed since `before`."""
+    if limit := session.budget_usd:
+        for percent in reversed(WARNING_PERCENTS):
+            if _spent(before) < round(limit * percent / 100, 9) <= _spent(state.usage):
+                return BudgetCrossed(percent=percent, budget_usd=limit)
+    return None
 
 
 def screen(session: Session, state: SessionState, batch: Sequence[Input]) -> Sequence[Input]:
@@ -62,15 +86,16 @@ def check_amount(usd: float | None) -> None:
 def check_change(session: Session, state: SessionState, usd: float | None) -> None:
     if usd is None:
         return
+    spent = _spent(state.usage)
     if session.budget_usd is None:
         code = "budget_create_only"
         why = "A budget can be set only when a session is created, and not again once removed."
     elif state.unpriced:
         code = "model_not_budgetable"
         why = "The session has used a model without prices, so its budget can only be removed."
-    elif usd <= _spent(state):
+    elif usd <= spent:
         code = "budget_not_raised"
-        why = f"A budget must be above the ${_spent(state):.4f} that the session has spent."
+        why = f"A budget must be above the ${spent:.4f} that the session has spent."
     else:
         return
     raise Invalid(why, param="budget", code=code)
@@ -95,5 +120,5 @@ async def require_prices(runtime: "Runtime", tenant: str, agent: SessionAgent) -
         )
 
 
-def _spent(state: SessionState) -> float:
-    return round(state.usage.cost or 0, 9)  # a sum of floats may fall just short
+def _spent(usage: Usage) -> float:
+    return round(usage.cost or 0, 9)  # a sum of floats may fall just short

@@ -1,14 +1,16 @@
 """A session's child threads, read from its log no further than they are wanted."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple, TypeVar
 
-from hostler.core.records import ThreadClosed, ThreadOpened
+from hostler.core.content import Content
+from hostler.core.records import MessageSent, ThreadClosed, ThreadOpened, ThreadResumed
 from hostler.store import heads, log
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
 
-R = TypeVar("R", ThreadOpened, ThreadClosed)
+R = TypeVar("R", ThreadOpened, ThreadClosed, ThreadResumed)
 PAGE = 200
 
 
@@ -22,9 +24,8 @@ class Child(NamedTuple):
 def find(tx: Tx, session_id: str, thread: str) -> Child | None:
     if not isinstance(opened := log.find(tx, session_id, thread), ThreadOpened):
         return None
-    logged = log.read(
-        tx, session_id, after=opened.seq, types=[ThreadClosed], thread=thread, limit=1
-    )
+    since = _last_resumes(tx, session_id, opened.seq).get(thread, opened.seq)
+    logged = log.read(tx, session_id, after=since, types=[ThreadClosed], thread=thread, limit=1)
     closed = next((one for one in logged if isinstance(one, ThreadClosed)), None)
     return Child(opened, closed or _closing(tx, session_id).get(thread))
 
@@ -32,6 +33,8 @@ def find(tx: Tx, session_id: str, thread: str) -> Child | None:
 def every(tx: Tx, session_id: str, head: Head, after: int = 0) -> Iterator[Child]:
     """Those opened after that seq, oldest first."""
     asked, ends = _closing(tx, session_id), _walk(tx, session_id, ThreadClosed, after)
+    resumed = _last_resumes(tx, session_id, after)
+    ends = (end for end in ends if end.seq > resumed.get(end.thread, 0))
     closed: dict[str, ThreadClosed] = {}
     for opened in _walk(tx, session_id, ThreadOpened, after):
         is_open = opened.id in head.state.threads
@@ -40,12 +43,30 @@ def every(tx: Tx, session_id: str, head: Head, after: int = 0) -> Iterator[Child
         yield Child(opened, asked.get(opened.id) if is_open else closed.pop(opened.id, None))
 
 
+def newest(tx: Tx, session_id: str, before: int) -> Iterator[Child]:
+    """Those opened before that seq, newest first."""
+    read = partial(log.read, tx, session_id, types=[ThreadOpened], descending=True, limit=20)
+    while page := read(before=before):
+        yield from filter(None, (find(tx, session_id, opened.id) for opened in page))
+        before = page[-1].seq
+
+
+def task_of(tx: Tx, session_id: str, opened: ThreadOpened) -> list[Content] | None:
+    """What it was first asked, which is the next record."""
+    following = log.read(tx, session_id, after=opened.seq, limit=1)
+    return next((one.content for one in following if isinstance(one, MessageSent)), None)
+
+
 def still_open(tx: Tx, session_id: str, head: Head, after: int = 0) -> list[Child]:
     asked, found = _closing(tx, session_id), []
     for thread in head.state.threads:
         if isinstance(opened := log.find(tx, session_id, thread), ThreadOpened):
             found.append(Child(opened, asked.get(thread)))
     return sorted((one for one in found if one.opened.seq > after), key=lambda one: one.opened.seq)
+
+
+def _last_resumes(tx: Tx, session_id: str, after: int) -> dict[str, int]:
+    return {one.closed.thread: one.seq for one in _walk(tx, session_id, ThreadResumed, after)}
 
 
 def _closing(tx: Tx, session_id: str) -> dict[str, ThreadClosed]:

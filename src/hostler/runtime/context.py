@@ -1,8 +1,9 @@
 """The SessionContext that harnesses are handed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hostler.core import threads
 from hostler.core.cards import ModelFacts
@@ -34,6 +35,9 @@ from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 from hostler.tools.history import retold
 
+if TYPE_CHECKING:
+    from hostler.runtime.tree import Tree
+
 HEAD_START_SECONDS = 0.1
 
 
@@ -57,10 +61,8 @@ class Parts:
 
 
 class Context:
-    def __init__(
-        self, thread: Thread, parts: Parts, until: Callable[[Callable[[], bool]], Awaitable[None]]
-    ) -> None:
-        self._until = until
+    def __init__(self, thread: Thread, parts: Parts, tree: "Tree") -> None:
+        self._until, self.until_closed = tree.until, tree.until_closed
         self._thread = thread
         self._parts = parts
         self._model_calls = ModelCalls(thread, parts.cards, parts.feed, parts.model_retries)

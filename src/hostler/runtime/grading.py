@@ -2,16 +2,21 @@
 
 The main thread opens a grader and waits. The grader leaves a `Graded` record and closes, and the
 main thread turns that into the evaluation's end. Each of the three is one commit.
+
+A standing outcome can be replaced at any await here. Its evaluation has then been ended already.
 """
 
 import asyncio
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
+from itertools import dropwhile, takewhile
+
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from hostler.core import records as r
 from hostler.core import threads
-from hostler.core.content import Text
+from hostler.core.content import Image, Text, text_of
 from hostler.core.context import TurnFailed
 from hostler.core.extensions import Budget, Extensions
 from hostler.core.outcomes import Goal, Outcome, Result
@@ -28,6 +33,7 @@ HEARTBEAT_SECONDS = 15
 MOST_STEPS = 100
 MOST_ANSWERS = 3
 ANSWER_TOKENS = 25_000
+TASK_MESSAGES = 10
 STEPS_CHARACTERS = 100_000
 EXPLANATION_TOKENS = 4000
 _READING = Toolset(enabled=False, rules=[ToolRule(name) for name in ("read", "glob", "grep")])
@@ -70,26 +76,42 @@ class Grading:
                 async with asyncio.timeout(HEARTBEAT_SECONDS):
                     await self._context.wait_for_consultants()
         outcome, graded = await self._outcome(goal), await self._find(goal.graded_in or "")
+        if goal.started_in is None:
+            return True
         if not isinstance(graded, r.Graded):
             raise TurnFailed("internal", "The grader stopped without a verdict.")
-        if graded.failure:
-            raise TurnFailed(graded.failure.kind, f"The grader failed. {graded.failure.message}")
+        if failure := graded.failure:
+            why = f"The grader failed. {failure.message}"
+            if not goal.is_standing:
+                raise TurnFailed(failure.kind, why)
+            self._end(goal, "failed", why, failure)
+            return False
         result: Result = graded.result
         if result == "needs_revision" and goal.iteration + 1 >= outcome.max_iterations:
             result = "max_iterations_reached"
         self._end(goal, result, graded.explanation)
+        if goal.is_standing and not goal.is_open:
+            return False  # the last answer stays the turn's answer
         if words := _SENT_BACK.get(result):
             thread.append(r.Reminder(kind="outcome", text=f"{words}\n\n{graded.explanation}"))
         return bool(words)
 
     def abandon(self, reason: r.EndReason, failure: r.Failure | None = None) -> None:
-        """An outcome does not outlast its turn."""
-        if not (goal := self._thread.state.goal):
-            return
-        if reason == "interrupted":
-            self._end(goal, "interrupted", "The user interrupted the work.")
-        else:
-            self._end(goal, "failed", failure.message if failure else "The model refused.")
+        """No evaluation outlasts its turn, and no outcome but a standing one."""
+        while (goal := self._thread.state.goal) and (goal.started_in or not goal.is_standing):
+            if reason == "interrupted":
+                self._end(goal, "interrupted", "The user interrupted the work.")
+            else:
+                why = failure.message if failure else "The model refused."
+                self._end(goal, "failed", why, failure)
+
+    def make_way(self, change: r.OutcomeSet) -> None:
+        """Call it just before the change is logged."""
+        if goal := self._thread.state.standing_goal:
+            change.replaced = goal.outcome_id
+            if goal.grader:
+                self._thread.append(threads.order(goal.grader, "close"))
+                self._end(goal, "interrupted", "The outcome was cleared or replaced.")
 
     def report(self, reason: r.EndReason, failure: r.Failure | None) -> r.Graded:
         """A grader's last word."""
@@ -114,6 +136,11 @@ class Grading:
         thread, own = self._thread, self._thread.session.agent.spec
         outcome, has_files = await self._outcome(goal), self._context.has_files
         work = await (self._answer() if has_files else self._context.retold(STEPS_CHARACTERS))
+        if goal.is_standing:
+            outcome = replace(outcome, description=await self._task())
+            if thread.state.goal is not goal:
+                return
+        images = [part for part in outcome.parts or () if isinstance(part, Image)]
         spec = AgentSpec(
             name=GRADER,
             model=ModelChoice(outcome.model) if outcome.model else own.model,
@@ -126,7 +153,7 @@ class Grading:
             thread.id,
             own.extensions.threads,
             SessionAgent(GRADER, None, spec),
-            [Text(verdicts.brief(outcome, work, has_files))],
+            [Text(verdicts.brief(outcome, work, has_files)), *images],
             "grader",
         )
         started = r.EvaluationStarted(
@@ -134,7 +161,9 @@ class Grading:
         )
         thread.append(started, *opening)
 
-    def _end(self, goal: Goal, result: Result, explanation: str) -> None:
+    def _end(
+        self, goal: Goal, result: Result, explanation: str, failure: r.Failure | None = None
+    ) -> None:
         ended = r.EvaluationEnded(
             outcome_id=goal.outcome_id,
             iteration=goal.iteration,
@@ -142,20 +171,34 @@ class Grading:
             result=result,
             explanation=explanation,
             usage=goal.usage or Usage(),
+            failure=failure.kind if failure else UNSET,
         )
         self._thread.append(ended)
 
     async def _answer(self) -> str:
-        thread, kinds = self._thread, (r.AgentMessage, r.ToolCall, r.UserMessage, r.EvaluationEnded)
-        read = partial(log.read, session_id=thread.session.id, types=kinds, thread=thread.id)
-        latest = await thread.journal.read(partial(read, descending=True, limit=20))
-        last = takewhile(lambda record: isinstance(record, r.AgentMessage), latest)
+        latest = await self._latest(
+            40, r.AgentMessage, r.ToolCall, r.UserMessage, r.EvaluationEnded
+        )
+        # An outcome that this one replaced may have been judging the same answer.
+        unjudged = dropwhile(lambda record: isinstance(record, r.EvaluationEnded), latest)
+        last = takewhile(lambda record: isinstance(record, r.AgentMessage), unjudged)
         said = [record.text for record in last if isinstance(record, r.AgentMessage)]
         return clip("\n\n".join(reversed(said)), ANSWER_TOKENS)
 
+    async def _task(self) -> str:
+        latest = await self._latest(TASK_MESSAGES, r.UserMessage)
+        asked = [text_of(one.content) for one in latest if isinstance(one, r.UserMessage)]
+        text = clip("\n\n".join(reversed(asked)), ANSWER_TOKENS)
+        return f"The user's latest messages, oldest first:\n\n{text}"
+
+    async def _latest(self, limit: int, *kinds: type[r.BaseRecord]) -> list[r.Record]:
+        thread = self._thread
+        read = partial(log.read, session_id=thread.session.id, types=kinds, thread=thread.id)
+        return await thread.journal.read(partial(read, descending=True, limit=limit))
+
     async def _outcome(self, goal: Goal) -> Outcome:
         defined = await self._find(goal.defined_in)
-        assert isinstance(defined, r.UserMessage)
+        assert isinstance(defined, r.UserMessage | r.OutcomeSet)
         assert defined.outcome
         return defined.outcome
 

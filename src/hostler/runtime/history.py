@@ -111,6 +111,7 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
             baseline=then.files.baseline,
             kits=main.kits,
             goals=main.goals,
+            standing_goal=main.standing_goal,
             children=to_builtins({name: one for name, one in then.threads.items() if one.birth}),
         ),
         *word_of_jobs(then),

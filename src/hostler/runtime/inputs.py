@@ -16,6 +16,7 @@ from hostler.core.records import (
     Input,
     Interrupt,
     JobEnded,
+    OutcomeSet,
     SessionUpdated,
     SystemMessage,
     ThreadClosed,
@@ -130,7 +131,7 @@ def _check_room(tx: Tx, session_id: str, backlog: int, inputs: Sequence[Input]) 
 def _is_work(one: Input, head: heads.Head) -> bool:
     if isinstance(one, Interrupt):
         return head.status != "idle"
-    if isinstance(one, ThreadClosed):
+    if isinstance(one, ThreadClosed | OutcomeSet):
         return False
     if isinstance(one, SessionUpdated) and one.budget_usd is not UNSET:
         return bool(head.state.standing.over_budget)

@@ -6,9 +6,9 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
-from hostler.core.content import Text, decode_text
+from hostler.core.content import Content, Text, decode_text, text_of
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.ids import new_id
 from hostler.core.outcomes import (
@@ -19,7 +19,15 @@ from hostler.core.outcomes import (
     Outcome,
     Stage,
 )
-from hostler.core.records import MAIN, EvaluationEnded, Input, Interrupt, UserMessage
+from hostler.core.records import (
+    MAIN,
+    EvaluationEnded,
+    EvaluationStarted,
+    Input,
+    Interrupt,
+    OutcomeSet,
+    UserMessage,
+)
 from hostler.runtime import files
 from hostler.store import heads, log
 from hostler.store.sql import Tx
@@ -27,7 +35,7 @@ from hostler.store.sql import Tx
 if TYPE_CHECKING:
     from hostler.runtime.services import Runtime
 
-_GRADED = "When you finish, a grader will check your answer and your files against this rubric:"
+GRADED = "When you finish, a grader will check your answer and your files against this rubric:"
 
 
 class Report(Struct):
@@ -43,16 +51,64 @@ def define(
     description: str, rubric: str, max_iterations: int | None = None, model: str | None = None
 ) -> UserMessage:
     """To a harness it is a message like any other, which compaction keeps word for word."""
-    for name, text in (("description", description), ("rubric", rubric)):
-        if not text.strip() or len(text) > LONGEST:
-            raise Invalid(f"An outcome's {name} has 1 to {LONGEST:,} characters.", param=name)
+    _check_text("description", description)
+    _check_text("rubric", rubric)
     iterations = DEFAULT_ITERATIONS if max_iterations is None else max_iterations
     if not 1 <= iterations <= MOST_ITERATIONS:
         raise Invalid(f"max_iterations is 1 to {MOST_ITERATIONS}.", param="max_iterations")
     return UserMessage(
-        content=[Text(description), Text(f"{_GRADED}\n\n{rubric}")],
+        content=[Text(description), Text(f"{GRADED}\n\n{rubric}")],
         outcome=Outcome(new_id("outc_"), description, rubric, iterations, model),
     )
+
+
+def stand(rubric: str | list[Content], max_iterations: int, model: str) -> OutcomeSet:
+    """An outcome for every turn from now on. Its id has the record's, by which it is found."""
+    text, parts = (rubric, UNSET) if isinstance(rubric, str) else (text_of(rubric), rubric)
+    _check_text("rubric", text)
+    name = new_id()
+    outcome = Outcome(f"outc_{name}", "", text, max_iterations, model, parts)
+    return OutcomeSet(id=name, outcome=outcome)
+
+
+def _check_text(name: str, text: str) -> None:
+    if not text.strip() or len(text) > LONGEST:
+        raise Invalid(f"An outcome's {name} has 1 to {LONGEST:,} characters.", param=name)
+
+
+def standing(tx: Tx, session_id: str, head: heads.Head) -> tuple[Outcome | None, int]:
+    """The standing outcome, as of the inbox's end, and how many evaluations it has begun."""
+    if head.inputs > head.state.inputs_taken:
+        for one in reversed(heads.queued(tx, session_id).values()):
+            if isinstance(one, OutcomeSet):
+                return one.outcome, 0
+    goal = head.state.threads[MAIN].standing_goal
+    if goal and isinstance(found := log.find(tx, session_id, goal.defined_in), OutcomeSet):
+        return found.outcome, goal.iteration + bool(goal.started_in)
+    return None, 0
+
+
+def evaluations(
+    tx: Tx, session_id: str, head: heads.Head, outcome_id: str
+) -> list[tuple[EvaluationStarted, EvaluationEnded | None]]:
+    """Oldest first. Raises NotFound for an outcome that the session never had."""
+    name = outcome_id.removeprefix("outc_")
+    queued = (one for one in heads.queued(tx, session_id).values() if one.id == name)
+    defined = next(queued, None) or (name.isalnum() and log.find(tx, session_id, name))
+    known = isinstance(defined, OutcomeSet) and defined.outcome is not None
+    known |= any(goal.outcome_id == outcome_id for goal in head.state.threads[MAIN].goals)
+    if not known:
+        raise NotFound(f"The session has no outcome with the id {outcome_id[:100]!r}.")
+    found: dict[str, tuple[EvaluationStarted, EvaluationEnded | None]] = {}
+    after, kinds = defined.seq if defined else 0, (EvaluationStarted, EvaluationEnded)
+    while page := log.read(tx, session_id, after=after, types=kinds, limit=100):
+        for one in page:
+            if isinstance(one, EvaluationStarted) and one.outcome_id == outcome_id:
+                found[one.id] = (one, None)
+            elif isinstance(one, EvaluationEnded) and one.start_id in found:
+                found[one.start_id] = (found[one.start_id][0], one)
+        after = page[-1].seq
+    return list(found.values())
 
 
 async def read_rubric(runtime: "Runtime", tenant: str, file_id: str) -> str:
@@ -70,7 +126,7 @@ async def read_rubric(runtime: "Runtime", tenant: str, file_id: str) -> str:
 
 
 def check_one_at_a_time(tx: Tx, session_id: str, head: heads.Head, batch: Sequence[Input]) -> None:
-    busy = bool(head.state.threads[MAIN].goal)
+    busy = any(goal.is_open for goal in head.state.threads[MAIN].goals[-1:])
     for one in (*heads.queued(tx, session_id).values(), *batch):
         if isinstance(one, Interrupt) and one.thread == MAIN:
             busy = False

@@ -23,7 +23,7 @@ from hostler.core.records import (
 )
 from hostler.core.specs import Session
 from hostler.core.state import Birth, SessionState
-from hostler.runtime.budgets import is_reached
+from hostler.runtime.budgets import crossing, is_reached
 from hostler.runtime.journal import Closing, Journal
 from hostler.store import log
 
@@ -66,8 +66,11 @@ class Thread:
         if self.mask:
             self._end_streams(records)
             records = tuple(map(self.mask.record, records))
+        before = self.journal.state.usage
         self.journal.append(*records)
         self._note(records)
+        if self.root.budget_usd and (crossed := crossing(self.root, before, self.journal.state)):
+            self.append(crossed)
 
     def preview(self, delta: Delta) -> None:
         """Text that may be the start of a secret is held back until more of it has come."""
@@ -101,7 +104,7 @@ class Thread:
                 self._calls[record.id] = record
             elif isinstance(record, ToolResult):
                 self._calls.pop(record.call_id, None)
-            elif isinstance(record, r.ThreadOpened | r.MessageSent):
+            elif isinstance(record, r.ThreadOpened | r.ThreadResumed | r.MessageSent):
                 self._post(record)
 
     async def read(self) -> list[Record]:

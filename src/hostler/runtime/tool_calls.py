@@ -7,6 +7,8 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
+from msgspec import UNSET
+
 from hostler.core.content import Text
 from hostler.core.records import (
     CallStarted,
@@ -108,8 +110,10 @@ class ToolCalls:
             if refusal := self._refusal(call, toolbox):
                 thread.append(refusal)
                 continue
-            group = [call]
-            if not toolbox.server_tools[call.name].read_only:
+            group, tool = [call], toolbox.server_tools[call.name]
+            if tool.is_held and tool.is_held(call.input):
+                return False
+            if not tool.read_only:
                 await self._checkpoints.settle()
             elif len(thread.state.calls) > 1:
                 group = await self._readers(toolbox)
@@ -177,6 +181,7 @@ async def run_call(context: ToolContext, call: ToolCall, tool: Tool) -> ToolResu
         is_error=output.is_error,
         error=output.error if output.is_error else None,
         exit_code=output.exit_code,
+        threads=output.threads or UNSET,
         duration_ms=round((monotonic() - started) * 1000),
     )
 

@@ -71,6 +71,15 @@ class Tree:
             self._changed = self._changed or asyncio.Event()
             await self._changed.wait()
 
+    async def until_closed(self, thread_id: str) -> None:
+        """For a thread that has been told to close: until nothing of it runs any more."""
+
+        def gone() -> bool:
+            turns = self._turns.get(thread_id)
+            return thread_id not in self._journal.state.threads and not (turns and turns.active)
+
+        await self.until(gone)
+
     def announce(self) -> None:
         if changed := self._changed:
             self._changed = None
@@ -105,6 +114,9 @@ class Tree:
             thread = self._add(record.id, replace(self._session, agent=record.agent))
             thread.root = self._session
             thread.born_at = record.seq or self._journal.lease.seq
+        elif isinstance(record, r.ThreadResumed):
+            session = replace(self._session, agent=record.agent)
+            self._add(record.closed.thread, session).root = self._session
         elif isinstance(record, r.MessageSent) and record.to in states:
             self._journal.inputs.append(threads.arrival(states, record))
             self._journal.poke()

@@ -24,6 +24,7 @@ from hostler.core.records import (
     MessageReceived,
     ModelEnded,
     Notice,
+    OutcomeSet,
     Record,
     SessionUpdated,
     Standing,
@@ -62,7 +63,7 @@ class Turns:
         self._tree = tree
         self._computers = parts.computers
         self.thread = thread
-        self._context = Context(thread, parts, tree.until)
+        self._context = Context(thread, parts, tree)
         self._checkpoints = self._context.checkpoints
         self._credentials = parts.credentials
         self._load_harness = parts.load_harness
@@ -108,7 +109,7 @@ class Turns:
         thread = self.thread
         if not thread.journal.inputs:
             return
-        for one in thread.queued((Approval, ToolResult, SessionUpdated, JobEnded)):
+        for one in thread.queued((Approval, ToolResult, SessionUpdated, OutcomeSet, JobEnded)):
             if isinstance(one, JobEnded) and one.text:
                 continue
             if isinstance(one, Approval | ToolResult):
@@ -221,8 +222,8 @@ class Turns:
         if failure or outcome == "refused":
             await self._end("failed" if failure else "refused", failure)
             return _nothing
-        if self.thread.state.calls:
-            return self._waiting
+        if self.thread.state.calls:  # one that the server could settle is held by a thread below
+            return self._parking if self.thread.state.next_call else self._waiting
         if self._awaits_threads:
             return self._parking
         if self.thread.id != MAIN:
@@ -330,6 +331,8 @@ class Turns:
             journal.inputs.remove(closed)
         closed.agent_name, closed.usage = thread.session.agent.spec.name, thread.state.usage
         closed.active_seconds = round(thread.state.active.seconds, 3)
+        closed.context, closed.kits = thread.state.context, thread.state.kits
+        closed.parent = next(threads.above(journal.state.threads, thread.id))
         thread.append(closed)
         self._tree.drop_strays()
         self._tree.announce()

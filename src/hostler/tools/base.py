@@ -40,6 +40,7 @@ class ToolOutput(Struct):
     is_error: bool = False
     exit_code: int | None = None
     error: ToolErrorKind = "failed"  # which kind, if it is an error
+    threads: list[str] | None = None  # those that the call was about
 
 
 class ToolContext(Protocol):
@@ -91,3 +92,5 @@ class Tool:
     mcp: tuple[str, str] | None = None  # its server's name, and its own there
     # Raises BadInput before anyone is asked to approve the call.
     check: Callable[[dict[str, Any]], None] | None = None
+    # While true, the call stays open and its thread rests. Only a busy thread below may hold it.
+    is_held: Callable[[dict[str, Any]], bool] | None = None

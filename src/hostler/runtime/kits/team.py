@@ -1,7 +1,9 @@
 """Tools for working with other threads. Their effects are records, committed with the result."""
 
+from collections.abc import Callable
 from dataclasses import replace as replace_fields
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -9,20 +11,22 @@ from msgspec.structs import replace
 from hostler.core import threads
 from hostler.core.content import Content, Text
 from hostler.core.errors import Invalid
-from hostler.core.extensions import PLAN
-from hostler.core.records import Role
+from hostler.core.extensions import PLAN, ThreadLimits
+from hostler.core.records import Record, Role
 from hostler.core.specs import AgentSpec, ModelChoice, SessionAgent
 from hostler.core.teams import ADVISOR, Roster, Team
+from hostler.runtime import children
 from hostler.runtime.kits.base import Kit, Offer
-from hostler.tools.base import BadInput, ToolContext, ToolError
-from hostler.tools.define import tool
+from hostler.runtime.thread import MESSAGES
+from hostler.tools.base import BadInput, ToolContext, ToolError, ToolOutput
+from hostler.tools.define import parse, tool
 from hostler.tools.history import retold
 
 ADVISOR_READS = 100_000  # characters
 _LEADING = (
     "You can delegate with send_to_agent. Threads share your files but not your conversation, so "
     "give each all that it needs. They work side by side, and each one's final answer reaches you "
-    "as a message. To wait for them, end your reply: do not poll."
+    "as a message. To wait for them, call wait_for_agents or end your reply: do not poll."
 )
 _HELPING = "You work for another agent, which gets your final answer and none of your steps."
 _ADVISING = (
@@ -46,7 +50,15 @@ class Sending(Struct):
 
 class Stopping(Struct):
     thread: str
-    close: Annotated[bool, Meta(description="Also forget its conversation.")] = False
+    close: Annotated[bool, Meta(description="Also close it, until it is resumed.")] = False
+
+
+class Waiting(Struct):
+    threads: Annotated[list[str], Meta(max_length=100, description="By default, all yours.")] = []
+
+
+class Resuming(Struct):
+    thread: Annotated[str, Meta(description="Its id.")]
 
 
 class Asking(Struct):
@@ -67,7 +79,8 @@ class Teamwork(Kit):
             notes.append(_HELPING)
         if team.subagents:
             notes += [_LEADING, self._roster_text(team.subagents)]
-            tools.append(tool(Stopping)(self.stop_agent))
+            wait = replace_fields(tool(Waiting)(self.wait_for_agents), is_held=self._must_wait)
+            tools += [tool(Stopping)(self.stop_agent), wait, tool(Resuming)(self.resume_agent)]
         # An agent that was given no tools may be unable to take any.
         if team.subagents or (birth and spec.tools):
             tools += [tool(Nothing)(self.list_agents), tool(Sending)(self.send_to_agent)]
@@ -86,7 +99,7 @@ class Teamwork(Kit):
         roster = self._roster_text(self._roster) if self._roster else ""
         return "\n".join([roster, "Open threads:", *(lines or ["none"])]).strip()
 
-    async def send_to_agent(self, context: ToolContext, arguments: Sending) -> str:
+    async def send_to_agent(self, context: ToolContext, arguments: Sending) -> ToolOutput:
         """Give a new thread a task (`agent`), or write to an open one (`thread`).
 
         It returns at once, and the answer comes later as a message.
@@ -96,16 +109,56 @@ class Teamwork(Kit):
             raise BadInput("Give either `agent` or `thread`.")
         if arguments.agent:
             agent, role = self._agent(arguments.agent, arguments.instructions)
-            return f"Started the thread {self._open(context, agent, content, role)}."
-        context.append(threads.message(self._tree, self._relative(arguments.thread), content))
-        return "Sent."
+            name = self._open(context, agent, content, role)
+            return _about(f"Started the thread {name}.", name)
+        name = self._relative(arguments.thread)
+        context.append(threads.message(self._tree, name, content))
+        return _about("Sent.", name)
 
-    async def stop_agent(self, context: ToolContext, arguments: Stopping) -> str:
+    async def stop_agent(self, context: ToolContext, arguments: Stopping) -> ToolOutput:
         """Stop the work of a thread that you started."""
-        if self._relatives()[name := self._relative(arguments.thread)] != "yours":
-            raise ToolError("You can stop only a thread that you started.")
+        name = self._child(arguments.thread, "stop")
         context.append(threads.order(name, "close" if arguments.close else "stop"))
-        return "Stopped."
+        return _about("Stopped.", name)
+
+    async def wait_for_agents(self, context: ToolContext, arguments: Waiting) -> ToolOutput:
+        """Wait until threads that you started are idle, or until any answer or message comes.
+
+        Those follow this call's result.
+        """
+        names = self._awaited(arguments)
+        lines = [f"{name}: {'at work' if self._tree[name].busy else 'idle'}" for name in names]
+        return _about("\n".join(lines) or "You have no open threads.", *names)
+
+    async def resume_agent(self, context: ToolContext, arguments: Resuming) -> ToolOutput:
+        """Open a closed thread of yours again, with all that it remembers. Then write to it."""
+        thread, name = self.thread, arguments.thread.removeprefix("sthr_")
+        if (state := threads.children(self._tree, thread.id).get(name)) and not state.closing:
+            return _about("It is open already.", name)
+        find = partial(children.find, session_id=thread.session.id, thread=name)
+        child = await thread.journal.read(find) if name.isalnum() else None
+        opened = child.opened if child else None
+        if not (opened and opened.thread == thread.id and opened.role in ("agent", "inline")):
+            raise BadInput("Give the id of a thread that you started.")
+        await self.context.until_closed(name)
+        await thread.journal.sync()
+        child = await thread.journal.read(find)
+        if not (child and (closed := child.closed)) or closed.by_user:
+            raise ToolError("The user closed this thread for good. Start a new one.")
+        self._admit(context, partial(threads.resuming, self._tree, opened=opened, closed=closed))
+        return _about("Resumed.", name)
+
+    def _must_wait(self, given: dict[str, Any]) -> bool:
+        """Whatever wakes a resting thread ends the wait, so it needs no way out of its own."""
+        try:
+            names = self._awaited(parse(given, Waiting))
+        except ToolError:
+            return False  # the call itself will report it
+        return any(self._tree[name].busy for name in names) and not self.thread.queued(MESSAGES)
+
+    def _awaited(self, arguments: Waiting) -> list[str]:
+        named = dict.fromkeys(self._child(name, "wait for") for name in arguments.threads)
+        return list(named) or [name for name, how in self._relatives().items() if how == "yours"]
 
     async def advisor(self, context: ToolContext, arguments: Asking) -> str:
         """Ask a stronger model for advice. It sees your work so far.
@@ -159,6 +212,11 @@ class Teamwork(Kit):
             raise BadInput(f"Name one of the open threads: {', '.join(relatives) or 'none'}.")
         return found[0]
 
+    def _child(self, name: str, verb: str) -> str:
+        if self._relatives()[name := self._relative(name)] != "yours":
+            raise ToolError(f"You can {verb} only a thread that you started.")
+        return name
+
     def _agent(self, name: str, instructions: str) -> tuple[SessionAgent, Role]:
         own, roster = self.thread.session.agent, self._roster or Roster()
         known = threads.roster(own, roster)
@@ -175,11 +233,20 @@ class Teamwork(Kit):
     def _open(
         self, context: ToolContext, agent: SessionAgent, content: list[Content], role: Role
     ) -> str:
-        limits = self.thread.root.agent.spec.extensions.threads
+        if (team := self.thread.root.agent.spec.team) and not team.client_tools:
+            agent = threads.without_client_tools(agent)
+        opening = partial(threads.opening, self._tree, self.thread.id)
+        return self._admit(context, lambda limits: opening(limits, agent, content, role))
+
+    def _admit(self, context: ToolContext, make: Callable[[ThreadLimits], list[Record]]) -> str:
         try:
-            records = threads.opening(self._tree, self.thread.id, limits, agent, content, role)
+            records = make(threads.limits_of(self.thread.root.agent.spec))
         except Invalid as error:
             raise ToolError(error.message) from None
         for record in records:
             context.append(record)
         return records[0].id
+
+
+def _about(text: str, *names: str) -> ToolOutput:
+    return ToolOutput([Text(text)], threads=list(names))
