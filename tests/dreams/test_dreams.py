@@ -68,6 +68,14 @@ class Scene:
         return await self.contents(dream.outputs[0].memory_store_id)
 
 
+async def fill(http, store, memories):
+    writes = [{"path": path, "content": content} for path, content in memories.items()]
+    for start in range(0, len(writes), 100):
+        batch = {"writes": writes[start : start + 100]}
+        sent = await http.post(f"/v1/oma/memory_stores/{store}/batch", json=batch)
+        assert sent.is_success, sent.text
+
+
 @pytest.fixture
 async def scene(client, model):
     return await Scene(client, model).set()
@@ -185,6 +193,20 @@ async def test_a_models_failure_is_the_dreams(scene):
     assert ("bad key" in dream.error.message, await scene.output(dream)) == (True, BEFORE)
 
 
+async def test_a_spent_budget_is_a_timeout(scene, new_model):
+    dear = await new_model(prices={"input": 0, "output": 10**7})  # 200 dollars an answer
+    dream = await scene.stopped(await scene.dream(bash(REWRITE), Reply("Done."), model=dear))
+    assert (dream.status, dream.error.type, len(scene.script.requests)) == ("failed", "timeout", 1)
+
+
+async def test_a_store_over_the_limit_is_not_copied(scene, http):
+    await fill(http, scene.store, {f"/{n}.md": "x" for n in range(10_001 - len(BEFORE))})
+    dream = await scene.stopped(await scene.dream(Reply("Done.")))
+    assert (dream.status, dream.error.type) == ("failed", "input_memory_store_too_large")
+    assert (dream.outputs, dream.session_id) == ([], None)
+    await scene.stores.delete(scene.store)
+
+
 async def test_bad_requests_name_their_cause(scene):
     store, sessions = scene.inputs()
     for fields, words in [
@@ -214,11 +236,7 @@ async def test_dreams_survive_a_kill_while_copying_and_while_running(own_server,
     async with server.anthropic() as client, server.http() as http:
         running, copying = await Scene(client, model).set(), await Scene(client, model).set()
         many = {f"/{n}.md": str(n) for n in range(500)}
-        writes = [{"path": path, "content": content} for path, content in many.items()]
-        for start in range(0, len(writes), 100):
-            batch = {"writes": writes[start : start + 100]}
-            sent = await http.post(f"/v1/oma/memory_stores/{copying.store}/batch", json=batch)
-            assert sent.is_success, sent.text
+        await fill(http, copying.store, many)
         first = await running.held()
         second = await copying.dream(bash(REWRITE), Reply("Done."))
         await server.stop(signal.SIGKILL)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from tests.support.chat import Chat, of_type
+from tests.support.chat import Chat, eventually, of_type
 from tests.support.model import Call, Reply
 
 ALLOW = {"permission_policy": {"type": "always_allow"}}
@@ -29,6 +29,13 @@ def use(name, **arguments):
 
 def toolset(name, **fields):
     return {"type": "mcp_toolset", "mcp_server_name": name, "default_config": ALLOW} | fields
+
+
+async def seen(condition):
+    async def check():
+        return condition()
+
+    await eventually(check)
 
 
 def errors(turn):
@@ -56,7 +63,8 @@ class Fake:
 
     def __init__(self, tools=None):
         self.tools = tools or [tool("echo"), tool("hang"), tool("drop")]
-        self.results = {}  # by tool
+        self.results = {}  # by tool. A function is given the request, and makes the response
+        self.stream = None  # likewise, for a GET
         self.sessions, self.forgotten_status, self.page = set(), 404, 100
         self.tokens = None  # the access tokens that work, if one is needed
         self.redirect, self.silent, self.instructions = None, False, None
@@ -74,6 +82,8 @@ class Fake:
     async def start(self):
         app = web.Application()
         app.router.add_post("/mcp", self._post)
+        if self.stream:
+            app.router.add_get("/mcp", self.stream)
         app.router.add_delete("/mcp", self._delete)
         app.router.add_get("/about", self._resource)
         app.router.add_get("/.well-known/oauth-authorization-server/id", self._issuer)
@@ -123,6 +133,8 @@ class Fake:
         else:
             name, arguments = params["name"], params.get("arguments")
             result = self.results.get(name, {"content": [text(f"{name} {json.dumps(arguments)}")]})
+            if callable(result):
+                return await result(request)
             if name == "hang":
                 await self._stopping.wait()
             elif name == "drop":

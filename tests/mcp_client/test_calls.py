@@ -13,20 +13,13 @@ from PIL import Image
 
 from hostler.models.dialects.base import object_schema
 from hostler.tools.mcp.listing import Listing, model_name
-from tests.mcp_client.support import ALLOW, errors, text, tool, toolset, use
-from tests.support.chat import INTERRUPT, confirm, eventually, of_type, texts, types
+from tests.mcp_client.support import ALLOW, errors, seen, text, tool, toolset, use
+from tests.support.chat import INTERRUPT, confirm, of_type, texts, types
 from tests.support.model import Call, Reply, images_in, results_in, system_in, tools_in
 
 DONE = Reply("Done.")
 URL = {"type": "url", "name": "s", "url": "https://mcp.example.com/mcp"}
 RESULT = "agent.mcp_tool_result"
-
-
-async def seen(condition):
-    async def check():
-        return condition()
-
-    await eventually(check)
 
 
 @pytest.mark.parametrize(

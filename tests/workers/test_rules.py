@@ -29,6 +29,12 @@ OF_TOKENS = {
     *(f"{method} {MEMORIES}" for method in ("GET", "POST")),
     *(f"{method} {MEMORIES}/{{memory_id}}" for method in ("GET", "POST", "DELETE")),
 }
+UPGRADE = {
+    "connection": "upgrade",
+    "upgrade": "websocket",
+    "sec-websocket-version": "13",
+    "sec-websocket-key": "A" * 22 + "==",
+}
 
 
 async def equipped(site, name):
@@ -52,9 +58,10 @@ async def allowed(server, key, ids):
             for path, methods in router.paths.items():
                 url = re.sub(r"(\w+)/{[^}]*}", lambda m: f"{m[1]}/{ids.get(m[1], 'x')}", path)
                 for method, operation in methods.items():
-                    if method == "WebSocket" or operation.permission is Permission.PUBLIC:
+                    if operation.permission is Permission.PUBLIC:
                         continue
-                    async with http.stream(method, url) as response:
+                    how = ("GET", UPGRADE) if method == "WebSocket" else (method, None)
+                    async with http.stream(how[0], url, headers=how[1]) as response:
                         if response.status_code != 403:
                             found.add(f"{method} {path}")
     return found
@@ -124,6 +131,9 @@ async def test_what_needs_the_servers_sandbox_is_refused(site):
 
     spec = {"model": {"id": "mock"}, "mcp_servers": [{"name": "m", "command": "cat"}]}
     spec["tools"] = [{"type": "mcp", "server": "m"}]
+    inside = spec | {"mcp_servers": [{"name": "m", "url": "http://localhost:1", "from_sandbox": True}]}
+    response = await site.http.post("/v1/oma/sessions", json={"agent": inside, "environment_id": site.id})
+    assert response.status_code == 400 and "self-hosted" in response.text
     session = f"/v1/oma/sessions/{(await site.chat()).id}"
     for path, body in {
         "/v1/oma/sessions": {"agent": spec, "environment_id": site.id},

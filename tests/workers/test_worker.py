@@ -155,10 +155,14 @@ async def test_a_session_goes_back_to_the_worker_that_has_its_files(site):
 
 
 class Cable:
-    """A relay on loopback. While `deaf`, requests arrive and their answers are cut off."""
+    """A relay on loopback. While `deaf`, requests arrive and their answers are cut off.
+
+    Claims are slow on it, and it counts the polls that overtake one.
+    """
 
     def __init__(self, port):
         self.port, self.deaf, self.cuts = port, False, 0
+        self.polls = self.overtaking = 0
 
     async def carry(self, reader, writer):
         async def copy(source, sink, is_answer):
@@ -167,6 +171,11 @@ class Cable:
                     if is_answer and self.deaf:
                         self.cuts += 1
                         return
+                    self.polls += b"/poll?" in data
+                    if b"/claim " in data:
+                        before = self.polls
+                        await asyncio.sleep(0.1)
+                        self.overtaking += self.polls - before
                     sink.write(data)
 
         with contextlib.suppress(OSError), contextlib.closing(writer):
@@ -191,7 +200,7 @@ async def test_a_call_outlasts_a_crash_of_the_server_and_a_cut_network(own_serve
         cable.deaf = False
 
         assert await finish(chat, script) == ["ended", "once\ntwice"]
-        assert "Cannot reach" in worker.output
+        assert "Cannot reach" in worker.output and cable.polls and not cable.overtaking
     relay.close()
 
 

@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 class Lazy:
-    """One of each class, made from the runtime. Its `tidy` and `close`, if any, are awaited."""
+    """One of each class, made from the runtime. Its `tidy` and `close`, if any, are awaited.
+
+    Its `retire`, if any, is given the id of each session that is archived or deleted.
+    """
 
     runtime: "Runtime"
 
@@ -22,6 +25,11 @@ class Lazy:
             self._made.setdefault(kind, kind(self.runtime))
         made: T = self._made[kind]
         return made
+
+    def retire(self, session_id: str) -> None:
+        for part in list(self._made.values()):
+            if method := getattr(part, "retire", None):
+                method(session_id)
 
     async def tidy(self) -> None:
         await self._call("tidy")

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -26,39 +27,58 @@ URL_START_SECONDS = 15
 STDIO_START_SECONDS = 120  # npx and uvx download a server the first time
 CALL_SECONDS = 600
 IDLE_SECONDS = 600
+LONG_LIST = 200  # tools. Listing these takes longer than all the rest of a turn's start
+LONG_LIST_SECONDS = 300
 
 
 class McpLinks:
     def __init__(self, runtime: "Runtime") -> None:
         self.runtime = runtime
         self.tasks: set[asyncio.Task[None]] = set()
-        self._links: dict[tuple[str, str], Link] = {}
+        self._links: dict[str, list[Link]] = {}  # by session
         self._idle_seconds = min(IDLE_SECONDS, runtime.settings.sandbox_idle_seconds)
         self._sweeper = asyncio.create_task(self._sweep())
 
     def get(self, tenant: str, session: Session, server: McpServer) -> "Link":
         """Each call counts as a use. Do not keep a link, since an idle one is dropped."""
-        link = self._links.get(key := (session.id, server.name))
-        if link is None or link.server != server:
-            if link:
-                link.close()
-            link = self._links[key] = Link(self, tenant, session, server)
+        links = self._links.setdefault(session.id, [])
+        # Not by name, which the agents of a team may give to different servers.
+        if (link := next((one for one in links if one.server == server), None)) is None:
+            links.append(link := Link(self, tenant, session, server))
         link.used_at, link.session = monotonic(), session  # its vaults may have changed
         return link
 
+    def prune(self, session: Session) -> None:
+        """Close those that no agent of the session names any longer."""
+        agents = (session.agent, *session.agent.roster)
+        named = [server for agent in agents for server in agent.spec.mcp_servers]
+        self._drop(session.id, lambda link: not link.users and link.server not in named)
+
+    def retire(self, session_id: str) -> None:
+        self._drop(session_id, lambda _: True)
+
     async def close(self) -> None:
         self._sweeper.cancel()
-        for link in self._links.values():
-            link.close()
+        for session_id in list(self._links):
+            self.retire(session_id)
         if self.tasks:
             await asyncio.wait(self.tasks, timeout=2)
 
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(self._idle_seconds / 10)
-            for key, link in list(self._links.items()):
-                if not link.users and monotonic() - link.used_at > self._idle_seconds:
-                    self._links.pop(key).close()
+            for session_id in list(self._links):
+                self._drop(session_id, self._is_idle)
+
+    def _is_idle(self, link: "Link") -> bool:
+        return not link.users and monotonic() - link.used_at > self._idle_seconds
+
+    def _drop(self, session_id: str, is_done: Callable[["Link"], bool]) -> None:
+        for link in self._links.pop(session_id, ()):
+            if is_done(link):
+                link.close()
+            else:
+                self._links.setdefault(session_id, []).append(link)
 
 
 class Link:
@@ -77,6 +97,7 @@ class Link:
         self._connection: Connection | None = None
         self._made_with: object = None
         self._sse = False
+        self._listed_at = 0.0
         self._lock = asyncio.Lock()
 
     @property
@@ -88,13 +109,16 @@ class Link:
             self._connection.close()
         self._connection = None
 
-    async def refresh(self, sandbox: OpenSandbox, at_most: float = float("inf")) -> None:
-        """Sets `listing` or `failure`."""
+    async def refresh(self, sandbox: OpenSandbox, at_most: float = inf, lazy: bool = False) -> None:
+        """Sets `listing` or `failure`. With `lazy`, a listing that will do is kept."""
         try:
             async with self._in_use(), self._lock:
                 reused = self._connection is not None
                 try:
-                    listing = await self._list(await self._way(sandbox), at_most)
+                    way = await self._way(sandbox)
+                    if lazy and self._will_do():
+                        return
+                    listing = await self._list(way, at_most)
                 except McpFailure as failure:
                     # It may have gone stale while it was idle, and listing has no effects.
                     if not reused or failure.is_authentication or self._connection is None:
@@ -105,6 +129,14 @@ class Link:
             self.close()
             self.listing = None
             self.failure = error if isinstance(error, McpFailure) else McpFailure(str(error))
+
+    def _will_do(self) -> bool:
+        if not (self.listing and self._connection and self._connection.alive) or self.changed:
+            return False
+        if self.users > 1:  # a server may answer nothing else during another thread's call
+            return True
+        recent = monotonic() - self._listed_at < LONG_LIST_SECONDS
+        return recent and len(self.listing.tools) > LONG_LIST and not self.server.required
 
     async def call(
         self, tool: str, arguments: dict[str, Any], sandbox: OpenSandbox
@@ -171,13 +203,14 @@ class Link:
             self.close()
         self._made_with = made_with
 
-    async def _list(self, way: Callable[[], "Transport"], at_most: float = float("inf")) -> Listing:
+    async def _list(self, way: Callable[[], "Transport"], at_most: float = inf) -> Listing:
         usual = URL_START_SECONDS if self.server.url else STDIO_START_SECONDS
         try:
             async with asyncio.timeout(seconds := min(self.server.start_seconds or usual, at_most)):
                 connection = self._connection
                 if not (connection and connection.alive):
                     connection = await self._connect(way)
+                self._listed_at = monotonic()
                 return await connection.list_tools()
         except TimeoutError:
             self.close()

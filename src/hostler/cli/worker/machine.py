@@ -23,6 +23,7 @@ from hostler.settings import Settings
 from hostler.store.datadir import DataDir
 
 MOST_UNREPORTED = 10 * MOST_PASSAGES  # for each session
+_REMEDY = "To allow it, start `hostler worker` again with another --allow-host."
 
 
 class Machine:
@@ -48,7 +49,9 @@ class Machine:
         if sandbox not in self._connected:
             log = self.passages.setdefault(session.id, deque(maxlen=MOST_UNREPORTED))
             grants = self.settings.allow_private_hosts
-            rules = Rules(self._commons, self._network, lambda: grants, _no_secrets, log.append)
+            rules = Rules(
+                self._commons, self._network, lambda: grants, _no_secrets, log.append, _REMEDY
+            )
             await self._gateways.open(sandbox, rules)
             self._connected.add(sandbox)
         return sandbox

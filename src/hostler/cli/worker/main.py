@@ -129,8 +129,12 @@ class Worker:
             if len(self.shifts) >= options.sessions:
                 await asyncio.wait(self.shifts.values(), return_when=asyncio.FIRST_COMPLETED)
             elif lease := await self._poll(machine):
-                earlier = self.shifts.get(lease.id)
-                self.shifts[lease.id] = asyncio.create_task(self._shift(machine, lease, earlier))
+                shift = self._shift(
+                    machine, lease, self.shifts.get(lease.id), claimed := asyncio.Event()
+                )
+                self.shifts[lease.id] = asyncio.create_task(shift)
+                # A poll could bring the same item again, and a slow claim would void its token.
+                await claimed.wait()
 
     async def aclose(self) -> None:
         for shift in (shifts := list(self.shifts.values())):
@@ -144,7 +148,9 @@ class Worker:
         return await self._link.post(self._options.key, "/v1/oma/worker", body, dict)
 
     async def _poll(self, machine: Machine) -> Lease | None:
-        path = f"/v1/environments/{self._environment_id}/work/poll?block_ms=999"
+        # Of two workers that are offered an item only one can claim it, so that can be soon.
+        query = "block_ms=999&reclaim_older_than_ms=1000"
+        path = f"/v1/environments/{self._environment_id}/work/poll?{query}"
         headers = {"anthropic-worker-id": machine.id}
         item = await self._link.ask(
             "GET", self._options.key, path, msgspec.json.decode, headers=headers, silence=10
@@ -158,7 +164,11 @@ class Worker:
         return Lease(self._link, self._environment_id, item_id, token)
 
     async def _shift(
-        self, machine: Machine, lease: Lease, earlier: asyncio.Task[None] | None
+        self,
+        machine: Machine,
+        lease: Lease,
+        earlier: asyncio.Task[None] | None,
+        claimed: asyncio.Event,
     ) -> None:
         seconds = self._options.lease_seconds
         try:
@@ -167,6 +177,7 @@ class Worker:
                 await asyncio.wait([earlier])
             with contextlib.suppress(*LOST, NotFound):
                 assignment = await lease.claim(Claim(machine.id, seconds))
+                claimed.set()
                 logger.info("Took %s.", lease.id)
                 await Shift(machine, lease, assignment, self._draining).run(seconds)
         except asyncio.CancelledError as cancelled:
@@ -178,6 +189,7 @@ class Worker:
             logger.exception("Could not serve %s", lease.id)
             await self._give_back(machine, lease)
         finally:
+            claimed.set()
             if self.shifts.get(lease.id) is asyncio.current_task():
                 del self.shifts[lease.id]
 

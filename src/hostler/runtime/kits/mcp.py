@@ -39,6 +39,7 @@ class Mcp(Kit):
     async def start_turn(self) -> None:
         self._found = self.thread.state.kits.get("mcp", [])
         turn = self.thread.state.turn
+        self.runtime.lazy.get(McpLinks).prune(self.thread.root)
         await self._refresh([link for link in self._links() if link.turn != turn])
         for link in self._links():
             if link.server.required and link.failure:
@@ -72,7 +73,7 @@ class Mcp(Kit):
 
     async def _refresh_one(self, link: Link) -> None:
         known = link.listing.warnings if link.listing else []
-        await link.refresh(self.context.checkpoints.sandbox)
+        await link.refresh(self.context.checkpoints.sandbox, lazy=True)
         link.turn = self.thread.state.turn
         if link.failure:
             self._report(link.server, link.failure)

@@ -50,6 +50,8 @@ def check_session(session: Session) -> None:
         for server in agent.mcp_servers:
             if server.command:
                 raise refusal(f"the MCP server {server.name}, which is a command", "mcp_servers")
+            if server.from_sandbox:
+                raise refusal(f"the MCP server {server.name} from its sandbox", "mcp_servers")
 
 
 def check_vaults(tx: Tx, vaults: Vaults, vault_ids: Sequence[str]) -> None:

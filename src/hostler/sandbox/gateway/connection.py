@@ -19,7 +19,7 @@ from hostler.sandbox.gateway import streams
 from hostler.sandbox.gateway.exchange import Exchange
 from hostler.sandbox.gateway.gateway import Address, Gateway
 from hostler.sandbox.gateway.opening import Opening, read_opening
-from hostler.sandbox.gateway.rules import Admission, not_allowed
+from hostler.sandbox.gateway.rules import Admission
 from hostler.sandbox.gateway.secrets import Secrets, login_for
 from hostler.sandbox.gateway.streams import Peer
 from hostler.sandbox.gateway.upstream import (
@@ -117,7 +117,7 @@ class _Connection:
             upstream, admission = await self._reach(target, inside=within is None)
             login = login_for(admission.injections, target.scheme or "", bare_path)
             if not (admission.open or login):
-                raise Refused(not_allowed(target.host, target.port))
+                raise Refused(self._gateway.rules.not_allowed(target.host, target.port))
             if target.scheme == "https" and not upstream.used:
                 await dial.secure(upstream.link, target.host)
             safe = target.scheme == "https" or bool(upstream.route and upstream.route.private)

@@ -18,7 +18,6 @@ from hostler.core.traffic import Passage
 from hostler.net import addresses, hosts
 from hostler.net.routes import granted_ports
 from hostler.sandbox.gateway import dns
-from hostler.sandbox.gateway.rules import not_allowed
 
 if TYPE_CHECKING:
     from hostler.sandbox.gateway.gateway import Address, Gateway
@@ -80,13 +79,15 @@ class Doors:
             address = "127.0.0.1" if host == "localhost" else host
             if ":" in address or not hosts.is_address(address):
                 continue
-            names = hosts.LOOPBACK if address == "127.0.0.1" else (address,)
+            names = (host, *hosts.LOOPBACK) if address == "127.0.0.1" else (address,)
             granted = granted_ports(host, address, grants)
             for each in [port] if port else () if hosts.is_loopback(host) else USUAL_PORTS:
                 if granted.isdisjoint((None, each)) and not addresses.is_public(address):
                     continue
-                if not all([(await rules.admit(name, each)).refused for name in names]):
-                    found.add((address, each))
+                for name in names:  # its own first, since a refusal waits for the registries
+                    if not (await rules.admit(name, each)).refused:
+                        found.add((address, each))
+                        break
         return found
 
     async def _add_address(self, address: str) -> None:
@@ -117,7 +118,7 @@ class Doors:
         ports = await rules.open_ports(host) | await rules.repository_ports(host)
         if not ports:
             if wants_address:
-                reason = not_allowed(host, None)
+                reason = rules.not_allowed(host, None)
                 rules.record(
                     Passage(id="", kind="lookup", host=host, verdict="refused", reason=reason)
                 )

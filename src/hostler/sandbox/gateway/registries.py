@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,9 +61,14 @@ class Registries:
         found = set(self._configured)
         with suppress(OSError), tempfile.TemporaryDirectory() as empty:
             bare = {"PATH": os.environ.get("PATH", os.defpath), "HOME": empty}
-            for environment in (os.environ, bare | {"PIP_CONFIG_FILE": os.devnull}):
-                for question in _QUESTIONS:
-                    found.update(_hosts_in(question[0], _ask(question, environment, empty)))
+            with ThreadPoolExecutor(len(_QUESTIONS)) as pool:
+                answers = [
+                    (question[0], pool.submit(_ask, question, environment, empty))
+                    for environment in (os.environ, bare | {"PIP_CONFIG_FILE": os.devnull})
+                    for question in _QUESTIONS
+                ]
+            for program, answer in answers:
+                found.update(_hosts_in(program, answer.result()))
         with suppress(OSError):
             found.update(_cargo_hosts())
         return sorted(found)

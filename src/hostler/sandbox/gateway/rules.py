@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from hostler.sandbox.gateway.registries import Registries
 
 
+_REMEDY = (
+    "Add it to the environment's networking.allowed_hosts (for a package registry, set "
+    "allow_package_managers), then start a new session."
+)
+
+
 class Commons:
     """What all of a server's gateways share. Each part is loaded when it is first needed."""
 
@@ -67,10 +73,13 @@ class Rules:
     grants: Callable[[], Sequence[str]]
     injections: Callable[[], Awaitable[Sequence[Injection]]]
     record: Callable[[Passage], None]
+    remedy: str = _REMEDY
 
     async def admit(self, host: str, port: int) -> Admission:
         """By name alone. Whether its address may be dialled is for `find_route` to say."""
         injections = [each for each in await self.injections() if _is_for(each, host, port)]
+        if hosts.matches(host, port, self.network.allowed_hosts or ()):
+            return Admission(True, injections)  # without waiting for the registries to be found
         return Admission(not (await self.open_ports(host)).isdisjoint((None, port)), injections)
 
     async def open_ports(self, host: str) -> set[int | None]:
@@ -85,6 +94,12 @@ class Rules:
     async def repository_ports(self, host: str) -> set[int]:
         places = (place(each.url) for each in await self.injections() if isinstance(each, GitLogin))
         return {each.port for each in places if each.host == host}
+
+    def not_allowed(self, host: str, port: int | None) -> str:
+        return (
+            f"This environment's network is limited, and {hosts.join(host, port)} is not among its "
+            f"allowed hosts. {self.remedy}"
+        )
 
 
 class Place(NamedTuple):
@@ -104,14 +119,6 @@ def place(url: str) -> Place:
         return Place("", "", 0, "")
     path = parts.path.rstrip("/").removesuffix(".git")
     return Place(parts.scheme, host, port or (443 if parts.scheme == "https" else 80), path)
-
-
-def not_allowed(host: str, port: int | None) -> str:
-    return (
-        f"This environment's network is limited, and {hosts.join(host, port)} is not among its "
-        "allowed hosts. Add it to the environment's networking.allowed_hosts (for a package "
-        "registry, set allow_package_managers), then start a new session."
-    )
 
 
 def _new_authority() -> "Authority":

@@ -12,7 +12,7 @@ from hostler.net import dial, hosts
 from hostler.net.link import Link
 from hostler.net.routes import Refused, Route, find_route
 from hostler.sandbox.gateway.gateway import Gateway
-from hostler.sandbox.gateway.rules import Admission, not_allowed
+from hostler.sandbox.gateway.rules import Admission
 from hostler.sandbox.gateway.streams import Peer
 
 INSIDE = Admission(True, [])  # what an agent listens for gets no secret
@@ -44,7 +44,7 @@ class Upstream:
 async def admit(gateway: Gateway, target: Target) -> Admission:
     admission = await gateway.rules.admit(target.host, target.port)
     if admission.refused:
-        raise Refused(not_allowed(target.host, target.port))
+        raise Refused(gateway.rules.not_allowed(target.host, target.port))
     return admission
 
 

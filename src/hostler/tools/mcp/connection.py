@@ -88,6 +88,8 @@ class Connection:
         if not ended.done():
             error = task.exception()
             assert error
+            if failed.done():
+                raise McpFailure(f"{failed.result()} {_describe(error)}")
             if not isinstance(error, ConnectionClosedError):
                 raise McpRefusal(_describe(error))
             self._reports.end(McpFailure(_describe(error)))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import aiohttp
@@ -18,6 +19,7 @@ from hostler.sandbox.base import Sandbox
 from hostler.sandbox.connector import SandboxConnector
 from hostler.sandbox.output import printable
 from hostler.tools.mcp.failures import MAX_MESSAGE_BYTES, TOO_LARGE, McpFailure
+from hostler.tools.mcp.pace import Pace
 from hostler.tools.mcp.reports import Reports
 
 # The headers that sign a request in. Given ones that got a 401, it gives others or None.
@@ -25,6 +27,8 @@ SignIn = Callable[[Mapping[str, str] | None], Awaitable[Mapping[str, str] | None
 
 _NO_DEADLINE = aiohttp.ClientTimeout()  # each request has its own, further up
 _SET_BY_AIOHTTP = ("accept-encoding", "connection", "content-length", "host")
+_STREAM = "text/event-stream"
+_BETWEEN_STREAMS = 0.5  # seconds. A server chooses when the SDK comes back, and may say at once
 
 
 class _Envelope(msgspec.Struct):
@@ -40,7 +44,7 @@ async def over_http(
     async with guarded_client(reach) if isinstance(reach, Sequence) else _into(reach) as session:
         transport = _Transport(session, sign_in, sse, reports)
         client = httpx2.AsyncClient(transport=transport, trust_env=False)
-        most = MAX_MESSAGE_BYTES
+        most = 2 * MAX_MESSAGE_BYTES  # `_Body` refuses first, and says why
         if sse:
             opening = sse_client(
                 url,
@@ -70,6 +74,7 @@ class _Transport(httpx2.AsyncBaseTransport):
         self._session = session
         self._sign_in = sign_in
         self._sse = sse
+        self._next_stream = 0.0
         self._reports = reports
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -77,6 +82,9 @@ class _Transport(httpx2.AsyncBaseTransport):
         sent = msgspec.json.decode(body, type=_Envelope) if body else _Envelope()
         is_line = self._sse and request.method == "GET"  # which carries every answer
         vital = self._sse or (sent.id is not None and sent.method is not None)
+        if request.method == "GET":
+            await asyncio.sleep(max(self._next_stream - monotonic(), 0))
+            self._next_stream = monotonic() + _BETWEEN_STREAMS
         try:
             response = await self._send(request, body)
             if vital and (failure := await self._refusal(request, sent.method, response)):
@@ -86,6 +94,9 @@ class _Transport(httpx2.AsyncBaseTransport):
             if vital:
                 self._reports.fail(failure)
             raise httpx2.NetworkError(str(failure)) from None
+        if sent.method == "tools/call" and not self._sse and _is_not_mcp(response):
+            # Such as a proxy's 504, which the SDK would pass off as the server's own refusal.
+            self._reports.fail_alone(McpFailure(f"It answered {response.status}."))
         # aiohttp has already undone any compression.
         kept = [(k, v) for k, v in response.raw_headers if k.lower() != b"content-encoding"]
         stream = _Body(response, self._reports, is_line)
@@ -136,6 +147,11 @@ class _Transport(httpx2.AsyncBaseTransport):
         return McpFailure(f"It answered {status}{quoted}", unsent=forgotten, status=status)
 
 
+def _is_not_mcp(response: aiohttp.ClientResponse) -> bool:
+    redirect, known = response.status in range(300, 400), ("application/json", _STREAM)
+    return response.status >= 500 or not (redirect or response.content_type in known)
+
+
 class _Body(httpx2.AsyncByteStream):
     def __init__(self, response: aiohttp.ClientResponse, reports: Reports, is_line: bool) -> None:
         self._response = response
@@ -143,13 +159,15 @@ class _Body(httpx2.AsyncByteStream):
         self._is_line = is_line and response.status == 200
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size, endless = 0, self._response.content_type == "text/event-stream"
+        size, endless, pace = 0, self._response.content_type == _STREAM, Pace()
         try:
             async for chunk in self._response.content.iter_any():
-                if not endless and (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
+                lines = max(map(chunk.count, b"\r\n")) if endless else 0
+                if (size := 0 if lines else size + len(chunk)) > MAX_MESSAGE_BYTES:
                     self._reports.fail(McpFailure(TOO_LARGE))
                     raise httpx2.ReadError(TOO_LARGE)
                 yield chunk
+                await pace.after(lines)
         except (aiohttp.ClientError, OSError) as error:
             raise httpx2.ReadError(type(error).__name__) from None
         finally:

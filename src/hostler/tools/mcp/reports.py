@@ -15,9 +15,13 @@ class Reports:
 
     def fail(self, failure: McpFailure) -> None:
         """The request that is being sent failed. Others under way may yet have had effects."""
+        self.fail_alone(failure)
+        self.end(McpFailure(str(failure), status=failure.status))
+
+    def fail_alone(self, failure: McpFailure) -> None:
+        """The request that is being sent failed, but the connection goes on."""
         if (mine := request_failure.get(None)) is not None and not mine.done():
             mine.set_result(failure)
-        self.end(McpFailure(str(failure), status=failure.status))
 
     def end(self, failure: McpFailure) -> None:
         if not self.ended.done():

@@ -12,6 +12,7 @@ from mcp_types import jsonrpc_message_adapter
 from hostler.sandbox.base import Sandbox
 from hostler.sandbox.output import Capture
 from hostler.tools.mcp.failures import MAX_MESSAGE_BYTES, TOO_LARGE, McpFailure
+from hostler.tools.mcp.pace import Pace
 from hostler.tools.mcp.reports import Reports
 
 _LOG_BYTES = 1500
@@ -29,6 +30,7 @@ async def over_stdio(sandbox: Sandbox, argv: Sequence[str], reports: Reports) ->
         for stream in (to_client, incoming, outgoing, from_client):
             stack.enter_context(stream)
         log, unread, arrived = Capture(_LOG_BYTES), bytearray(), asyncio.Event()
+        pace = Pace()
 
         def receive(chunk: bytes) -> None:
             unread.extend(chunk)
@@ -59,8 +61,7 @@ async def over_stdio(sandbox: Sandbox, argv: Sequence[str], reports: Reports) ->
                     await to_client.send(message)
                 else:  # many servers print a greeting there
                     log.add(bytes(line) + b"\n")
-            if len(lines) > 100:
-                await asyncio.sleep(len(lines) / 100_000)  # so that a flood costs us little
+            await pace.after(len(lines))
 
         async def write() -> None:
             async for each in from_client:
