@@ -114,10 +114,15 @@ def upgrade() -> None:
     _index("files", "files_in_order", "tenant_id session_id id")
     _index("files", "files_live", "tenant_id id", only="archived_at IS NULL")
     _index("heads", "heads_waiting", "session_id", only="status = 'waiting'")
+    _table("history_members", "session_id store_id", session_id=TEXT, store_id=TEXT)
+    _index("history_members", "history_members_by_store", "store_id session_id")
+    _collection("history_stores")
+    _index("history_stores", "history_stores_by_time", "tenant_id id created_at")
+    _index("history_stores", "history_stores_live", "tenant_id id", only="archived_at IS NULL")
     _table(
         "memories",
         "store_id id",
-        "path sha256 size",
+        "path sha256 size is_relative",
         store_id=TEXT,
         id=TEXT,
         seq=NUMBER,
@@ -128,6 +133,7 @@ def upgrade() -> None:
         revision=NUMBER,
         created_at=NUMBER,
         updated_at=NUMBER,
+        is_relative=NUMBER,
     )
     _index("memories", "memories_by_path", "store_id path")
     _index("memories", "memories_by_seq", "store_id seq")
