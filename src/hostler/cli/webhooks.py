@@ -21,6 +21,7 @@ Events = Annotated[
     list[str] | None,
     typer.Option("--event", "-e", metavar="TYPE", help="Such as agent.updated or 'vault.*'."),
 ]
+Format = Annotated[Literal["anthropic", "openai"], typer.Option(help="Whose SDK reads it.")]
 
 _COLUMNS: show.Columns = {
     "ID": lambda row: row["id"],
@@ -49,9 +50,12 @@ def list_all(
 
 
 @app.command()
-def types(data_dir: DataDirOption = None, server: ServerOption = None) -> None:
+def types(
+    format: Format = "anthropic", data_dir: DataDirOption = None, server: ServerOption = None
+) -> None:
     """List the event types."""
-    print(*connect(data_dir, server).get("/v1/oma/webhook_event_types")["data"], sep="\n")
+    found = connect(data_dir, server).get("/v1/oma/webhook_event_types", format=format)
+    print(*found["data"], sep="\n")
 
 
 @app.command("add", hidden=True)
@@ -59,13 +63,19 @@ def types(data_dir: DataDirOption = None, server: ServerOption = None) -> None:
 def create(
     url: str,
     events: Events = None,
+    format: Format = "anthropic",
     description: str | None = None,
     as_json: JsonOption = False,
     data_dir: DataDirOption = None,
     server: ServerOption = None,
 ) -> None:
     """Add an endpoint, by default for all events, and print its signing secret, this once."""
-    body = {"url": url, "event_types": events or ["*"], "description": description}
+    body = {
+        "url": url,
+        "event_types": events or ["*"],
+        "description": description,
+        "format": format,
+    }
     webhook = connect(data_dir, server).post(WEBHOOKS, body)
     show.done(webhook["secret"], webhook, as_json)
     note(f"Created {webhook['id']}. Keep its secret now: it is not shown again.")

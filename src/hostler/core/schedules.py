@@ -1,4 +1,4 @@
-"""When a cron schedule is due. It follows the clock on the wall of its zone, so a time that a
+"""When a schedule is due. Cron follows the clock on the wall of its zone, so a time that a
 clock change skips does not fire, and one that it repeats fires twice."""
 
 import re
@@ -107,6 +107,22 @@ class Schedule(Struct, frozen=True):
             f"{self.timezone[:100]!r} is not an IANA time zone, such as UTC or Europe/Paris.",
             param="schedule.timezone",
         )
+
+
+class Once(Struct, frozen=True):
+    """A schedule of one time, which fires however late it is."""
+
+    at: datetime
+
+    def check(self, now: datetime) -> None:
+        if self.at <= now:
+            raise Invalid("`run_at` has passed. Give a time in the future.", param="run_at")
+
+    def next_after(self, moment: datetime) -> datetime | None:
+        return self.at if self.at > moment else None
+
+    def owed(self, due: datetime, now: datetime) -> list[datetime]:
+        return [due] if due <= now else []
 
 
 @lru_cache(1024)

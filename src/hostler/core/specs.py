@@ -86,6 +86,7 @@ class AgentSpec(Strict, kw_only=True):
     team: Team | None = None
     memory_stores: list[StoreChoice] = []
     history_stores: list[StoreChoice] = []  # its sessions belong to them
+    wakeups: bool = False  # it can schedule messages to its own session
     # Hints without effect here, kept so that the API that took them can echo them.
     echo: dict[str, Any] = {}
 

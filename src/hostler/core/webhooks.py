@@ -4,9 +4,9 @@ A topic is a kind of thing and what happened to it, such as `agent.archived`. Ea
 event types for the topics, and its own body.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -26,9 +26,8 @@ class Event(Struct, frozen=True):
     at: datetime
     subject: str
     parent: str | None = None
-
-
-Format = Callable[[str, Event], object]  # makes the JSON body, of the tenant and the event
+    details: dict[str, Any] = {}  # what else its format tells, as it stood then
+    sample: bool = False  # it tests the endpoint, in one attempt
 
 
 class Disabled(Struct):
@@ -47,6 +46,11 @@ class Webhook(Resource):
     disabled: Disabled | None = None
     failures: int = 0  # attempts in a row
     failing_since: datetime | None = None
+    secret_ending: str | None = None  # to tell which secret is in use
+
+    @property
+    def event_types(self) -> list[str]:
+        return sorted({kind for each in self.subscriptions.values() for kind in each})
 
 
 class Attempt(Struct):

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Unavailable
 from hostler.core.records import JobEnded
-from hostler.core.webhooks import Format
 from hostler.harness import load_harness
 from hostler.runtime import dreams
 from hostler.runtime.accounts import Accounts
@@ -19,6 +18,7 @@ from hostler.runtime.changes import Changes
 from hostler.runtime.computers import Computers, Supplies
 from hostler.runtime.context import Parts
 from hostler.runtime.credentials import Credentials
+from hostler.runtime.deployments.runs import Starter
 from hostler.runtime.deployments.scheduler import Scheduler
 from hostler.runtime.drain import Drain
 from hostler.runtime.expiry import Expiry
@@ -44,6 +44,7 @@ from hostler.settings import Settings
 from hostler.store import files, idempotency, lookups
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
+from hostler.store.outbox import Format
 from hostler.store.secrets import SecretBox
 
 logger = logging.getLogger(__name__)
@@ -77,6 +78,7 @@ class Runtime:
     previews: Previews
     changes: Changes
     lazy: Lazy
+    starters: Mapping[str, Starter]
 
     async def resume(self) -> None:
         """Go on with the work that no caller comes for: unfinished turns, schedules, dreams."""
@@ -95,6 +97,7 @@ async def open_runtime(
     environ: Mapping[str, str],
     webhook_formats: Mapping[str, Format],
     resume: bool = True,
+    starters: Mapping[str, Starter] = {},
 ) -> AsyncIterator[Runtime]:
     """Unfinished turns go on as soon as it is open, or else at `Runtime.resume`."""
     feed = Feed(database)
@@ -162,6 +165,7 @@ async def open_runtime(
         Previews(settings, database, sessions, computers, visits),
         Changes(database, sessions, visits, blobs),
         lazy,
+        starters,
     )
 
     await database.write(FIRST_TENANT, lambda tx: lookups.ensure_tenant(tx, "Default"))

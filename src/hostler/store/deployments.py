@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 from sqlalchemy import bindparam, select
 
 from hostler.core.deployments import Deployment, Run
@@ -12,11 +13,25 @@ from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
 from hostler.store.tables import deployments as tables
 
-deployments = Collection(
+REQUEST = -1  # the place of a target's request among the tokens
+
+
+class _Deployments(Collection[Deployment]):
+    def announce(self, tx: Tx, resource: Deployment, change: str) -> None:
+        if resource.target is None:  # no API has events for the others
+            super().announce(tx, resource, change)
+
+
+deployments = _Deployments(
     "deployment",
     Deployment,
     tables.deployments,
-    lambda one: {"agent_id": one.agent_id, "paused": int(one.paused is not None)},
+    lambda one: {
+        "agent_id": one.agent_id,
+        "paused": int(one.paused is not None),
+        "pinned": int(one.target is None),
+        "target_session_id": one.session_id,
+    },
     topic="deployment",
 )
 runs = Collection(
@@ -29,13 +44,15 @@ runs = Collection(
         "session_id": run.session_id,
         "manual": int(run.scheduled_at is None),
         "failed": int(run.error is not None),
+        "pinned": int(bool(run.agent_id)),
     },
 )
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_dues, _tokens, _runs = tables.dues, tables.tokens, tables.runs
-_its_due, _its_tokens, _its_runs = (
-    table.c.deployment_id == bindparam("deployment") for table in (_dues, _tokens, _runs)
+_dues, _tokens, _runs, _revisions = tables.dues, tables.tokens, tables.runs, tables.revisions
+_its_due, _its_tokens, _its_runs, _its_revisions = (
+    table.c.deployment_id == bindparam("deployment")
+    for table in (_dues, _tokens, _runs, _revisions)
 )
 
 _SOONEST = Statement(
@@ -52,6 +69,11 @@ _ADD_TOKEN = insert_into(_tokens)
 _DROP_TOKENS = Statement(_tokens.delete().where(_its_tokens))
 _FIRED = Statement(select(_runs.c.id).where(_its_runs, _runs.c.scheduled_at == bindparam("at")))
 _DROP_RUNS = Statement(_runs.delete().where(_its_runs))
+_REVISION = Statement(
+    select(_revisions.c.body).where(_its_revisions, _revisions.c.revision == bindparam("number"))
+)
+_ADD_REVISION = insert_into(_revisions)
+_DROP_REVISIONS = Statement(_revisions.delete().where(_its_revisions))
 
 
 def soonest(tx: Tx, most: int) -> list[Row]:
@@ -72,6 +94,20 @@ def set_due(tx: Tx, deployment_id: str, at: datetime | None) -> None:
 
 def has_fired(tx: Tx, deployment_id: str, at: datetime) -> bool:
     return tx.first(_FIRED, deployment=deployment_id, at=micros(at)) is not None
+
+
+def keep_revision(tx: Tx, deployment: Deployment) -> int:
+    """One copy serves all the runs until it is changed."""
+    number = micros(deployment.updated_at)
+    if tx.first(_REVISION, deployment=deployment.id, number=number) is None:
+        body = msgspec.json.encode(deployment)
+        tx.run(_ADD_REVISION, deployment_id=deployment.id, revision=number, body=body)
+    return number
+
+
+def revision(tx: Tx, deployment_id: str, number: int | None) -> Deployment | None:
+    row = tx.first(_REVISION, deployment=deployment_id, number=number)
+    return deployments.decode(row[0]) if row else None
 
 
 def tokens(tx: Tx, deployment_id: str) -> dict[int, bytes]:
@@ -102,6 +138,7 @@ def delete(tx: Tx, deployment_id: str) -> None:
     deployments.delete(tx, deployment_id)
     _disarm(tx, deployment_id)
     tx.run(_DROP_RUNS, deployment=deployment_id)
+    tx.run(_DROP_REVISIONS, deployment=deployment_id)
 
 
 def _disarm(tx: Tx, deployment_id: str) -> None:

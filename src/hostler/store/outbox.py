@@ -1,6 +1,7 @@
 """Announcing to webhooks. A delivery is committed with the change that it tells of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,27 @@ _WEBHOOKS = Statement(select(tables.webhooks.c.body))
 _ADD = insert_into(tables.deliveries)
 
 
+@dataclass(frozen=True)
+class Format:
+    """One API's events.
+
+    `event_types` has the topics that each tells of. `render` makes the JSON body, of the tenant
+    and the event. `describe` runs in the transaction of the cause: it adds details, or drops an
+    event about what that API cannot show.
+    """
+
+    event_types: Mapping[str, Sequence[str]]
+    render: Callable[[str, Event], object]
+    describe: Callable[[Tx, Event], Event | None] = lambda _, event: event
+
+    def subscriptions(self, event_types: Iterable[str]) -> dict[str, list[str]]:
+        by_topic: dict[str, list[str]] = {}
+        for kind in event_types:
+            for topic in self.event_types[kind]:
+                by_topic.setdefault(topic, []).append(kind)
+        return by_topic
+
+
 def is_heard(tx: Tx) -> bool:
     """False if the tenant is known to have no endpoint."""
     return tx.listeners.tenants is None or tx.tenant in tx.listeners.tenants
@@ -27,12 +49,16 @@ def announce(tx: Tx, topic: str, subject: str, parent: str | None = None) -> Non
     """Tell every endpoint that wants the topic, once `tx` commits."""
     if not is_heard(tx):
         return
-    events: dict[str, Event] = {}  # each has the same id at every endpoint
+    events: dict[str, Event | None] = {}  # each has the same id at every endpoint
     for (body,) in tx.all(_WEBHOOKS):
         if not (webhook := _decode(body)).disabled:
             for kind in webhook.subscriptions.get(topic, ()):
-                event = Event(new_id("event_"), kind, now(), subject, parent)
-                add(tx, webhook.id, events.setdefault(kind, event))
+                if kind not in events:
+                    plain = Event(new_id("event_"), kind, now(), subject, parent)
+                    its = tx.listeners.formats.get(webhook.format)
+                    events[kind] = its.describe(tx, plain) if its else plain
+                if event := events[kind]:
+                    add(tx, webhook.id, event)
 
 
 def announce_records(tx: Tx, session_id: str, batch: Sequence[Record]) -> None:

@@ -1,11 +1,14 @@
 """Statements and the transaction that runs them. This is the one place that checks the tenant."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Delete, Dialect, Insert, Select, Table, Update, bindparam
+
+if TYPE_CHECKING:
+    from hostler.store.outbox import Format
 
 Row = tuple[Any, ...]
 
@@ -55,6 +58,7 @@ class Listeners:
 
     tenants: set[str] | None = None  # all that may have one; None if only the database knows
     wake: Callable[[str, str], object] = lambda _tenant, _webhook_id: None
+    formats: Mapping[str, "Format"] = field(default_factory=dict)
 
 
 class Tx:

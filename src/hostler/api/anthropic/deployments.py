@@ -73,10 +73,7 @@ class DeploymentFields(Body, kw_only=True):
         for name in ("name", "agent", "environment_id", "initial_events"):
             if getattr(self, name) is UNSET:
                 raise Invalid(f"A deployment needs `{name}`.", param=name)
-        blank = Deployment(
-            id=new_id("depl_"), name="", agent_id="", agent_version=0, environment_id="", inputs=[]
-        )
-        return self.apply(tx, blank)
+        return self.apply(tx, Deployment(id=new_id("depl_"), name=""))
 
     def apply(self, tx: Tx, old: Deployment) -> Deployment:
         wants_async = self.async_tools is not UNSET and self.async_tools.type == "enabled"
@@ -139,14 +136,14 @@ def list_all(call: Call, query: DeploymentQuery) -> Json:
         raise Invalid("Give `status` or `include_archived`, not both.", param="status")
     paused = int(query.status == "paused") if query.status else None
     rows, more = stored.deployments.page(
-        call.tx, query.window(), agent_id=query.agent_id, paused=paused
+        call.tx, query.window(), agent_id=query.agent_id, paused=paused, pinned=1
     )
     return page(query, [_render(row) for row in rows], more)
 
 
 @router.get("/v1/deployments/{id}", Permission.READ)
 def retrieve(call: Call) -> Json:
-    return _render(stored.deployments.get(call.tx, call.path["id"]))
+    return _render(_pinned(call))
 
 
 @router.post("/v1/deployments/{id}", Permission.WRITE)
@@ -154,15 +151,15 @@ async def update(call: Call, body: DeploymentFields) -> Raw:
     def change(old: Deployment) -> Deployment:
         return body.apply(call.tx, old)
 
-    await _prepare(call, body, lambda: change(stored.deployments.get(call.tx, call.path["id"])))
+    await _prepare(call, body, lambda: change(_pinned(call)))
     return await call.write(
-        lambda: _render(definitions.update(call.runtime, call.tx, call.path["id"], change))
+        lambda: _render(definitions.update(call.runtime, call.tx, _pinned(call).id, change))
     )
 
 
 @router.post("/v1/deployments/{id}/archive", Permission.WRITE)
 def archive(call: Call) -> Json:
-    return _render(stored.archive(call.tx, call.path["id"]))
+    return _render(stored.archive(call.tx, _pinned(call).id))
 
 
 @router.delete("/v1/oma/deployments/{id}", Permission.WRITE)
@@ -173,17 +170,17 @@ def delete(call: Call) -> Json:
 
 @router.post("/v1/deployments/{id}/pause", Permission.WRITE)
 def pause(call: Call) -> Json:
-    return _render(definitions.set_paused(call.runtime, call.tx, call.path["id"], True))
+    return _render(definitions.set_paused(call.runtime, call.tx, _pinned(call).id, True))
 
 
 @router.post("/v1/deployments/{id}/unpause", Permission.WRITE)
 def unpause(call: Call) -> Json:
-    return _render(definitions.set_paused(call.runtime, call.tx, call.path["id"], False))
+    return _render(definitions.set_paused(call.runtime, call.tx, _pinned(call).id, False))
 
 
 @router.post("/v1/deployments/{id}/run", Permission.WRITE)
 def run_now(call: Call) -> Json:
-    return _render_run(definitions.run_now(call.runtime, call.tx, call.path["id"]))
+    return _render_run(definitions.run_now(call.runtime, call.tx, _pinned(call).id))
 
 
 @router.get("/v1/deployment_runs", Permission.READ)
@@ -192,6 +189,7 @@ def list_runs(call: Call, query: RunQuery) -> Json:
         call.tx,
         query.window(),
         deployment_id=query.deployment_id,
+        pinned=1,
         failed=None if query.has_error is None else int(query.has_error),
         manual=int(query.trigger_type == "manual") if query.trigger_type else None,
     )
@@ -200,7 +198,16 @@ def list_runs(call: Call, query: RunQuery) -> Json:
 
 @router.get("/v1/deployment_runs/{id}", Permission.READ)
 def retrieve_run(call: Call) -> Json:
-    return _render_run(stored.runs.get(call.tx, call.path["id"]))
+    if not (run := stored.runs.get(call.tx, call.path["id"])).agent_id:
+        raise stored.runs.missing(run.id)
+    return _render_run(run)
+
+
+def _pinned(call: Call) -> Deployment:
+    """This API's types need an agent's version and an environment, which automations lack."""
+    if (deployment := stored.deployments.get(call.tx, call.path["id"])).target:
+        raise stored.deployments.missing(deployment.id)
+    return deployment
 
 
 def _render(deployment: Deployment) -> Json:

@@ -107,7 +107,7 @@ class _Applier:
         self._tx, self._runtime, self._builds = call.tx, call.runtime, call.runtime.builds
         self._agents = collections.agents.page(call.tx, _EVERYTHING)[0]
         self._environments = collections.environments.page(call.tx, _EVERYTHING)[0]
-        self._deployments = deployments.page(call.tx, _EVERYTHING)[0]
+        self._deployments = deployments.page(call.tx, _EVERYTHING, pinned=1)[0]
         self._seen: set[tuple[str, str]] = set()
 
     def apply(self, document: Document) -> Json:

@@ -1,26 +1,32 @@
 """/v1/oma/webhooks"""
 
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import replace
 
 from hostler.api.anthropic import webhooks as anthropic
 from hostler.api.call import Call
 from hostler.api.decoding import Body
+from hostler.api.openai import webhook_events as openai
 from hostler.api.pages import Json, ListQuery, page, page_of
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Invalid
 from hostler.core.ids import new_id, now
-from hostler.core.webhooks import Delivery, DeliveryStatus, Disabled, Format, Webhook
+from hostler.core.webhooks import Delivery, DeliveryStatus, Disabled, Webhook
 from hostler.runtime.webhooks import endpoints
 from hostler.store import webhooks as stored
+from hostler.store.outbox import Format
 
 router = Router()
 
-FORMATS: dict[str, Format] = {"anthropic": anthropic.render}
+FORMATS = {
+    "anthropic": Format(anthropic.EVENT_TYPES, anthropic.render),
+    "openai": openai.FORMAT,
+}
+FormatName = Literal["anthropic", "openai"]
 EventTypes = Annotated[list[str], Meta(max_length=100)]
 
 
@@ -28,6 +34,7 @@ class WebhookCreate(Body):
     url: str
     event_types: EventTypes = field(default_factory=lambda: ["*"])
     description: str | None = None
+    format: FormatName = "anthropic"
 
 
 class WebhookUpdate(Body):
@@ -39,7 +46,7 @@ class WebhookUpdate(Body):
     def apply(self, old: Webhook) -> Webhook:
         new = replace(old, url=old.url if self.url is None else self.url)
         if self.event_types is not None:
-            new.subscriptions = _subscriptions(self.event_types)
+            new.subscriptions = _subscriptions(old.format, self.event_types)
         if self.description is not UNSET:
             new.description = self.description
         if self.enabled:
@@ -53,13 +60,17 @@ class Rotation(Body):
     overlap_hours: Annotated[float, Meta(ge=0, le=168)] = 24
 
 
+class TypesQuery(Struct):
+    format: FormatName = "anthropic"
+
+
 class DeliveryQuery(ListQuery, kw_only=True):
     status: DeliveryStatus | None = None
 
 
 @router.get("/v1/oma/webhook_event_types", Permission.READ)
-async def event_types(call: Call) -> Json:
-    return {"data": sorted(anthropic.EVENT_TYPES)}
+async def event_types(call: Call, query: TypesQuery) -> Json:
+    return {"data": sorted(FORMATS[query.format].event_types)}
 
 
 @router.post("/v1/oma/webhooks", Permission.ADMIN)
@@ -67,8 +78,8 @@ async def create(call: Call, body: WebhookCreate) -> Any:
     webhook = Webhook(
         id=new_id("whk_"),
         url=body.url,
-        format="anthropic",
-        subscriptions=_subscriptions(body.event_types),
+        format=body.format,
+        subscriptions=_subscriptions(body.format, body.event_types),
         description=body.description,
     )
     await endpoints.check_address(call.runtime, call.caller.tenant, body.url)
@@ -131,13 +142,13 @@ def replay(call: Call) -> Json:
     return _render_delivery(endpoints.replay(call.tx, call.path["id"], call.path["delivery"]))
 
 
-def _subscriptions(patterns: list[str]) -> dict[str, list[str]]:
+def _subscriptions(its_format: str, patterns: list[str]) -> dict[str, list[str]]:
     wanted: set[str] = set()
     for pattern in patterns:
         start = pattern[:-1] if pattern.endswith("*") else None
         found = {
             kind
-            for kind in anthropic.EVENT_TYPES
+            for kind in FORMATS[its_format].event_types
             if kind == pattern or (start is not None and kind.startswith(start))
         }
         if not found:
@@ -146,11 +157,7 @@ def _subscriptions(patterns: list[str]) -> dict[str, list[str]]:
                 param="event_types",
             )
         wanted |= found
-    by_topic: dict[str, list[str]] = {}
-    for kind in sorted(wanted):
-        for topic in anthropic.EVENT_TYPES[kind]:
-            by_topic.setdefault(topic, []).append(kind)
-    return by_topic
+    return FORMATS[its_format].subscriptions(sorted(wanted))
 
 
 def _render(webhook: Webhook) -> Json:
@@ -159,7 +166,8 @@ def _render(webhook: Webhook) -> Json:
         "id": webhook.id,
         "url": webhook.url,
         "description": webhook.description,
-        "event_types": sorted({kind for each in webhook.subscriptions.values() for kind in each}),
+        "format": webhook.format,
+        "event_types": webhook.event_types,
         "enabled": not webhook.disabled,
         "disabled": webhook.disabled,
         "failing_since": webhook.failing_since,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hostler.api import openai
-from hostler.api.openai import files, skills
+from hostler.api.openai import files, skills, webhooks
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError
 
@@ -19,4 +19,5 @@ DIALECT = Dialect(openai.DIALECT.request_id_header, _error_body)
 ROUTERS = [
     files.router,
     skills.router,
+    webhooks.router,
 ]

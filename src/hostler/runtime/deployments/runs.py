@@ -1,16 +1,27 @@
-"""One run of a deployment: it starts a session as any caller would, and records how that went."""
+"""One run of a deployment: it starts or tells a session as any caller would, and is recorded."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from hostler.core.deployments import Cause, Deployment, Run, RunError, from_template
-from hostler.core.errors import HostlerError, Invalid, NotFound, Overloaded
-from hostler.core.ids import new_id
+from hostler.core.content import Text
+from hostler.core.deployments import (
+    Cause,
+    Deployment,
+    ExistingSession,
+    NewSession,
+    Run,
+    RunError,
+    from_template,
+)
+from hostler.core.errors import Conflict, HostlerError, Invalid, NotFound, Overloaded
+from hostler.core.ids import new_id, now
 from hostler.core.mounts import WantedFile, WantedMemory, WantedRepository
+from hostler.core.records import UserMessage
 from hostler.runtime import agents, files, skills
-from hostler.store import collections, outbox
+from hostler.store import collections, heads, outbox
 from hostler.store import deployments as stored
 from hostler.store.collections import Collection
 from hostler.store.memories import stores
@@ -19,6 +30,11 @@ from hostler.store.vaults import vaults
 
 if TYPE_CHECKING:
     from hostler.runtime.services import Runtime
+
+# Makes the session that a request in one API's dialect asks for, and returns its id.
+Starter = Callable[["Runtime", Tx, Deployment, str], str]
+
+_FAILED: Cause = "target_session_failed"
 
 
 def run(
@@ -29,11 +45,13 @@ def run(
     error: RunError | None = None,
 ) -> Run:
     """With an `error` it only records that. Runs by hand are not announced."""
-    session_id = None
-    if error is None:
+    session_id = deployment.session_id
+    revision = scheduled_at and stored.keep_revision(tx, deployment)
+    skipped = bool(scheduled_at and not error and _is_unread(tx, deployment))
+    if error is None and not skipped:
         try:
             with tx.attempt():
-                session_id = _start(runtime, tx, deployment)
+                session_id = _deliver(runtime, tx, deployment, scheduled_at)
         except HostlerError as refusal:
             error = RunError(_cause(tx, deployment, refusal), refusal.message)
     made = Run(
@@ -44,8 +62,10 @@ def run(
         scheduled_at=scheduled_at,
         session_id=session_id,
         error=error,
+        skipped=skipped,
+        revision=revision,
     )
-    if scheduled_at:
+    if scheduled_at and deployment.target is None:
         outbox.announce(tx, "run.started", made.id)
         outbox.announce(tx, "run.failed" if error else "run.succeeded", made.id)
     return stored.runs.add(tx, made)
@@ -54,12 +74,35 @@ def run(
 def rehearse(runtime: "Runtime", tx: Tx, deployment: Deployment) -> None:
     """Raise what a run would fail with, so that no rule of sessions is written twice."""
     with tx.attempt(keep=False):
-        _start(runtime, tx, deployment)
+        _deliver(runtime, tx, replace(deployment), None)
 
 
 def tokens_of(runtime: "Runtime", tx: Tx, deployment_id: str) -> dict[int, str]:
     sealed = stored.tokens(tx, deployment_id)
     return {place: runtime.box.open(one, tx.tenant).decode() for place, one in sealed.items()}
+
+
+def _deliver(runtime: "Runtime", tx: Tx, deployment: Deployment, due: datetime | None) -> str:
+    """Returns the session's id. The caller saves the deployment's `last_message_id`."""
+    match target := deployment.target:
+        case NewSession():
+            request = tokens_of(runtime, tx, deployment.id)[stored.REQUEST]
+            return runtime.starters[target.dialect](runtime, tx, deployment, request)
+        case ExistingSession():
+            heading = f"[Automation {deployment.name!r}, due {due or now():%F %T} UTC]"
+            message = UserMessage(content=[Text(f"{heading}\n{target.instructions}")])
+            runtime.sessions.send(tx, target.session_id, [message], hold_messages=True)
+            deployment.last_message_id = message.id
+            return target.session_id
+    return _start(runtime, tx, deployment)
+
+
+def _is_unread(tx: Tx, deployment: Deployment) -> bool:
+    """A session that waits for a person must not find a pile of the same message afterwards."""
+    if not (deployment.session_id and deployment.last_message_id):
+        return False
+    inbox = heads.queued(tx, deployment.session_id).values()
+    return any(one.id == deployment.last_message_id for one in inbox)
 
 
 def _start(runtime: "Runtime", tx: Tx, deployment: Deployment) -> str:
@@ -97,6 +140,11 @@ def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
 
     if isinstance(error, Overloaded):
         return "session_rate_limited"
+    if deployment.session_id:
+        gone = lost(collections.sessions, deployment.session_id, _FAILED, _FAILED)
+        return _FAILED if gone or isinstance(error, Conflict) else "session_creation_rejected"
+    if deployment.target:
+        return _cause_by_kind(error)
     if (error.param or "").startswith("skills["):
         return "skill_not_found"
     if (error.code, error.param) == ("self_hosted_unsupported", "resources"):
@@ -108,8 +156,8 @@ def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
     ]
     for one in deployment.resources:
         if isinstance(one, WantedMemory):
-            gone: Cause = "session_resource_not_found"
-            causes.append(lost(stores, one.store_id, "memory_store_archived", gone))
+            missing: Cause = "session_resource_not_found"
+            causes.append(lost(stores, one.store_id, "memory_store_archived", missing))
         elif isinstance(one, WantedFile):
             try:
                 files.readable(tx, one.file_id)
@@ -118,8 +166,10 @@ def _cause(tx: Tx, deployment: Deployment, error: HostlerError) -> Cause:
     causes += [
         lost(vaults, one, "vault_archived", "vault_not_found") for one in deployment.vault_ids
     ]
-    if cause := next(filter(None, causes), None):
-        return cause
+    return next(filter(None, causes), None) or _cause_by_kind(error)
+
+
+def _cause_by_kind(error: HostlerError) -> Cause:
     if isinstance(error, NotFound):
         return "session_resource_not_found"
     return "session_creation_rejected" if isinstance(error, Invalid) else "unknown"

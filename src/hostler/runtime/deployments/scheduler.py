@@ -69,7 +69,7 @@ class Scheduler:
 
     def _settle(self, tx: Tx, deployment_id: str, error: RunError | None = None) -> None:
         deployment = stored.deployments.get(tx, deployment_id, lock=True)
-        due, moment, schedule = stored.due(tx, deployment_id), now(), deployment.schedule
+        due, moment, schedule = stored.due(tx, deployment_id), now(), deployment.timing
         if due is None or due > moment:
             return
         assert schedule
@@ -81,7 +81,7 @@ class Scheduler:
                 if error and error.lasts:
                     break
                 error = None
-        if error:
+        if error and not deployment.once:
             deployment.paused, deployment.updated_at = Pause(error), moment
-        stored.deployments.save(tx, deployment, "paused" if error else None)
+        stored.deployments.save(tx, deployment, "paused" if deployment.paused else None)
         stored.set_due(tx, deployment_id, None if error else schedule.next_after(moment))

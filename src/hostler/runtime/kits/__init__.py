@@ -19,5 +19,6 @@ KITS: dict[str, Callable[[Session, SessionState], object]] = {
     "histories:HistoryStores": lambda session, _: session.agent.spec.history_stores,
     "team:Teamwork": lambda session, state: session.agent.spec.team or len(state.threads) > 1,
     "plan:Planner": lambda session, _: session.agent.spec.extensions.harness == PLAN,
+    "wakeups:Wakeups": lambda session, _: session.agent.spec.wakeups,
     "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,
 }

@@ -14,11 +14,12 @@ import msgspec
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Misconfigured, NotFound, Unavailable
 from hostler.core.ids import micros, now
-from hostler.core.webhooks import TEST, Attempt, Delivery, Disabled, Format, Webhook
+from hostler.core.webhooks import Attempt, Delivery, Disabled, Webhook
 from hostler.net.client import guarded_client
 from hostler.runtime.alarm import Alarm
 from hostler.runtime.webhooks.sending import Outcome, send
 from hostler.store import webhooks as stored
+from hostler.store.outbox import Format
 from hostler.store.sql import Tx
 
 if TYPE_CHECKING:
@@ -37,13 +38,12 @@ class Courier:
         self._runtime = runtime
         self._database = runtime.database
         self._pauses = runtime.settings.webhook_retry_seconds
-        self._formats: Mapping[str, Format] = {}
         self._alarms: dict[str, Alarm] = {}
         self._loaded = self._closed = False
 
     async def start(self, formats: Mapping[str, Format]) -> None:
         """Before anything can make an endpoint."""
-        self._formats = formats
+        self._database.listeners.formats = formats
         webhooks = await self._database.read(FIRST_TENANT, stored.everyone)
         self._database.listeners.wake = self._wake
         if not self._runtime.settings.database_url:  # so no other process can add one
@@ -103,7 +103,7 @@ class Courier:
         if not self._loaded:
             await asyncio.to_thread(_load_client)
             self._loaded = True
-        render = self._formats[webhook.format]
+        render = self._database.listeners.formats[webhook.format].render
         bodies = [(one.event.id, msgspec.json.encode(render(tenant, one.event))) for one in due]
         async with guarded_client(await self._runtime.networks.grants(tenant)) as client:
             return await asyncio.gather(*(send(client, webhook.url, keys, *one) for one in bodies))
@@ -114,7 +114,7 @@ class Courier:
         for delivery, outcome in sent:
             with contextlib.suppress(NotFound):  # it has expired
                 self._note(tx, delivery, outcome.attempt)
-            if delivery.event.type != TEST:
+            if not delivery.event.sample:
                 counted.append(outcome)
         if counted and webhook.url == sent_to.url and not webhook.disabled:
             self._judge(webhook, counted)
@@ -125,7 +125,7 @@ class Courier:
         delivery.attempts = [*delivery.attempts, attempt][-ATTEMPTS_KEPT:]
         delivery.updated_at = now()
         if delivery.due_at == sent.due_at:  # or else it was replayed meanwhile, and is due again
-            pauses = () if delivery.event.type == TEST else self._pauses
+            pauses = () if delivery.event.sample else self._pauses
             if attempt.error and delivery.tries < len(pauses):
                 delivery.due_at = now() + timedelta(seconds=pauses[delivery.tries])
             else:

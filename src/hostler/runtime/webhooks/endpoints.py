@@ -1,21 +1,24 @@
 """What users can do with webhook endpoints and their deliveries."""
 
+import asyncio
 import base64
 import contextlib
 import os
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from urllib.parse import urlsplit
 
-from hostler.core.errors import Invalid
+from hostler.core.errors import Invalid, Overloaded
 from hostler.core.ids import new_id, now
-from hostler.core.webhooks import TEST, Delivery, Event, Webhook
+from hostler.core.webhooks import TEST, Attempt, Delivery, Event, Webhook
 from hostler.net import hosts
 from hostler.net.addresses import is_granted
 from hostler.net.proxies import Proxies
 from hostler.net.routes import NoRoute, Refused, find_route
 from hostler.runtime.services import Runtime
 from hostler.runtime.vault_rules import check_url
+from hostler.runtime.webhooks.sending import TIMEOUT_SECONDS
 from hostler.store import outbox
 from hostler.store import webhooks as stored
 from hostler.store.paging import Window
@@ -48,7 +51,7 @@ def create(runtime: Runtime, tx: Tx, webhook: Webhook) -> str:
     stored.webhooks.add(tx, webhook)
     if tx.listeners.tenants is not None:
         tx.listeners.tenants.add(tx.tenant)  # now, since the next write may share this commit
-    return rotate(runtime, tx, webhook.id, timedelta())
+    return _new_secret(runtime, tx, webhook, timedelta())
 
 
 def update(tx: Tx, webhook_id: str, change: Callable[[Webhook], Webhook]) -> Webhook:
@@ -66,15 +69,26 @@ def update(tx: Tx, webhook_id: str, change: Callable[[Webhook], Webhook]) -> Web
 
 def rotate(runtime: Runtime, tx: Tx, webhook_id: str, overlap: timedelta) -> str:
     """Returns the new secret. The one before also signs for `overlap`."""
-    stored.webhooks.get(tx, webhook_id, lock=True)
-    key = os.urandom(32)
-    stored.set_secret(tx, webhook_id, runtime.box.seal(key, tx.tenant), now() + overlap)
-    return f"whsec_{base64.b64encode(key).decode()}"
+    webhook = stored.webhooks.get(tx, webhook_id, lock=True)
+    webhook.updated_at = now()
+    return _new_secret(runtime, tx, webhook, overlap)
 
 
-def send_test(tx: Tx, webhook_id: str) -> Delivery:
+def send_test(tx: Tx, webhook_id: str, event_type: str = TEST) -> Delivery:
     _require_enabled(tx, webhook_id)
-    return outbox.add(tx, webhook_id, Event(new_id("event_"), TEST, now(), webhook_id))
+    sample = Event(new_id("event_"), event_type, now(), webhook_id, sample=True)
+    return outbox.add(tx, webhook_id, sample)
+
+
+async def first_attempt(runtime: Runtime, tenant: str, delivery_id: str) -> Attempt:
+    """It asks the database, since another process may make the attempt."""
+    read, pause = partial(stored.deliveries.get, resource_id=delivery_id), 0.01
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(3 * TIMEOUT_SECONDS):
+            while not (attempts := (await runtime.database.read(tenant, read)).attempts):
+                await asyncio.sleep(pause := min(2 * pause, 0.25))
+            return attempts[0]
+    raise Overloaded("Earlier events are still being sent to this endpoint. Test it later.")
 
 
 def delivery(tx: Tx, webhook_id: str, delivery_id: str) -> Delivery:
@@ -91,6 +105,15 @@ def replay(tx: Tx, webhook_id: str, delivery_id: str) -> Delivery:
     again.due_at = again.updated_at = now()
     outbox.wake(tx, webhook_id)
     return stored.deliveries.save(tx, again)
+
+
+def _new_secret(runtime: Runtime, tx: Tx, webhook: Webhook, overlap: timedelta) -> str:
+    key = os.urandom(32)
+    stored.set_secret(tx, webhook.id, runtime.box.seal(key, tx.tenant), now() + overlap)
+    secret = f"whsec_{base64.b64encode(key).decode()}"
+    webhook.secret_ending = secret[-4:]
+    stored.webhooks.save(tx, webhook)
+    return secret
 
 
 def _require_enabled(tx: Tx, webhook_id: str) -> None:

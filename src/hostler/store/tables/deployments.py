@@ -8,6 +8,9 @@ deployments = collection(
     "deployments",
     column("agent_id"),
     column("paused", BigInteger),
+    column("pinned", BigInteger),
+    column("target_session_id", nullable=True),
+    Index("deployments_by_target", "tenant_id", "target_session_id", "id"),
     Index("deployments_by_agent", "tenant_id", "agent_id", "id"),
 )
 
@@ -20,13 +23,22 @@ dues = table(
     Index("deployment_dues_by_time", "due_at"),
 )
 
-# `place` is the repository's index among the deployment's resources.
+# `place` is the repository's index among the deployment's resources, or -1 for its request.
 tokens = table(
     "deployment_tokens",
     ("tenant_id", "deployment_id", "place"),
     column("deployment_id"),
     column("place", BigInteger),
     column("sealed_token", LargeBinary),
+)
+
+# A deployment as it stood for the runs that name that revision.
+revisions = table(
+    "deployment_revisions",
+    ("tenant_id", "deployment_id", "revision"),
+    column("deployment_id"),
+    column("revision", BigInteger),
+    column("body", LargeBinary),
 )
 
 # A run outlives its session. The unique index is why no due time fires twice.
@@ -37,6 +49,7 @@ runs = collection(
     column("session_id", nullable=True),
     column("manual", BigInteger),
     column("failed", BigInteger),
+    column("pinned", BigInteger),
     Index("runs_once", "tenant_id", "deployment_id", "scheduled_at", unique=True),
     Index("runs_by_deployment", "tenant_id", "deployment_id", "id"),
     Index("runs_by_session", "tenant_id", "deployment_id", "session_id"),

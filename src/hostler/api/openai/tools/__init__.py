@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from hostler.api.decoding import refuse
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse
-from hostler.api.openai.tools import functions, mcp, shell, stores, web
+from hostler.api.openai.tools import automations, functions, mcp, shell, stores, web
 from hostler.api.openai.tools.kind import ToolKind
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
@@ -21,6 +21,7 @@ KINDS: dict[str, ToolKind] = {
     "history": stores.HISTORY,
     "tool_search": functions.TOOL_SEARCH,
     "programmatic_tool_calling": functions.PROGRAMMATIC,
+    "automations": automations.AUTOMATIONS,
 }
 NO_DESKTOP = (
     "It has no managed desktop. Remove computer_use and use Hostler's browser tools, "
