@@ -160,6 +160,7 @@ class Session(Resource):
     forked_from: Origin | None = None
     deployment_id: str | None = None
     budget_usd: float | None = None  # for all its threads and turns
+    budget_ends_turn: bool = False  # or else a turn waits there for a larger budget
     expires_after_minutes: int | None = None  # without activity; then it is archived
 
     @property
