@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from hostler.core.extensions import PLAN
 from hostler.core.mounts import memory_mounts
+from hostler.core.records import MAIN
 from hostler.core.specs import Session
 from hostler.core.state import SessionState
 
@@ -20,5 +21,6 @@ KITS: dict[str, Callable[[Session, SessionState], object]] = {
     "team:Teamwork": lambda session, state: session.agent.spec.team or len(state.threads) > 1,
     "plan:Planner": lambda session, _: session.agent.spec.extensions.harness == PLAN,
     "wakeups:Wakeups": lambda session, _: session.agent.spec.wakeups,
+    "rubric:Rubric": lambda _, state: state.threads[MAIN].standing_goal,
     "recall:Recall": lambda session, _: session.agent.spec.extensions.recall,
 }
