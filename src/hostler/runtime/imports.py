@@ -81,6 +81,7 @@ class Import:
             vault_ids=list(vault_ids),
             resources=mounts.adopt(tx, self.id, given.resources, manifest.files),
             budget_usd=given.budget_usd,
+            budget_ends_turn=given.budget_ends_turn,
         )
         check(session)
         opening = [r.Imported(session_id=given.id), *history.word_of_jobs(self._state)]
