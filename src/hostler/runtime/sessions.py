@@ -293,6 +293,7 @@ class Sessions:
     def _retire(self, session_id: str, reason: str, chore: Coroutine[Any, Any, None]) -> None:
         self._feed.end(session_id, reason)
         self._owner.forget(session_id)
+        self._lazy.retire(session_id)
         self._in_background(chore)
 
     def _in_background(self, chore: Coroutine[Any, Any, None]) -> None:
