@@ -2,12 +2,9 @@
 
 import asyncio
 import contextlib
-import ctypes
 import gc
 import os
-import resource
 import socket
-import sys
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -29,7 +26,6 @@ from hostler.store.secrets import SecretBox, new_secret_key
 
 ADMIN_KEY_FILE = "admin.key"
 SECRET_KEY_FILE = "secret.key"
-_PR_SET_CHILD_SUBREAPER = 36
 KEEP_ALIVE_SECONDS = 75  # longer than any SDK's, so that a client never reuses a closing socket
 
 
@@ -117,16 +113,3 @@ async def finish_loading(runtime: Runtime) -> None:
     # Imported modules never die, so collections need not walk them.
     gc.freeze()
     gc.set_threshold(4000, 1, 100)  # small young generations keep each pause to a few ms
-
-
-def adopt_orphans() -> None:
-    """Sandboxes outlive the programs that start them, and stay this process's children."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def raise_file_limit() -> None:
-    """Each sandbox and stream holds descriptors, and the usual soft limit is 1,024."""
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -14,7 +14,7 @@ from tests.sandbox.support import PLAIN, Agent, back_end, eventually, inits
 
 SERVER = """
 import asyncio, sys, pathlib
-from hostler.server import adopt_orphans
+from hostler.sandbox.parent import adopt_orphans
 from tests.sandbox.support import *
 
 async def main():

@@ -1,6 +1,7 @@
 """The work queue, with the test as the worker."""
 
 import asyncio
+import contextlib
 import random
 
 import anthropic
@@ -21,6 +22,7 @@ from tests.support.chat import (
     types,
 )
 from tests.support.model import Call, Reply, bash, results_in, system_in, user_texts_in
+from tests.support.server import Server
 from tests.workers.site import Site, begin, finish, open_calls, result
 
 READ = Call("read", {"file_path": "a"})
@@ -182,15 +184,23 @@ async def test_whenever_workers_stop_every_call_runs_at_most_once_and_the_turn_e
     assert len(seen) == 16 and {text[:10] for text in seen} == {"ran", "The worker"}
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 async def test_the_queue_survives_a_crash_and_a_long_wait_is_reported(
-    own_server, model, tmp_path, database, request
+    model, tmp_path, postgresql_url
 ):
-    variables = {"HOSTLER_WORK_LEASE_SECONDS": "1", "HOSTLER_WORKER_WAIT_SECONDS": "0.2"}
-    if database == "postgresql":
-        variables["HOSTLER_DATABASE_URL"] = request.getfixturevalue("postgresql_url")
-    server = await own_server(**variables)
-    async with Site(server, model, tmp_path) as site:
+    """On both databases at once, since most of it is waiting."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(crash(model, tmp_path / "sqlite"))
+        group.create_task(crash(model, tmp_path / "postgres", HOSTLER_DATABASE_URL=postgresql_url))
+
+
+async def crash(model, folder, **variables):
+    folder.mkdir()
+    variables |= {"HOSTLER_WORK_LEASE_SECONDS": "1", "HOSTLER_WORKER_WAIT_SECONDS": "0.2"}
+    server = await Server(folder, HOSTLER_WARM_SANDBOXES="0", **variables).start()
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(server.stop)
+        await server.add_card("mock", model)
+        site = await stack.enter_async_context(Site(server, model, folder))
         chat = await site.chat()
         script = await begin(chat, bash("true"))
         [error] = await eventually(lambda: chat.history(types=["session.error"]))

@@ -6,7 +6,10 @@ import anthropic
 import pytest
 
 from hostler.api.app import VIEWS
+from hostler.cli.worker.machine import Machine
 from hostler.core.access import Permission
+from hostler.core.specs import Network
+from hostler.settings import load_settings
 from tests.support.chat import confirm, message
 from tests.workers.site import Site, new_skill, new_store, result
 
@@ -95,6 +98,17 @@ async def test_a_worker_neither_approves_nor_speaks_nor_writes_what_is_read_only
         )
 
 
+async def test_an_allowed_host_does_not_wait_for_the_registries_to_be_found(tmp_path):
+    machine = Machine(
+        load_settings(data_dir=tmp_path), Network(["localhost:81"], allow_package_managers=True)
+    )
+    rules = machine.rules("sesn_1")
+    await machine.close()
+
+    assert (await rules.admit("localhost", 81)).open and "registries" not in vars(rules.commons)
+    assert "--allow-host" in rules.not_allowed("localhost", 82)
+
+
 async def test_revoking_a_key_ends_its_tokens(site):
     chat = await site.chat()
     token = await site.take()
@@ -131,8 +145,12 @@ async def test_what_needs_the_servers_sandbox_is_refused(site):
 
     spec = {"model": {"id": "mock"}, "mcp_servers": [{"name": "m", "command": "cat"}]}
     spec["tools"] = [{"type": "mcp", "server": "m"}]
-    inside = spec | {"mcp_servers": [{"name": "m", "url": "http://localhost:1", "from_sandbox": True}]}
-    response = await site.http.post("/v1/oma/sessions", json={"agent": inside, "environment_id": site.id})
+    inside = spec | {
+        "mcp_servers": [{"name": "m", "url": "http://localhost:1", "from_sandbox": True}]
+    }
+    response = await site.http.post(
+        "/v1/oma/sessions", json={"agent": inside, "environment_id": site.id}
+    )
     assert response.status_code == 400 and "self-hosted" in response.text
     session = f"/v1/oma/sessions/{(await site.chat()).id}"
     for path, body in {

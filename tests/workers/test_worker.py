@@ -59,6 +59,13 @@ async def test_it_runs_sessions_side_by_side_in_sandboxes_that_last(site):
     ]
     assert not list(site.server.data_dir.glob(f"sandboxes/sessions/{chat.id}"))
 
+    script = await begin(chat, bash(SLOW))
+    await worker.started(chat)
+    worker.process.terminate()
+    await worker.says("Letting running calls end")
+    assert await worker.stop() == 0  # a second signal cuts calls short
+    assert "outcome is unknown" in (await finish(chat, script))[-1]
+
 
 async def test_approvals_interrupts_children_and_the_gateway(site):
     async def page(_):
@@ -124,17 +131,6 @@ async def test_killed_it_doubles_nothing_and_drained_it_loses_nothing(site):
     assert (await chat.records("tool_result"))[-1]["content"][0]["text"] == "ended"
 
 
-async def test_a_second_signal_cuts_calls_short(site):
-    worker, chat = await site.worker(), await site.chat()
-    script = await begin(chat, bash(SLOW))
-    await worker.started(chat)
-    worker.process.terminate()
-    await worker.says("Letting running calls end")
-
-    assert await worker.stop() == 0
-    assert "outcome is unknown" in (await finish(chat, script))[0]
-
-
 async def test_a_session_goes_back_to_the_worker_that_has_its_files(site):
     chat = await site.chat()
     await begin(chat, bash("true"))
@@ -184,7 +180,7 @@ class Cable:
 
 
 async def test_a_call_outlasts_a_crash_of_the_server_and_a_cut_network(own_server, model, tmp_path):
-    server = await own_server()
+    server = await own_server(HOSTLER_WARM_SANDBOXES="0")
     cable = Cable(server.port)
     relay = await asyncio.start_server(cable.carry, "127.0.0.1", 0)
     async with Site(server, model, tmp_path) as site:
@@ -225,5 +221,8 @@ async def test_the_manuals_commands(site):
     )
     assert "It ran." in answer and results_in(script.requests[-1]) == ["remote"]
     assert "self_hosted" in listed and key[-4:] in keys
-    assert "last 30 s: 1" in await hostler("environments", "work", "office")
-    assert "Revoked" in await hostler("environments", "keys", "revoke", "office", "worker", "-y")
+    queue, revoked = await asyncio.gather(
+        hostler("environments", "work", "office"),
+        hostler("environments", "keys", "revoke", "office", "worker", "-y"),
+    )
+    assert "last 30 s: 1" in queue and "Revoked" in revoked

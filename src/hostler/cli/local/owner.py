@@ -15,6 +15,7 @@ from hostler import server
 from hostler.cli.local import address
 from hostler.core.errors import Misconfigured
 from hostler.runtime.services import Runtime
+from hostler.sandbox import parent
 
 
 def run_until_signal(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
@@ -28,8 +29,8 @@ def run_until_signal(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
             await task
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    server.raise_file_limit()
-    server.adopt_orphans()
+    parent.raise_file_limit()
+    parent.adopt_orphans()
     uvloop.run(guarded())
 
 

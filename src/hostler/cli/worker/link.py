@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 30  # longer than the server holds any request
-LONGEST_PAUSE = 3
+LONGEST_PAUSE = 1
 _REFUSALS = {
     401: errors.Unauthenticated,
     403: errors.Forbidden,

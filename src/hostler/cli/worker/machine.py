@@ -47,14 +47,14 @@ class Machine:
         memory = tuple((one.slug, one.read_only) for one in memory_mounts(session.resources))
         sandbox = await self.sandboxes.open(session.id, Blueprint(memory=memory))
         if sandbox not in self._connected:
-            log = self.passages.setdefault(session.id, deque(maxlen=MOST_UNREPORTED))
-            grants = self.settings.allow_private_hosts
-            rules = Rules(
-                self._commons, self._network, lambda: grants, _no_secrets, log.append, _REMEDY
-            )
-            await self._gateways.open(sandbox, rules)
+            await self._gateways.open(sandbox, self.rules(session.id))
             self._connected.add(sandbox)
         return sandbox
+
+    def rules(self, session_id: str) -> Rules:
+        log = self.passages.setdefault(session_id, deque(maxlen=MOST_UNREPORTED))
+        grants = self.settings.allow_private_hosts
+        return Rules(self._commons, self._network, lambda: grants, _no_secrets, log.append, _REMEDY)
 
     def take_passages(self, session_id: str) -> list[Passage]:
         log = self.passages.get(session_id, deque())

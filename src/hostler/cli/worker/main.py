@@ -15,7 +15,6 @@ import msgspec
 import uvloop
 from msgspec.structs import replace
 
-from hostler import server
 from hostler.cli.text import one_line
 from hostler.cli.worker.lease import Lease
 from hostler.cli.worker.link import LOST, Link
@@ -25,6 +24,7 @@ from hostler.core.errors import HostlerError, Invalid, Misconfigured, NotFound
 from hostler.core.specs import Network
 from hostler.core.work import Claim
 from hostler.runtime.environments import check_hosts
+from hostler.sandbox import parent
 from hostler.sandbox.base import Blueprint, SandboxUnavailable
 from hostler.settings import Settings, load_settings
 
@@ -56,8 +56,8 @@ def run(options: Options) -> None:
     settings = load_settings(data_dir=options.data_dir)
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
-    server.raise_file_limit()
-    server.adopt_orphans()
+    parent.raise_file_limit()
+    parent.adopt_orphans()
     gc.set_threshold(4000, 1, 100)
     uvloop.run(_until_signal(options, settings))
 
@@ -129,9 +129,8 @@ class Worker:
             if len(self.shifts) >= options.sessions:
                 await asyncio.wait(self.shifts.values(), return_when=asyncio.FIRST_COMPLETED)
             elif lease := await self._poll(machine):
-                shift = self._shift(
-                    machine, lease, self.shifts.get(lease.id), claimed := asyncio.Event()
-                )
+                earlier, claimed = self.shifts.get(lease.id), asyncio.Event()
+                shift = self._shift(machine, lease, earlier, claimed)
                 self.shifts[lease.id] = asyncio.create_task(shift)
                 # A poll could bring the same item again, and a slow claim would void its token.
                 await claimed.wait()
