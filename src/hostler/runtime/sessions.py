@@ -76,6 +76,7 @@ class Sessions:
         resources: Sequence[Mount] = (),
         deployment_id: str | None = None,
         budget_usd: float | None = None,
+        budget_ends_turn: bool = False,
         expires_after_minutes: int | None = None,
         history: Sequence[Record] = (),
     ) -> tuple[Session, Head]:
@@ -97,6 +98,7 @@ class Sessions:
             expires_after_minutes=expires_after_minutes,
             deployment_id=deployment_id,
             budget_usd=budget_usd,
+            budget_ends_turn=budget_ends_turn,
         )
         check(session)
         self._supplies.credentials.check_vaults(tx, vault_ids)
@@ -135,6 +137,7 @@ class Sessions:
         agent: AgentSpec | UnsetType = UNSET,
         resources: list[Mount] | UnsetType = UNSET,
         budget_usd: float | UnsetType | None = UNSET,
+        budget_ends_turn: bool | UnsetType = UNSET,
         vault_ids: list[str] | UnsetType = UNSET,
         expires_after_minutes: int | UnsetType | None = UNSET,
         mid_turn: bool = False,
@@ -145,8 +148,9 @@ class Sessions:
             title = self._masked(tx, session, title)
         given: dict[str, Any] = {"title": title, "metadata": metadata, "resources": resources}
         if budget_usd is not UNSET:
-            budgets.check_change(session, head.state, budget_usd)
-            given["budget_usd"] = budget_usd
+            if not budget_ends_turn:  # that kind can be set at any time, and to any amount
+                budgets.check_change(session, head.state, budget_usd)
+            given |= {"budget_usd": budget_usd, "budget_ends_turn": budget_ends_turn}
         if agent is not UNSET:
             if (
                 not mid_turn
