@@ -127,6 +127,7 @@ async def test_a_command_that_fails_says_why(talk):
     said = {e.error.mcp_server_name: e.error.message for e in of_type(turn, "session.error")}
     assert "status 3" in said["exits"] and "No config" in said["exits"]
     assert "no-such-program" in said["missing"] and "within 0.3 s" in said["silent"]
+    assert "environment's packages" in said["missing"] and "packages" not in said["exits"]
     assert "over 32 MB" in said["floods"] and "NOWHERE" in said["unset"]
 
     async def ended():

@@ -17,6 +17,8 @@ from hostler.tools.mcp.reports import Reports
 
 _LOG_BYTES = 1500
 _GRACE_SECONDS = 0.5
+_NOT_FOUND = 127
+_INSTALL = " Add the program that the sandbox lacks to the environment's packages (for uvx, uv)."
 
 
 @asynccontextmanager
@@ -52,7 +54,8 @@ async def over_stdio(sandbox: Sandbox, argv: Sequence[str], reports: Reports) ->
             await stderr.flush(log.add)
             await asyncio.sleep(0.05)
             said = f" It said: {text}" if (text := log.text().strip()) else ""
-            reports.end(McpFailure(f"It exited with status {process.exited.result()}.{said}"))
+            hint = _INSTALL if (status := process.exited.result()) == _NOT_FOUND else ""
+            reports.end(McpFailure(f"It exited with status {status}.{hint}{said}"))
 
         async def hand_on() -> None:
             *lines, unread[:] = unread.split(b"\n")
