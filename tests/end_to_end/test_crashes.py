@@ -1,13 +1,14 @@
 """kill -9. `scripts/test tests/end_to_end/test_crashes.py --crash-runs 200` is the long form."""
 
 import asyncio
+import contextlib
 import random
 import signal
 from collections import Counter
 
-import anthropic
 import pytest
 
+from tests.support.apis import APIS, UNREACHABLE, records, save_agent
 from tests.support.chat import (
     ASK_FIRST,
     Chat,
@@ -15,10 +16,7 @@ from tests.support.chat import (
     custom_result,
     custom_tool,
     eventually,
-    message,
-    of_type,
     texts,
-    types,
 )
 from tests.support.model import Attempts, Call, Reply, bash, results_in, user_texts_in
 from tests.support.server import Server
@@ -27,8 +25,8 @@ from tests.support.server import Server
 class Job:
     """A session that is sent a task and, a little later, a second one."""
 
-    def __init__(self, chat, chance):
-        self.chat = chat
+    def __init__(self, session, mock, chance):
+        self.session, self.mock = session, mock
         self.pause = chance.uniform(0, 0.25)
         self.scripts = [self._script(name, chance) for name in "ab"]
         self.acknowledged = set()
@@ -42,66 +40,65 @@ class Job:
             calls = [Call("bash", {"command": command}) for command in commands]
             return Reply(calls=calls, thinking="Next.", pace=chance.choice([0, 0.001]))
 
-        return self.chat.mock.play(*map(step, range(6)), Reply(f"Finished {name}."))
+        return self.mock.play(*map(step, range(6)), Reply(f"Finished {name}."))
 
     async def send(self):
         for script in self.scripts:
             if script.prompt not in self.acknowledged:
                 key = {"Idempotency-Key": script.prompt}
                 try:
-                    await self.chat.events.send(
-                        self.chat.id, events=[message(script.prompt)], extra_headers=key
-                    )
-                except anthropic.APIConnectionError:
+                    await self.session.say(script.prompt, extra_headers=key)
+                except UNREACHABLE:
                     return
                 self.acknowledged.add(script.prompt)
                 await asyncio.sleep(self.pause)
 
-    async def check(self, seen):
+    async def check(self, server, seen):
         """Nothing is sent until the turns have finished by themselves."""
-        history = await self.chat.settled()
-        assert self.acknowledged <= set(texts(history, "user.message"))
-        if history:
-            assert history[-1].stop_reason.type == "end_turn"
-            last = next(s for s in self.scripts if s.prompt == texts(history, "user.message")[-1])
-            assert texts(history, "agent.message")[-1] == last.answers[-1].text
+        story = await self.session.settled()
+        assert self.acknowledged <= set(story.asked)
+        if story.asked:
+            assert story.completed
+            last = next(script for script in self.scripts if script.prompt == story.asked[-1])
+            assert story.answers[-1] == last.answers[-1].text
 
         await self.send()  # again, where no answer came
-        history = await self.chat.settled()
+        story = await self.session.settled()
         prompts = [script.prompt for script in self.scripts]
-        assert texts(history, "user.message") == prompts
+        assert story.asked == prompts
         assert user_texts_in(self.scripts[1].requests[-1]) == prompts
-        count = Counter(types(history))
-        assert count["span.model_request_start"] == count["span.model_request_end"]
-        assert count["session.error"] == 0
+        assert story.errors == []
+        log = await records(server, self.session)
+        endings = [record for record in log if record["type"] == "model_ended"]
+        assert len(endings) == sum(record["type"] == "model_started" for record in log)
 
-        await self.chat.watch()
-        _, turn = await self.chat.play(bash("sed 's/^/ran:/' ledger"), Reply("Counted."))
-        await self.chat.close()
-        (ledger,) = texts(turn, "agent.tool_result")
+        count = self.mock.play(bash("sed 's/^/ran:/' ledger"), Reply("Counted."))
+        await self.session.say(count.prompt)
+        ledger = (await self.session.settled()).commands[-1].output
         ran = Counter(word[4:] for word in ledger.split() if word.startswith("ran:"))
         assert max(ran.values()) == 1, ran
-        results = {result.tool_use_id: result for result in of_type(history, "agent.tool_result")}
-        for use in of_type(history, "agent.tool_use"):
-            result = results[use.id]
-            if result.is_error:
-                assert "outcome is unknown" in result.content[0].text
+        for command in story.commands:
+            if command.succeeded:
+                assert command.text.split()[1] in ran
             else:
-                assert use.input["command"].split()[1] in ran
-            seen["unknown outcomes" if result.is_error else "commands"] += 1
-        seen["cut requests"] += sum(e.is_error for e in of_type(history, "span.model_request_end"))
+                assert "outcome is unknown" in command.output
+            seen["commands" if command.succeeded else "unknown outcomes"] += 1
+        seen["cut requests"] += sum(not record.get("stop") for record in endings)
 
 
 @pytest.mark.timeout(3600)
 async def test_kill_9_at_random_moments(own_server, model, pytestconfig):
+    """Each kill hits sessions of both APIs, since the restarts are what takes time."""
     server = await own_server()
     await server.add_card("mock-chat", model, "openai-compatible")
-    seen = Counter()
-    async with server.anthropic() as client:
+    agents = [await save_agent(server, model=name) for name in ("mock", "mock-chat")]
+    seen = {api: Counter() for api in APIS.values()}
+    async with contextlib.AsyncExitStack() as stack:
+        clients = {api: await stack.enter_async_context(api.connect(server)) for api in seen}
         for seed in range(pytestconfig.getoption("--crash-runs")):
             chance = random.Random(seed)
-            chats = [await Chat.create(client, model, model=m) for m in ("mock", "mock-chat")]
-            jobs = [Job(chat, chance) for chat in chats]
+            sessions = [await api.create(clients[api], agent) for api in seen for agent in agents]
+            jobs = [Job(session, model, chance) for session in sessions]
             sending = asyncio.gather(*(job.send() for job in jobs))
             await asyncio.sleep(chance.uniform(0, 0.3))
             await server.stop(signal.SIGKILL)
@@ -110,10 +107,11 @@ async def test_kill_9_at_random_moments(own_server, model, pytestconfig):
             if chance.random() < 0.2:  # and once more, while it recovers
                 await asyncio.sleep(chance.uniform(0, 0.4))
                 await server.crash_and_restart()
-            await asyncio.gather(*(job.check(seen) for job in jobs))
+            await asyncio.gather(*(job.check(server, seen[type(job.session)]) for job in jobs))
 
-    print(dict(seen))
-    assert seen["unknown outcomes"] + seen["cut requests"] > 0, "no kill hit a turn"
+    for api, count in seen.items():
+        print(api.__name__, dict(count))
+        assert count["unknown outcomes"] + count["cut requests"] > 0, "no kill hit a turn"
     assert "Traceback" not in server.output
 
 

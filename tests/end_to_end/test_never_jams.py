@@ -4,20 +4,10 @@ import asyncio
 import random
 from collections import Counter
 
-import anthropic
 import pytest
 
-from tests.support.chat import (
-    INTERRUPT,
-    TOOLSET,
-    Chat,
-    confirm,
-    custom_result,
-    custom_tool,
-    of_type,
-    texts,
-    types,
-)
+from tests.support.apis import APIS, REFUSED, UNREACHABLE, records, save_agent
+from tests.support.chat import TOOLSET, custom_tool
 from tests.support.model import Call, Fault, Hangup, Profile, Raw, Reply
 
 MODELS = {
@@ -78,34 +68,44 @@ def random_answer(chance):
     )
 
 
-async def meddle(chat, chance):
+async def meddle(session, chance):
     move = chance.random()
     if move < 0.1:
-        await chat.send(INTERRUPT)
+        await session.interrupt()
     elif move < 0.3:
-        await chat.switch(chance.choice(list(MODELS)))
-    elif waiting := (await chat.oma())["waiting_on"]:
-        answers = [confirm(id := chance.choice(waiting)), confirm(id, "deny")]
-        await chat.send(
-            chance.choice([*answers, custom_result(id, "x" * chance.choice([1, 50_000]))])
-        )
+        await session.switch(chance.choice(list(MODELS)))
+    elif not (waiting := await session.waiting_on()):
+        await session.say("More. " * chance.choice([1, 1, 1, 500, 8000]))
+    elif chance.random() < 0.67:
+        await session.decide(chance.choice(waiting), allow=chance.random() < 0.5)
     else:
-        await chat.send("More. " * chance.choice([1, 1, 1, 500, 8000]))
+        await session.give_result(chance.choice(waiting), "x" * chance.choice([1, 50_000]))
 
 
-async def pester(chat, chance):
+async def pester(session, chance):
     for _ in range(40):
         try:
-            await meddle(chat, chance)
-        except anthropic.BadRequestError:
+            await meddle(session, chance)
+        except REFUSED:
             pass  # an answer that came too late, or of the wrong kind
-        except anthropic.APIConnectionError:
+        except UNREACHABLE:
             await asyncio.sleep(0.3)
         await asyncio.sleep(chance.uniform(0, 0.2))
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-async def test_every_session_still_answers(own_server, model, seed):
+async def listen(session):
+    """The SDK validates each event, and after a restart the stream opens in mid-turn."""
+    while True:
+        try:
+            async with await session.stream() as stream:
+                async for _ in stream:
+                    pass
+        except UNREACHABLE:
+            await asyncio.sleep(0.1)
+
+
+@pytest.mark.parametrize(("api", "seed"), [("anthropic", 1), ("anthropic", 2), ("openai", 3)])
+async def test_every_session_still_answers(own_server, model, api, seed):
     chance = random.Random(seed)
     server = await own_server(HOSTLER_MODEL_RETRIES="1")
     for name, (provider, fields, rules) in MODELS.items():
@@ -113,27 +113,31 @@ async def test_every_session_still_answers(own_server, model, seed):
         window = chance.choice([8000, 100_000])
         await server.add_card(name, model, provider, context_window=window, **fields)
     model.unscripted = lambda _: random_answer(chance)
+    oma = {"tools": ["plan", "terminate"], "budget": {"steps": 30}}
+    agents = [await save_agent(server, oma, model=name, tools=TOOLS) for name in MODELS]
 
-    async with server.anthropic() as client:
-        oma = {"tools": ["plan", "terminate"], "budget": {"steps": 30}}
-        chats = [await Chat.create(client, model, oma, model=m, tools=TOOLS) for m in MODELS]
-        pestering = asyncio.gather(*(pester(c, random.Random(chance.random())) for c in chats))
-        for _ in range(2):
-            await asyncio.sleep(chance.uniform(1, 2))
-            await server.crash_and_restart()
-        await pestering
+    async with APIS[api].connect(server) as client:
+        sessions = [await APIS[api].create(client, agent) for agent in agents]
+        async with asyncio.TaskGroup() as tasks:
+            listeners = [tasks.create_task(listen(session)) for session in sessions[:2]]
+            pests = [tasks.create_task(pester(s, random.Random(chance.random()))) for s in sessions]
+            for _ in range(2):
+                await asyncio.sleep(chance.uniform(1, 2))
+                await server.crash_and_restart()
+            await asyncio.wait(pests)
+            for listener in listeners:
+                listener.cancel()
 
         model.unscripted, seen = Reply("Calm."), Counter()
-        for chat in chats:
-            await chat.settled()
-            await chat.send(INTERRUPT, model.play(Reply("Still here.")).prompt)
-            history = await chat.settled()
-            assert texts(history, "agent.message")[-1] == "Still here.", history[-5:]
-            assert history[-1].stop_reason.type == "end_turn"
-            errors = [event.error.message for event in of_type(history, "session.error")]
-            assert not any("server could not go on" in error for error in errors)
-            seen.update(types(history))
+        for session in sessions:
+            await session.settled()
+            await session.interrupt(model.play(Reply("Still here.")).prompt)
+            story = await session.settled()
+            assert (story.answers[-1], story.completed) == ("Still here.", True), story.errors
+            assert not any("server could not go on" in error for error in story.errors)
+            seen.update(record["type"] for record in await records(server, session))
+            seen["error"] += len(story.errors)
 
     assert "Traceback" not in server.output, server.output
-    for kind in ("session.error", "agent.thread_context_compacted", "user.tool_confirmation"):
+    for kind in ("error", "compacted", "approval"):
         assert seen[kind] > 0
