@@ -32,6 +32,30 @@ async def pages_through(list_rows, first, second, **fixed):
     assert [row.id for row in (*one.data, *two.data)] == [first.id, second.id]
 
 
+async def pages_by_id(list_rows, older, newer):
+    """The list ends with these two, and `limit`, `after` and `order` take one at a time."""
+    first = await list_rows(limit=1)
+    second = await list_rows(limit=1, after=newer.id, order="desc")
+    again = await list_rows(limit=1, after=older.id, order="asc")
+    assert [row.id for row in (*first.data, *second.data)] == [newer.id, older.id]
+    assert ([row.id for row in again.data], first.has_more, again.has_more) == (
+        [newer.id],
+        True,
+        False,
+    )
+
+
+async def pages_by_token(list_rows, first, second):
+    one = await list_rows(limit=1)
+    two = await list_rows(limit=1, page=one.next)
+    assert [row.id for row in (*one.data, *two.data)] == [first.id, second.id]
+
+
+async def pages_from_its_end(list_rows):
+    *_, older, newer = [row async for row in list_rows(order="asc")]
+    await pages_by_id(list_rows, older, newer)
+
+
 async def filters_by_time(list_rows, row, *bounds, at=None, **fixed):
     """Each bound lets the row through up to its very time, and no further."""
     at = at or row.created_at

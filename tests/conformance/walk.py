@@ -33,7 +33,8 @@ class Operation:
 
 def operations(resource, name, left_out=()):
     """Every method at or under a resource that makes a request of its own."""
-    for attribute, member in vars(type(resource)).items():
+    members = {k: v for base in reversed(type(resource).__mro__) for k, v in vars(base).items()}
+    for attribute, member in members.items():
         if attribute.startswith(("_", "with_")) or (full := f"{name}.{attribute}") in left_out:
             continue
         if isinstance(member, cached_property):
@@ -53,6 +54,10 @@ def choices(kind):
     if origin in (Union, UnionType):
         return [choice for member in get_args(kind) for choice in choices(member)]
     return [] if getattr(kind, "__name__", "") in ("Omit", "NotGiven") else [kind]
+
+
+def event_types(union):
+    return {next(samples(event.model_fields["type"].annotation)) for event in choices(union)}
 
 
 @cache

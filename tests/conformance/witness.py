@@ -22,6 +22,7 @@ class Api:
     required: dict[str, set[str]]  # see shapes.required_fields
     hints: set[str] = field(default_factory=set)  # arguments of every operation, tested once
     tolerated: dict[str, str] = field(default_factory=dict)  # patterns of faults, and why
+    events: set[str] = field(default_factory=set)  # types that a stream must be seen to carry
 
     def arguments(self, operation):
         return {name: t for name, t in operation.parameters.items() if name not in self.hints}
@@ -38,7 +39,7 @@ class Api:
 class Witness:
     def __init__(self, api):
         self.api = api
-        self.operations, self.fields, self.faults = set(), set(), set()
+        self.operations, self.fields, self.events, self.faults = set(), set(), set(), set()
         self._calls = []
         self._last_refused = set()
 
@@ -53,6 +54,8 @@ class Witness:
         def parse_and_check(*, data, **rest):
             parsed = parse(data=data, **rest)
             self.faults.update(shapes.faults(parsed, data, self.api.required))
+            if isinstance(data, dict) and data.get("type") in self.api.events:
+                self.events.add(data["type"])
             return parsed
 
         client._process_response_data = parse_and_check
@@ -62,7 +65,8 @@ class Witness:
         def call(*path, extra_headers=None, **arguments):
             sent = set()
             for name, kind in self.api.arguments(operation).items():
-                if (value := arguments.get(name)) is not None:
+                value = arguments.get(name)
+                if value is not None and walk.choices(type(value)):  # helpers pass `omit`
                     sent |= {f"{operation.name}({name})", *walk.fields_in(value, kind)}
             headers = {**(extra_headers or {}), _CALL: str(len(self._calls))}
             self._calls.append((operation, sent))
@@ -102,4 +106,6 @@ class Witness:
             "operations": [[each.name for each in self.api.operations], sorted(self.operations)],
             "parameters": [sorted(self.api.fields), sorted(self.fields)],
         }
+        if self.api.events:
+            counts["stream events"] = [sorted(self.api.events), sorted(self.events)]
         test.user_properties.append(("conformance", [self.api.name, str(self.api.folder), counts]))
