@@ -112,14 +112,24 @@ class Call:
             return msgspec.json.encode(work())
 
         def act_once() -> bytes:
-            target = f"{self.scope['method']} {self.scope['path']}\n".encode()
-            return idempotency.once(self.tx, self.runtime.box, key, target + self.body, act)
+            return idempotency.once(self.tx, self.runtime.box, key, self._request(), act)
 
         key = self.header(b"idempotency-key") or ""
         if len(key) > MAX_IDEMPOTENCY_KEY:
             raise Invalid(f"An Idempotency-Key has at most {MAX_IDEMPOTENCY_KEY} characters.")
         job = partial(self._within, act_once if key else act)
         return msgspec.Raw(await self.runtime.database.write(self.caller.tenant, job))
+
+    async def earlier_answer(self) -> msgspec.Raw | None:
+        """To this Idempotency-Key. For a handler whose effect comes before its `write`."""
+        if not (key := self.header(b"idempotency-key")):
+            return None
+        box, request = self.runtime.box, self._request()
+        kept = await self.read(lambda: idempotency.earlier(self.tx, box, key, request))
+        return None if kept is None else msgspec.Raw(kept)
+
+    def _request(self) -> bytes:
+        return f"{self.scope['method']} {self.scope['path']}\n".encode() + self.body
 
     def _within(self, work: Callable[[], T], tx: Tx) -> T:
         self.tx = tx

@@ -15,11 +15,13 @@ from hostler.core.ids import new_id, now
 from hostler.core.memory import Memory, PlanStep, TurnNotes
 from hostler.core.mounts import Mount
 from hostler.core.outcomes import Goal, Judgement, Outcome, Result
+from hostler.core.setups import SandboxStatus
 from hostler.core.specs import Policy, SessionAgent
 from hostler.core.usage import Usage
 
 MAIN = "main"
 EXPIRED = "expired"  # the code of the notice that is then a session's last record
+SANDBOX_LOST = "sandbox_lost"  # the code of a notice
 
 Status = Literal["idle", "running", "retrying", "waiting"]
 EndReason = Literal["completed", "interrupted", "failed", "refused"]
@@ -137,6 +139,14 @@ class OutcomeSet(BaseRecord, tag="outcome_set"):
     replaced: str | None = None  # the id of the one before, once this is in the log
 
 
+class SandboxChanged(BaseRecord, tag="sandbox_changed"):
+    """Of a set-up, or of a tracked environment. One that was `sent` came through the inbox."""
+
+    status: SandboxStatus
+    error: str | None = None
+    sent: bool = False
+
+
 class JobEnded(BaseRecord, tag="job_ended"):
     """With `text` it wakes the agent. A `lost` job died with its server, and passed no inbox."""
 
@@ -218,6 +228,7 @@ class Standing(Struct):
     reason: EndReason | None = None
     waiting_on: list[str] = []
     over_budget: Literal[True] | UnsetType = UNSET  # it waits for a larger one
+    needs_worker: Literal[True] | UnsetType = UNSET  # it waits for one to connect
 
 
 class StatusChanged(BaseRecord, tag="status"):
@@ -470,6 +481,7 @@ Input = (
     | Approval
     | ToolResult
     | SessionUpdated
+    | SandboxChanged
     | OutcomeSet
     | JobEnded
     | MessageReceived
@@ -539,6 +551,8 @@ def is_input(record: Record) -> bool:
             return record.by != "server"
         case JobEnded():
             return not record.lost
+        case SandboxChanged():
+            return record.sent
         case Interrupt():
             return record.sent_id is UNSET
         case ThreadClosed():

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hostler.core.agent_stores import StoreChoice
 from hostler.core.content import Strict
@@ -11,6 +12,7 @@ from hostler.core.extensions import Extensions
 from hostler.core.ids import now
 from hostler.core.mcp import McpServer
 from hostler.core.mounts import Mount
+from hostler.core.setups import Setup
 from hostler.core.skills import SkillChoice
 from hostler.core.teams import Member, Team
 from hostler.core.web import WebSettings
@@ -106,6 +108,7 @@ class Network(Struct):
     allowed_hosts: list[str] | None = None
     allow_package_managers: bool = False
     allow_mcp_servers: bool = False
+    blocked_hosts: list[str] = []  # each with every host below it
 
 
 MANAGERS = ("apt", "cargo", "gem", "go", "npm", "pip")
@@ -126,6 +129,16 @@ class Environment(Resource):
     # Only in a session's copy: it is shown as a thing of its own, and so its status is logged.
     # Its outputs are in the workspace, and each completed turn publishes them.
     tracked: bool = False
+    setup: Setup | None = None
+    setup_network: Network | None = None  # for the build and the set-up, in place of `network`
+
+    @property
+    def needs_preparing(self) -> bool:
+        """Whether its sessions' turns wait, for a set-up or for a worker."""
+        return self.setup is not None or (self.tracked and self.self_hosted)
+
+    def for_setup(self) -> "Environment":
+        return replace(self, network=self.setup_network or self.network)
 
 
 class SessionAgent(Struct):

@@ -14,6 +14,8 @@ from hostler.core import records as r
 from hostler.core.memory import PlanStep
 from hostler.core.outcomes import MOST_KEPT, Goal, Outcome
 from hostler.core.records import MAIN, ContextState, Phase, PromptSize, Record, Runner, Standing
+from hostler.core.setups import SandboxStatus
+from hostler.core.specs import Session
 from hostler.core.usage import Usage
 
 
@@ -223,7 +225,8 @@ class ThreadState(Struct, omit_defaults=True):
 
     @property
     def blocked(self) -> bool:
-        return bool(self.standing.over_budget or (self.calls and self.next_call is None))
+        waits = self.standing.over_budget or self.standing.needs_worker
+        return bool(waits or (self.calls and self.next_call is None))
 
 
 class FilesState(Struct, omit_defaults=True):
@@ -244,13 +247,17 @@ class SessionState(Struct):
     updated_at: datetime | None = None
     allowed_commands: list[str] = []  # patterns that a person approved for good
     files: FilesState = field(default_factory=FilesState)
+    sandbox: SandboxStatus | UnsetType = UNSET
+    setup_error: str | UnsetType = UNSET  # the session has failed for good
+    sandboxes_lost: int | UnsetType = UNSET
     had_threads: Literal[True] | UnsetType = UNSET  # even if they were closed or rewound
     unpriced: Literal[True] | UnsetType = UNSET  # whether `usage.cost` leaves some reply out
 
     def apply(self, record: Record) -> None:
         if thread := self.threads.get(record.thread):  # an input may come after it has closed
             thread.apply(record)
-        self.updated_at = record.at
+        if type(record) is not r.SandboxChanged:  # which must not put off an expiry
+            self.updated_at = record.at
         self.inputs_taken += r.is_input(record)
         match record:
             case r.ModelEnded():
@@ -293,6 +300,10 @@ class SessionState(Struct):
                 self.standing, self.threads[MAIN].mail = self.threads[MAIN].standing, []
                 self.files.root, self.files.baseline = record.root, record.baseline
                 self._leave_sandbox(record.id)
+            case r.SandboxChanged():
+                self.sandbox, self.setup_error = record.status, record.error or UNSET
+            case r.Notice(code=r.SANDBOX_LOST):
+                self.sandboxes_lost = (self.sandboxes_lost or 0) + 1
             case r.Erased(restart=True):
                 self._leave_sandbox(record.id)
             case r.Imported():
@@ -345,6 +356,14 @@ class SessionState(Struct):
         if any(thread.turn for name, thread in self.threads.items() if name != thread_id):
             return Standing("running")  # one that is parked is about to go on
         return standings[MAIN]
+
+    def sandbox_status(self, session: Session) -> SandboxStatus:
+        """A sandbox that needs no preparing starts within a command, so it counts as there."""
+        environment = session.environment
+        usual: SandboxStatus = (
+            "pending" if environment and environment.needs_preparing else "connected"
+        )
+        return self.sandbox or usual
 
     def find_call(self, call_id: str) -> tuple[str, OpenCall] | None:
         for thread_id, thread in self.threads.items():

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from hostler.core import records as r
+from hostler.core.setups import sandbox_id
 from hostler.core.specs import Resource
 
 TEST = "webhook.test"
@@ -82,8 +83,15 @@ def topics_of(session_id: str, record: r.Record) -> Iterator[tuple[str, str, str
     elif isinstance(record, r.StatusChanged):
         if record.thread != r.MAIN:
             yield f"thread.{record.standing.status}", record.thread, session_id
-        if whole := record.session:
+        if record.session and record.session.needs_worker:
+            yield "session.needs_worker", session_id, None
+        elif whole := record.session:
             paused = whole.over_budget and not whole.waiting_on
             yield f"session.{'budget_reached' if paused else whole.status}", session_id, None
+    elif isinstance(record, r.SandboxChanged):
+        if record.status == "suspended":
+            yield "sandbox.suspended", sandbox_id(session_id), None
+        elif record.status == "failed":
+            yield "session.failed", session_id, None
     elif isinstance(record, r.EvaluationEnded):
         yield "outcome.evaluated", session_id, None

@@ -1,6 +1,7 @@
 """What the model is told of its sandbox. It is as fixed as a session's environment."""
 
 from hostler.core.specs import Environment, Network
+from hostler.sandbox.base import OUTPUTS, WORKSPACE_OUTPUTS
 
 _MOST_NAMED = 30
 
@@ -14,12 +15,16 @@ def sandbox_note(environment: Environment) -> str:
     parts = [
         "Your tools work in an isolated Linux sandbox, without root. The working directory is "
         "/workspace. Files there and in your home folder last for the whole session. Put files "
-        "for the user in /mnt/session/outputs.",
+        f"for the user in {WORKSPACE_OUTPUTS if environment.tracked else OUTPUTS}.",
         _network(environment.network),
     ]
     if packages := environment.packages:
         listed = (f"{_some(packages[manager])} ({manager})" for manager in sorted(packages))
         parts.append(f"Already installed: {'; '.join(listed)}.")
+    if blocked := environment.network.blocked_hosts:
+        parts.append(f"These hosts are blocked: {_some(blocked)}.")
+    if environment.setup and (files := environment.setup.files):
+        parts.append(f"It started with these files: {_some([one.path for one in files])}.")
     return " ".join(parts)
 
 

@@ -76,6 +76,11 @@ def matches(host: str, port: int, entries: Iterable[str]) -> bool:
     return not ports_for(host, entries).isdisjoint((None, port))
 
 
+def within(host: str, domains: Iterable[str]) -> bool:
+    """Whether it is one of them, or is below one."""
+    return any(f".{host}".removesuffix(".").endswith(f".{domain}") for domain in domains)
+
+
 def overlap(one: str, other: str) -> bool:
     """Whether some host and port is in both patterns."""
     (host, port), (other_host, other_port) = pattern(one), pattern(other)

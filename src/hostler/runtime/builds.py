@@ -199,7 +199,9 @@ class Builds:
                 f"{key}-{new_id()}",
                 recipe,
                 partial(self.images.fetch, tenant, environment, log.add) if recipe.image else None,
-                lambda sandbox: self._networks.connect(sandbox, tenant, None, environment),
+                lambda sandbox: self._networks.connect(
+                    sandbox, tenant, None, environment.for_setup()
+                ),
                 log.add,
             )
             self._running[key] = _Running(self._background(self._build(key, build, job)), log)

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 
 from hostler.core.errors import HostlerError
-from hostler.core.records import MAIN, CheckpointReason, Notice, Record
+from hostler.core.records import MAIN, CheckpointReason, Notice, Record, SandboxChanged
 from hostler.runtime.computers import Computers
 from hostler.runtime.outputs import Outputs
+from hostler.runtime.publishing import Publisher
 from hostler.runtime.thread import Thread
 from hostler.sandbox.base import OUTPUTS, Sandbox, SandboxUnavailable
 
@@ -31,14 +32,29 @@ class Checkpoints:
         self._used = self._outputs_owed = bool(thread.state.turn and thread.session.environment)
         self._captured_at = monotonic()
         self._capturing: asyncio.Task[list[Record]] | None = None
+        self._publisher: Publisher | None = None
 
     async def sandbox(self) -> Sandbox:
         thread, self._used = self._thread, True
         sandbox = await self._computers.open(thread.journal.tenant, thread.session, self._files)
         self.take_news()
+        if thread.journal.state.sandbox == "suspended":
+            thread.append(SandboxChanged(status="connected"))
         for furnish in self.furnishers:
             await furnish(sandbox)
         return sandbox
+
+    async def set_up(self) -> str | None:
+        """Changes are counted from what it leaves. Returns why it failed, if it did."""
+        thread, error = self._thread, None
+        try:
+            await self._computers.open(thread.journal.tenant, thread.session, self._files)
+        except SandboxUnavailable as failure:
+            error = str(failure)
+        self.take_news()
+        self._append(await self._capture("start"))
+        self._turn_root, self._outputs_owed = self._files.root, self._files.root is not None
+        return error
 
     def warnings(self) -> list[str]:
         sandbox = self._computers.live(self._thread.session.id)
@@ -73,6 +89,9 @@ class Checkpoints:
             return  # the main thread's turn ends later, and saves the files
         if self._used or self._computers.live(thread.session.id):
             await self._save_turn()
+        if self._files.root and thread.session.environment and thread.session.environment.tracked:
+            self._publisher = self._publisher or Publisher(thread, self._outputs)
+            await self._publisher.stage()
         answer, self.answer = self.answer, ""
         if OUTPUTS in answer and thread.session.environment and not thread.session.self_hosted:
             tenant, root = thread.journal.tenant, self._files.root

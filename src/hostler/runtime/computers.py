@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -12,17 +12,26 @@ from msgspec.structs import replace
 
 from hostler.core.errors import HostlerError
 from hostler.core.mounts import Mount, RepositoryMount, memory_mounts
-from hostler.core.records import Checkpointed, CheckpointReason, Notice, Record, Reminder
+from hostler.core.records import (
+    SANDBOX_LOST,
+    Checkpointed,
+    CheckpointReason,
+    Notice,
+    Record,
+    Reminder,
+)
 from hostler.core.specs import Session
 from hostler.core.state import FilesState
 from hostler.runtime.builds import Builds
 from hostler.runtime.credentials import Credentials
 from hostler.runtime.network import Networks
 from hostler.runtime.resources import Resources
+from hostler.runtime.setups.running import SetupRun
 from hostler.runtime.storage import Storage
 from hostler.sandbox.base import Blueprint, Sandbox, Sandboxes, SandboxUnavailable
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
+from hostler.store.secrets import SecretBox
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -46,6 +55,7 @@ class Supplies:
     credentials: Credentials
     resources: Resources
     storage: Storage
+    box: SecretBox
 
 
 @dataclass(slots=True)
@@ -58,7 +68,7 @@ class _Computer:
     generation: str = ""
     given: Sequence[Mount] = ()
     incomplete: bool = False
-    cloning: bool = False
+    cloning: bool = False  # or running a set-up
     news: list[Record] = field(default_factory=list)
     start: Checkpointed | None = None  # the files as they were cloned, or first found
     task: asyncio.Task[Any] | None = None
@@ -67,7 +77,11 @@ class _Computer:
 class Computers:
     """Setting up and capturing run one at a time, and to their end even if cancelled."""
 
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(
+        self, supplies: Supplies, on_suspend: Callable[[str, str], Coroutine[Any, Any, None]]
+    ) -> None:
+        """`on_suspend` gets the tenant and session of a tracked sandbox that has stopped."""
+        self._on_suspend, self._closed = on_suspend, False
         self._supplies = supplies
         self._sandboxes = supplies.sandboxes
         self._all: dict[str, _Computer] = {}
@@ -138,6 +152,7 @@ class Computers:
         return await self._alone(session, self._shelve(tenant, session.id, files))
 
     async def close(self) -> None:
+        self._closed = True
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -175,6 +190,8 @@ class Computers:
     ) -> Sandbox:
         supplies, computer, environment = self._supplies, self._all[session.id], session.environment
         assert environment
+        if computer.sandbox and memory_mounts(session.resources) and not computer.session.agent.id:
+            await self._sandboxes.release(session.id)  # it was prewarmed, and takes no more mounts
         computer.session, computer.blueprint = session, None
         await self._put_files_in_place(tenant, computer, files)
         sandbox = await self._sandboxes.open(session.id, blueprint)
@@ -187,11 +204,17 @@ class Computers:
                 lambda: supplies.credentials.injections(tenant, computer.session),
             )
             computer.sandbox, computer.given = sandbox, ()
-            sandbox.on_stop(partial(self._on_stop, computer, sandbox))
+            sandbox.on_stop(partial(self._on_stop, tenant, computer, sandbox))
             if session.vault_ids:
                 computer.news += await supplies.credentials.unreachable(tenant, session)
         if computer.incomplete or list(computer.given) != session.resources:
             await self._provide(tenant, computer, sandbox, files)
+        if environment.setup and files.root is None:
+            computer.cloning = True
+            try:
+                await SetupRun(supplies, tenant, session).once(sandbox)
+            finally:
+                computer.cloning = False
         computer.blueprint = blueprint
         return sandbox
 
@@ -223,6 +246,8 @@ class Computers:
         if (environment := session.environment) is None:
             raise SandboxUnavailable("This session has no sandbox.")
         layer, variables = await supplies.builds.layer(tenant, environment), environment.variables
+        if environment.setup:
+            variables = variables | await SetupRun(supplies, tenant, session).variables()
         authority = None
         if session.vault_ids or session.resources:
             variables = variables | await supplies.credentials.variables(tenant, session)
@@ -230,7 +255,7 @@ class Computers:
             if session.vault_ids or await supplies.credentials.injections(tenant, session):
                 authority = await supplies.networks.authority()
         memory = tuple((one.slug, one.read_only) for one in memory_mounts(session.resources))
-        return Blueprint(layer, tuple(variables.items()), authority, memory)
+        return Blueprint(layer, tuple(variables.items()), authority, memory, environment.tracked)
 
     async def _put_files_in_place(
         self, tenant: str, computer: _Computer, files: FilesState
@@ -248,7 +273,7 @@ class Computers:
             await lasting.restore(session_id, blobs, files.root, files.generation)
             if found is None and files.on_disk:
                 computer.news += (
-                    Notice(code="sandbox_lost", message=LOST),
+                    Notice(code=SANDBOX_LOST, message=LOST),
                     Reminder(kind="sandbox", text=LOST),
                 )
         computer.generation = files.generation
@@ -282,9 +307,11 @@ class Computers:
         if not task.cancelled() and (error := task.exception()):
             logger.debug("A computer's task failed: %r", error)
 
-    def _on_stop(self, computer: _Computer, sandbox: Sandbox) -> None:
+    def _on_stop(self, tenant: str, computer: _Computer, sandbox: Sandbox) -> None:
         if computer.sandbox is sandbox:
-            computer.sandbox = None
+            computer.sandbox, environment = None, computer.session.environment
+            if environment and environment.tracked and not (computer.task or self._closed):
+                self._start(self._on_suspend(tenant, computer.session.id))
             self._drop_if_unused(computer)
 
     def _drop_if_unused(self, computer: _Computer) -> None:

@@ -10,7 +10,9 @@ from hostler.core.limits import check_metadata
 from hostler.core.specs import Environment
 from hostler.net import hosts
 from hostler.runtime.builds import Builds
+from hostler.runtime.setups import holding
 from hostler.runtime.work import rules
+from hostler.store import work
 from hostler.store.collections import environments
 from hostler.store.sql import Tx
 
@@ -44,6 +46,12 @@ def update(
     return changed
 
 
+def delete(tx: Tx, environment_id: str) -> None:
+    environments.delete(tx, environment_id)
+    work.delete_keys(tx, environment_id)
+    holding.keep(tx, environment_id, None)
+
+
 def get_unarchived(tx: Tx, environment_id: str, *, lock: bool = False) -> Environment:
     environment = environments.get(tx, environment_id, lock=lock)
     if environment.archived_at:
@@ -66,8 +74,10 @@ def _admit(tx: Tx, builds: Builds, environment: Environment, old: Environment) -
         return
     check_hosts(environment.network.allowed_hosts or [], old.network.allowed_hosts or [])
     _check_packages(environment)
-    _check_commands(environment.setup_commands)
-    _check_variables(environment.variables)
+    check_commands(environment.setup_commands, "_oma.setup_commands")
+    check_variables(environment.variables, "_oma.variables")
+    if environment.setup or old.setup:
+        holding.keep(tx, environment.id, environment.setup)
     if environment.image not in (None, old.image):
         builds.images.check(tx, environment.image or "")
     tx.after_commit(partial(builds.saved, tx.tenant, environment))
@@ -84,18 +94,20 @@ def check_hosts(entries: list[str], stored: list[str]) -> None:
             )
 
 
+def check_package_names(names: list[str], param: str) -> None:
+    if len(names) > MOST_PACKAGES:
+        manager = param.rpartition(".")[2]
+        raise Invalid(f"List at most {MOST_PACKAGES} packages for {manager}.", param=param)
+    for name in names:
+        if not _PACKAGE.fullmatch(name):
+            problem = f"{name[:100]!r} is not a package. For options, use a setup command."
+            raise Invalid(problem, param=param)
+
+
 def _check_packages(environment: Environment) -> None:
-    network = environment.network
+    network = environment.for_setup().network
     for manager, names in environment.packages.items():
-        param = f"config.packages.{manager}"
-        if len(names) > MOST_PACKAGES:
-            raise Invalid(f"List at most {MOST_PACKAGES} packages for {manager}.", param=param)
-        for name in names:
-            if not _PACKAGE.fullmatch(name):
-                raise Invalid(
-                    f"{name[:100]!r} is not a package. For options, use a setup command.",
-                    param=param,
-                )
+        check_package_names(names, f"config.packages.{manager}")
         if network.allowed_hosts is not None and not network.allow_package_managers:
             raise Invalid(
                 "Under limited networking, `packages` needs `allow_package_managers: true`.",
@@ -103,19 +115,19 @@ def _check_packages(environment: Environment) -> None:
             )
 
 
-def _check_commands(commands: list[str]) -> None:
+def check_commands(commands: list[str], param: str) -> None:
     sound = all(
         c.strip() and "\0" not in c and len(c.encode()) <= MOST_TEXT_BYTES for c in commands
     )
     if len(commands) > MOST_COMMANDS or not sound:
         raise Invalid(
             f"Give at most {MOST_COMMANDS} setup commands of 1 byte to 64 KB, without NUL.",
-            param="_oma.setup_commands",
+            param=param,
         )
 
 
-def _check_variables(variables: dict[str, str]) -> None:
-    refusal = partial(Invalid, param="_oma.variables")
+def check_variables(variables: dict[str, str], param: str) -> None:
+    refusal = partial(Invalid, param=param)
     size = sum(len(f"{name}={value}".encode()) for name, value in variables.items())
     if len(variables) > MOST_VARIABLES or size > MOST_TEXT_BYTES:
         raise refusal(f"Give at most {MOST_VARIABLES} variables, of 64 KB in all.")

@@ -12,7 +12,7 @@ from hostler.core.records import Erased
 from hostler.runtime import files, history, memory_erasing
 from hostler.runtime.services import Runtime
 from hostler.sandbox.checkpoints import moving, trees
-from hostler.store import collections, heads, scrubbing, spans
+from hostler.store import artifacts, collections, heads, scrubbing, spans
 from hostler.store.files import rows as file_rows
 from hostler.store.sql import Tx
 
@@ -44,7 +44,8 @@ class Erasure:
         kept = await database.read(tenant, self._checkpoints)
         uploads = await database.read(tenant, self._uploads)
         roots = sorted(set().union(*kept.values()))
-        digests = {file.digest for file in uploads}
+        published = await database.read(tenant, self._artifacts)
+        digests = {file.digest for file in uploads} | {one.digest for one in published}
         copies = await moving.erase(self._blobs, roots, digests, self._eraser.masks)
         self._eraser.roots = copies.roots
         held = {(file.name, file.digest) for file in uploads if file.digest in copies.blobs}
@@ -95,6 +96,9 @@ class Erasure:
     def _uploads(self, tx: Tx) -> list[File]:
         return [file for one in self._family(tx) for file in files.held_by(tx, one)]
 
+    def _artifacts(self, tx: Tx) -> list[artifacts.Artifact]:
+        return [each for one in self._family(tx) for each in artifacts.of_session(tx, one)]
+
     def _commit(self, kept: dict[str, set[str]], contents: Mapping[str, str], tx: Tx) -> int:
         runtime, eraser = self._runtime, self._eraser
         if kept != self._checkpoints(tx, lock=True):
@@ -102,6 +106,10 @@ class Erasure:
         count = scrubbing.scrub_logs(tx, spans.family(tx, self._session_id), eraser)
         scrubbing.scrub_answers(tx, runtime.box, eraser)
         self._stores = memory_erasing.erase(tx, spans.family(tx, self._session_id), eraser)
+        for artifact in self._artifacts(tx):
+            if artifact.digest in contents:
+                artifact.digest = contents[artifact.digest]
+                artifacts.rows.save(tx, artifact)
         for session_id in kept:
             session, head = runtime.sessions.get(tx, session_id)
             session.title, session.metadata = eraser.clean((session.title, session.metadata))

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from hostler.core.ids import now
 from hostler.core.records import EXPIRED, Notice
+from hostler.core.setups import sandbox_id
 from hostler.core.specs import Session
 from hostler.runtime.deadlines import Deadlines
-from hostler.store import expiries
+from hostler.store import expiries, outbox
 from hostler.store.sql import Tx
 
 if TYPE_CHECKING:
@@ -45,4 +46,6 @@ class Expiry:
             message = f"The session expired after {minutes:,} min without activity."
             sessions.append_at_rest(tx, session_id, head, [Notice(code=EXPIRED, message=message)])
             sessions.archive(tx, session_id)
+            if session.environment and not session.self_hosted:
+                outbox.announce(tx, "sandbox.expired", sandbox_id(session_id))
         expiries.set_due(tx, session_id, None)

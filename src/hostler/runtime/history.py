@@ -24,6 +24,7 @@ from hostler.runtime import files, mounts, points
 from hostler.runtime.expiry import Expiry
 from hostler.runtime.services import Runtime
 from hostler.runtime.sessions import check, require_rest
+from hostler.runtime.setups import holding
 from hostler.runtime.work.rules import refusal
 from hostler.store import heads, log, spans
 from hostler.store.heads import Head
@@ -74,6 +75,7 @@ def fork(
     runtime.sessions.append_at_rest(tx, session.id, head, opening)
     runtime.storage.share(tx, session_id, session.id)
     runtime.credentials.copy_tokens(tx, session_id, session.id)
+    holding.keep(tx, session.id, session.environment.setup if session.environment else None)
     if session.expires_after_minutes:
         runtime.lazy.get(Expiry).watch(tx, session, now())
     return session, head

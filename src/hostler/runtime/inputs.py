@@ -17,6 +17,7 @@ from hostler.core.records import (
     Interrupt,
     JobEnded,
     OutcomeSet,
+    SandboxChanged,
     SessionUpdated,
     SystemMessage,
     ThreadClosed,
@@ -131,7 +132,7 @@ def _check_room(tx: Tx, session_id: str, backlog: int, inputs: Sequence[Input]) 
 def _is_work(one: Input, head: heads.Head) -> bool:
     if isinstance(one, Interrupt):
         return head.status != "idle"
-    if isinstance(one, ThreadClosed | OutcomeSet):
+    if isinstance(one, ThreadClosed | OutcomeSet | SandboxChanged):
         return False
     if isinstance(one, SessionUpdated) and one.budget_usd is not UNSET:
         return bool(head.state.standing.over_budget)

@@ -52,6 +52,7 @@ class Journal:
         self.lease = log.Lease(session_id, head.epoch, head.seq)
         self.inputs: list[Input] = []
         self.on_store: Callable[[Tx, Sequence[Record]], None] | None = None  # in their transaction
+        self.on_logged: Callable[[Tx, Sequence[Record]], None] | None = None  # with the last too
         self._database = database
         self._feed = feed
         self._inputs_seen = 0
@@ -166,12 +167,14 @@ class Journal:
         def store(tx: Tx) -> bool:
             if self.on_store:
                 self.on_store(tx, records)
-            if rest and log.append(
+            rests = rest is not None and log.append(
                 tx, lease, [*records, *last], rested.encode(), rested.standing.status, rest
-            ):
-                return True
-            log.append(tx, lease, records, state, status)
-            return False
+            )
+            if not rests:
+                log.append(tx, lease, records, state, status)
+            if self.on_logged:
+                self.on_logged(tx, [*records, *last] if rests else records)
+            return rests
 
         batch.rested = await _patiently(self._database.write, self.tenant, store)
         if batch.rested:

@@ -22,6 +22,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 def check_network(session: Session, url: str, from_sandbox: bool = False) -> None:
     """Whether its address may be dialled is for the guarded client to say."""
     network, (_, host, port, _) = session.environment and session.environment.network, place(url)
+    if network and hosts.within(host, network.blocked_hosts):
+        raise McpFailure(f"This environment's network blocks {host}.")
     if (
         not network
         or network.allowed_hosts is None

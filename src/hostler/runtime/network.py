@@ -1,12 +1,14 @@
 """What each sandbox may reach."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 from hostler.core.injections import Injection
-from hostler.core.specs import Environment
+from hostler.core.specs import Environment, Network
 from hostler.net import hosts
 from hostler.runtime.audit import Audit
 from hostler.runtime.grants import Grants
@@ -36,6 +38,9 @@ class Gateways:
         except BaseException:
             self._disconnect(gateway)
             raise
+
+    def of(self, sandbox: Sandbox) -> list[Gateway]:
+        return [gateway for gateway in self._open if gateway.sandbox is sandbox]
 
     def on_grants_changed(self) -> None:
         for gateway in self._open:
@@ -81,6 +86,18 @@ class Networks:
             partial(Audit.record, self.audit, tenant, session_id, environment.id),
         )
         await self._gateways.open(sandbox, rules)
+
+    @contextmanager
+    def allowing(self, sandbox: Sandbox, network: Network) -> Iterator[None]:
+        """Another policy holds meanwhile. A tunnel that it opened stays open."""
+        usual = {gateway: gateway.rules for gateway in self._gateways.of(sandbox)}
+        try:
+            for gateway, rules in usual.items():
+                gateway.rules = replace(rules, network=network)
+            yield
+        finally:
+            for gateway, rules in usual.items():
+                gateway.rules = rules
 
     async def closed(self, environment: Environment, entries: Sequence[str]) -> list[str]:
         """Those of these host patterns of which its network allows no part."""

@@ -13,7 +13,7 @@ from hostler.runtime.files import media_type_of
 from hostler.sandbox.base import OUTPUTS
 from hostler.sandbox.checkpoints import trees
 from hostler.sandbox.checkpoints.trees import Entry
-from hostler.store import files, heads
+from hostler.store import collections, files, heads
 from hostler.store.blobs import BlobStore
 from hostler.store.database import Database
 from hostler.store.sql import Tx
@@ -40,7 +40,7 @@ class Outputs:
         Returns warnings about what changed after the checkpoint `since`.
         """
         try:
-            wanted, more = await self._in_folder(tenant, root)
+            wanted, more = await self._wanted(tenant, session_id, root)
             listed = await self._database.read(tenant, partial(_listed, session_id))
             if changed := listed.keys() != wanted.keys():
                 await self._database.write(tenant, partial(_relist, session_id, wanted))
@@ -63,7 +63,7 @@ class Outputs:
         try:
             head = await self._database.read(tenant, partial(heads.get, session_id=session_id))
             if head.status == "idle":
-                wanted, _ = await self._in_folder(tenant, head.state.files.root)
+                wanted, _ = await self._wanted(tenant, session_id, head.state.files.root)
                 listed = await self._database.read(tenant, partial(_listed, session_id))
                 if listed.keys() != wanted.keys():
                     await self._database.write(tenant, relist)
@@ -77,19 +77,28 @@ class Outputs:
         except Exception as error:
             return _failed(error)
 
-    async def _in_folder(
-        self, tenant: str, root: str | None
-    ) -> tuple[dict[tuple[str, str], Entry], bool]:
-        """Regular files by name and digest, and whether some are left out."""
+    async def entries(
+        self, tenant: str, root: str | None, in_workspace: bool
+    ) -> tuple[list[Entry], bool]:
+        """Regular files, and whether some are left out."""
         found = [
             entry
-            async for entry in trees.walk(self._blobs.of(tenant), root, "outputs")
+            for folder in (("outputs", "workspace/outputs") if in_workspace else ("outputs",))
+            async for entry in trees.walk(self._blobs.of(tenant), root, folder)
             if entry.kind == "file"
         ]
         # A folder of dependencies must not crowd out the report beside it.
         found.sort(key=lambda entry: (entry.path.count("/"), entry.path))
-        kept = {(_name(entry), entry.digest): entry for entry in found[:MAX_OUTPUTS]}
-        return kept, len(found) > MAX_OUTPUTS
+        return found[:MAX_OUTPUTS], len(found) > MAX_OUTPUTS
+
+    async def _wanted(
+        self, tenant: str, session_id: str, root: str | None
+    ) -> tuple[dict[tuple[str, str], Entry], bool]:
+        """By name and digest."""
+        get = partial(collections.sessions.get, resource_id=session_id)
+        environment = (await self._database.read(tenant, get)).environment
+        found, more = await self.entries(tenant, root, bool(environment and environment.tracked))
+        return {(_name(entry), entry.digest): entry for entry in found}, more
 
 
 def _failed(error: Exception) -> list[Record]:
@@ -101,7 +110,7 @@ def _failed(error: Exception) -> list[Record]:
 
 
 def _name(entry: Entry) -> str:
-    return os.fsencode(entry.path.removeprefix("outputs/")).decode(errors="backslashreplace")
+    return os.fsencode(entry.path.partition("outputs/")[2]).decode(errors="backslashreplace")
 
 
 def _listed(session_id: str, tx: Tx) -> dict[tuple[str, str], File]:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Unavailable
@@ -34,6 +35,8 @@ from hostler.runtime.recall.restart import resume_embedding
 from hostler.runtime.resources import Resources
 from hostler.runtime.retention import Retention
 from hostler.runtime.sessions import Sessions
+from hostler.runtime.setups import status
+from hostler.runtime.setups.prewarming import Prewarming
 from hostler.runtime.storage import Storage
 from hostler.runtime.terminals import Terminals
 from hostler.runtime.visits import Visits
@@ -84,6 +87,7 @@ class Runtime:
         """Go on with the work that no caller comes for: unfinished turns, schedules, dreams."""
         await self.queue.start()
         self.lazy.get(Scheduler).start()
+        self.lazy.get(Prewarming).deadlines.expect(0.0)
         await dreams.resume(self)
 
 
@@ -108,6 +112,9 @@ async def open_runtime(
             tenant, lambda tx: sessions.send(tx, session_id, [ended], hold_messages=True)
         )
 
+    async def suspended(tenant: str, session_id: str) -> None:
+        await database.write(tenant, partial(status.report, sessions, session_id, "suspended"))
+
     jobs = Jobs(deliver)
     blobs = BlobStore(settings)
     networks = Networks(settings, database, sandboxes)
@@ -117,9 +124,9 @@ async def open_runtime(
     resources = Resources(database, blobs, credentials, networks, lazy)
     storage, outputs = Storage(settings, database, blobs), Outputs(database, blobs)
     supplies = Supplies(
-        database, blobs, sandboxes, builds, networks, credentials, resources, storage
+        database, blobs, sandboxes, builds, networks, credentials, resources, storage, box
     )
-    computers = Computers(supplies)
+    computers = Computers(supplies, suspended)
     owner = Owner(
         Parts(
             database,

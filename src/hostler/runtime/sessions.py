@@ -11,20 +11,29 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from hostler.core.access import FIRST_TENANT
-from hostler.core.errors import Invalid, Unavailable
+from hostler.core.errors import Conflict, Invalid, NotFound, Unavailable
 from hostler.core.ids import micros, new_id, now
 from hostler.core.limits import check_metadata
 from hostler.core.mounts import Mount
-from hostler.core.records import Input, JobEnded, Record, SessionUpdated
+from hostler.core.records import (
+    Input,
+    JobEnded,
+    Record,
+    SandboxChanged,
+    SessionUpdated,
+    UserMessage,
+)
+from hostler.core.setups import sandbox_id
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
 from hostler.core.state import SessionState, ThreadState
-from hostler.runtime import agent_stores, agents, budgets, inputs, teams
+from hostler.runtime import agent_stores, agents, budgets, environments, inputs, teams
 from hostler.runtime.computers import Supplies
 from hostler.runtime.expiry import Expiry
 from hostler.runtime.feed import Feed, Subscription
 from hostler.runtime.lazy import Lazy
 from hostler.runtime.owner import Arrival, Owner
 from hostler.runtime.queue import Queue
+from hostler.runtime.setups import holding
 from hostler.runtime.toolbox import Toolbox
 from hostler.runtime.work import rules
 from hostler.runtime.work.queue import WorkQueue
@@ -87,8 +96,14 @@ class Sessions:
                 param="environment_id",
                 code="environment_archived",
             )
+        session_id = session_id or new_id("sesn_")
+        if environment and environment.setup:
+            environment = holding.adopt(tx, session_id, environment)
+            agent = holding.with_skills(agent, environment)
+        if environment and environment.needs_preparing:  # this brings an owner, who sees to it
+            first_inputs = [SandboxChanged(status="pending", sent=True), *first_inputs]
         session = Session(
-            id=session_id or new_id("sesn_"),
+            id=session_id,
             agent=agent_stores.provided(tx, teams.with_roster(tx, agent)),
             environment=environment,
             title=title,
@@ -123,6 +138,8 @@ class Sessions:
     ) -> tuple[Session, list[Input]]:
         """Returns the inputs that were accepted: repeats of an earlier answer are left out."""
         session, head = self.get_unarchived(tx, session_id)
+        if (error := head.state.setup_error) and any(type(one) is UserMessage for one in batch):
+            raise Conflict(f"The session has failed, so create another. {error}")
         batch = [one for one in batch if not _is_left_behind(one, head)]
         batch = budgets.screen(session, head.state, batch)
         return session, self._admit(tx, session, head, batch, hold_messages)
@@ -212,10 +229,17 @@ class Sessions:
 
     def delete(self, tx: Tx, session_id: str) -> None:
         require_rest(heads.get(tx, session_id, lock=True), "delete it")
+        with contextlib.suppress(NotFound):  # a self-hosted environment that was made for it
+            environments.delete(tx, sandbox_id(session_id))
         heads.delete(tx, session_id)
         tx.after_commit(
             lambda: self._retire(session_id, "deleted", self._destroy(tx.tenant, session_id))
         )
+
+    def discard(self, tx: Tx, session_id: str) -> None:
+        """Delete what was prepared for a session that does not exist."""
+        heads.drop_belongings(tx, session_id)
+        tx.after_commit(lambda: self._in_background(self._destroy(tx.tenant, session_id)))
 
     @contextlib.asynccontextmanager
     async def watch(

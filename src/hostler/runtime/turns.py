@@ -26,6 +26,7 @@ from hostler.core.records import (
     Notice,
     OutcomeSet,
     Record,
+    SandboxChanged,
     SessionUpdated,
     Standing,
     ThreadClosed,
@@ -41,6 +42,7 @@ from hostler.runtime.context import Context, Parts
 from hostler.runtime.grading import Grading
 from hostler.runtime.journal import RETRY_SECONDS, Closing
 from hostler.runtime.reports import report
+from hostler.runtime.setups.gate import Gate
 from hostler.runtime.thread import MESSAGES, Thread
 from hostler.runtime.tool_calls import failed
 
@@ -65,6 +67,8 @@ class Turns:
         self.thread = thread
         self._context = Context(thread, parts, tree)
         self._checkpoints = self._context.checkpoints
+        self._gate = Gate.of(thread, self._checkpoints)
+        self._lazy = parts.lazy
         self._credentials = parts.credentials
         self._load_harness = parts.load_harness
         self._watcher = parts.jobs.id
@@ -78,7 +82,7 @@ class Turns:
     @property
     def has_work(self) -> bool:
         thread = self.thread
-        if self._answered or thread.queued(_STOPS):
+        if self._answered or thread.queued(_STOPS) or (self._gate and self._gate.has_work):
             return True
         if thread.state.standing.over_budget:
             return not thread.is_over_budget
@@ -109,7 +113,9 @@ class Turns:
         thread = self.thread
         if not thread.journal.inputs:
             return
-        for one in thread.queued((Approval, ToolResult, SessionUpdated, OutcomeSet, JobEnded)):
+        for one in thread.queued(
+            (Approval, ToolResult, SessionUpdated, OutcomeSet, JobEnded, SandboxChanged)
+        ):
             if isinstance(one, JobEnded) and one.text:
                 continue
             if isinstance(one, Approval | ToolResult):
@@ -179,6 +185,8 @@ class Turns:
         if thread.queued(_STOPS):
             return await self._interrupt()
         if state.turn is None:
+            if self._gate and not await self._passes(self._gate):
+                return _nothing
             if not (messages := thread.queued(MESSAGES)):
                 return _nothing
             by_others = (JobEnded, MessageReceived) if thread.id == MAIN else JobEnded
@@ -192,6 +200,19 @@ class Turns:
             return self._waiting if answered or state.standing.status != "waiting" else _nothing
         thread.set_status("running")
         return await self._run_harness()
+
+    async def _passes(self, gate: Gate) -> bool:
+        """An interrupt need not wait for a set-up."""
+        task = self._in_harness = asyncio.current_task()
+        assert task
+        try:
+            return await gate.opens(self._lazy.runtime.sandboxes)
+        except asyncio.CancelledError:
+            if not self._interrupting or task.uncancel():
+                raise
+            return False
+        finally:
+            self._in_harness, self._interrupting = None, False
 
     async def _run_harness(self) -> Closing:
         task = self._in_harness = asyncio.current_task()

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 WORKSPACE = "/workspace"
 HOME = "/home/agent"
 OUTPUTS = "/mnt/session/outputs"
+WORKSPACE_OUTPUTS = f"{WORKSPACE}/outputs"  # those of a tracked environment
+INLINE_SKILLS = f"{HOME}/.hostler/skills"
 UPLOADS = "/mnt/session/uploads"
 MEMORY = "/mnt/memory"
 PROXY_PORT = 3128
@@ -74,6 +76,7 @@ class Blueprint(Struct, frozen=True):
     variables: tuple[tuple[str, str], ...] = ()
     authority: str | None = None
     memory: tuple[tuple[str, bool], ...] = ()  # folders in MEMORY, and whether each is read-only
+    workspace_outputs: bool = False  # whether that folder is made
 
 
 class Recipe(Struct, frozen=True):

@@ -20,6 +20,7 @@ from hostler.store.tables.deployments import runs
 from hostler.store.tables.history_stores import members
 from hostler.store.tables.memory import mounts
 from hostler.store.tables.sessions import heads, inbox, leftovers, sessions
+from hostler.store.tables.work import work_items
 
 
 class Head(Struct):
@@ -43,7 +44,7 @@ class SessionFilter(Struct, kw_only=True):
     metadata: dict[str, str] = {}  # pairs that must all match
     statuses: Collection[Status | None] = ()  # None stands for archived
     describable: bool = False
-    without_environment: bool = False
+    hosted: bool = False  # with a sandbox of the server's
     memory_store_id: str | None = None
     history_stores: Collection[str] = ()  # of any of them
     deployment_id: str | None = None
@@ -181,11 +182,15 @@ def delete(tx: Tx, session_id: str) -> None:
     Records stay for as long as a fork shares them.
     """
     collections.sessions.delete(tx, session_id)
+    drop_belongings(tx, session_id)
+    for source in spans.remove(tx, session_id):
+        _drop_unread(tx, source)
+
+
+def drop_belongings(tx: Tx, session_id: str) -> None:
     add_leftovers(tx, session_id)
     for statement in _DELETE:
         tx.run(statement, session=session_id)
-    for source in spans.remove(tx, session_id):
-        _drop_unread(tx, source)
 
 
 def _drop_unread(tx: Tx, source: str) -> None:
@@ -216,8 +221,9 @@ def page(tx: Tx, window: Window, only: SessionFilter) -> tuple[list[tuple[Sessio
     if only.describable:
         whole = sessions.c.agent_version.is_not(None) & sessions.c.environment_id.is_not(None)
         query = query.where(whole)
-    if only.without_environment:
-        query = query.where(sessions.c.environment_id.is_(None))
+    if only.hosted:
+        self_hosted = select(work_items.c.id).where(work_items.c.session_id == sessions.c.id)
+        query = query.where(sessions.c.environment_id.is_not(None), ~self_hosted.exists())
     key = None
     if only.memory_store_id is not None:
         key = mounts.c.session_id

@@ -23,20 +23,25 @@ _EXPIRE = Statement(
 )
 
 
+def earlier(tx: Tx, box: SecretBox, key: str, request: bytes) -> bytes | None:
+    if (row := tx.first(_GET, key=key)) is None:
+        return None
+    digest, kept = hashlib.sha256(request).digest(), box.open(row[1], tx.tenant)
+    if not (row[0] == box.digest(request) if row[0] else kept.startswith(digest)):
+        raise Conflict("This Idempotency-Key was already used for a different request.")
+    return kept if row[0] else kept[len(digest) :]
+
+
 def once(tx: Tx, box: SecretBox, key: str, request: bytes, act: Callable[[], bytes]) -> bytes:
     """Act and keep the answer in one transaction, or return the answer that was kept.
 
     Requests and answers can hold secrets, so the request's digest is sealed with the answer.
     Older rows have a keyed digest beside it instead, which a new secret key cannot check.
     """
-    digest = hashlib.sha256(request).digest()
-    if row := tx.first(_GET, key=key):
-        kept = box.open(row[1], tx.tenant)
-        if not (row[0] == box.digest(request) if row[0] else kept.startswith(digest)):
-            raise Conflict("This Idempotency-Key was already used for a different request.")
-        return kept if row[0] else kept[len(digest) :]
+    if (kept := earlier(tx, box, key, request)) is not None:
+        return kept
     answer = act()
-    sealed = box.seal(digest + answer, tx.tenant)
+    sealed = box.seal(hashlib.sha256(request).digest() + answer, tx.tenant)
     tx.run(_ADD, key=key, created_at=micros(now()), request_digest="", sealed_answer=sealed)
     return answer
 

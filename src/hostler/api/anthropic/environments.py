@@ -15,7 +15,7 @@ from hostler.core.access import Permission
 from hostler.core.ids import new_id
 from hostler.core.specs import MANAGERS, Environment, Network
 from hostler.runtime import environments
-from hostler.store import collections, work
+from hostler.store import collections
 
 T = TypeVar("T")
 router = Router()
@@ -67,14 +67,16 @@ class Config(Body):
         if self.packages is not UNSET:
             packages = {m: names for m in MANAGERS if (names := getattr(self.packages, m, None))}
         network, self_hosted = self._network(old.network), self.type == "self_hosted"
-        return replace(old, network=network, packages=packages, self_hosted=self_hosted)
+        if network != old.network:  # in this API it holds for the build too
+            old = replace(old, network=network, setup_network=None)
+        return replace(old, packages=packages, self_hosted=self_hosted)
 
     def _network(self, old: Network) -> Network:
         match self.networking:
             case None:
                 return old
-            case Unrestricted():
-                return Network()
+            case Unrestricted():  # as which one with blocked hosts is shown, and sent back
+                return Network(blocked_hosts=old.blocked_hosts)
             case Limited(allowed_hosts=hosts) as limited:
                 return Network(
                     (old.allowed_hosts or []) if hosts is None else hosts,
@@ -136,8 +138,7 @@ def archive(call: Call) -> Json:
 
 @router.delete("/v1/environments/{id}", Permission.WRITE)
 def delete(call: Call) -> Json:
-    collections.environments.delete(call.tx, gone := call.path["id"])
-    work.delete_keys(call.tx, gone)
+    environments.delete(call.tx, gone := call.path["id"])
     return {"type": "environment_deleted", "id": gone, "environment_id": gone}
 
 

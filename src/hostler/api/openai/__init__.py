@@ -5,11 +5,14 @@ from typing import Any
 from hostler.api.call import Call
 from hostler.api.openai import (
     agents,
+    artifacts,
     credentials,
+    environments,
     events,
     history_stores,
     memory_stores,
     sessions,
+    templates,
     turns,
     vaults,
 )
@@ -51,11 +54,14 @@ def _require_beta(call: Call) -> None:
 DIALECT = Dialect(b"x-request-id", _error_body, _require_beta)
 ROUTERS = [
     agents.router,
+    artifacts.router,
     credentials.router,
+    environments.router,
     events.router,
     history_stores.router,
     memory_stores.router,
     sessions.router,
+    templates.router,
     turns.router,
     vaults.router,
 ]

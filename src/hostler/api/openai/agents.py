@@ -49,6 +49,7 @@ def update(call: Call, body: AgentFields) -> Json:
 @router.delete(AGENT, Permission.WRITE)
 def delete(call: Call) -> Json:
     agent = agents.delete(call.tx, saved_agent(call.tx, call.path["id"]).id)
+    environment_config.forget_default(call.tx, agent.spec)
     return {"object": "agent.deleted", "id": agent.id, "deleted": True}
 
 

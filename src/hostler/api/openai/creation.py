@@ -46,15 +46,20 @@ class SessionCreate(session_config.SessionFields, kw_only=True):
     stream_options: StreamOptions | None = None
 
 
-def create_session(runtime: Runtime, tx: Tx, body: SessionCreate) -> tuple[Session, Head]:
+def create_session(
+    runtime: Runtime, tx: Tx, body: SessionCreate, origin: str | None = None
+) -> tuple[Session, Head]:
+    """`origin` is where a self-hosted environment's worker finds this server."""
     if body.stream_options and not body.stream:
         raise Invalid("`stream_options` needs `stream: true`.", param="stream_options")
     agent, fields = _agent(tx, body)
-    draft = Draft(runtime, tx, agent.spec, new_id("sesn_"), "agent.")
+    draft = Draft(
+        runtime, tx, agent.spec, environment_config.session_id_for(body.environment), "agent."
+    )
     if fields:
         apply_agent(draft, fields)
     session_config.apply(draft, body)
-    environment = _environment(draft, body)
+    environment = _environment(draft, body, origin)
     inputs = first_inputs(draft, body.input, body.events or ())
     if not any(isinstance(one, UserMessage) for one in inputs):
         _require_no_need_of_input(body, environment)
@@ -107,14 +112,14 @@ def _agent(tx: Tx, body: SessionCreate) -> tuple[SessionAgent, AgentFields | Non
     return SessionAgent(saved.id, saved.version, saved.spec), fields and replace(fields, **ignored)
 
 
-def _environment(draft: Draft, body: SessionCreate) -> Environment | None:
+def _environment(draft: Draft, body: SessionCreate, origin: str | None) -> Environment | None:
     default = body.agent.default_environment if body.agent else None
     if default is None or default is UNSET:
-        return environment_config.for_session(draft, body.environment, "environment")
+        return environment_config.for_session(draft, body.environment, "environment", origin)
     if body.environment is not None:
         problem = "Pass `environment` or `agent.default_environment`, not both."
         raise Invalid(problem, param="environment")
-    return environment_config.for_session(draft, default, "agent.default_environment")
+    return environment_config.for_session(draft, default, "agent.default_environment", origin)
 
 
 def _require_no_need_of_input(body: SessionCreate, environment: Environment | None) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from hostler.api.openai import items
 from hostler.api.openai.approvals import approved
 from hostler.api.openai.calls import is_function_call
+from hostler.api.openai.environment_events import EnvironmentEvents
 from hostler.api.openai.objects import ended_turn, open_turn
 from hostler.api.openai.output_view import Outputs, item_event
 from hostler.api.openai.snapshot import SESSION_STATUSES, Snapshot
@@ -43,8 +44,9 @@ class EventView(Stream):
 
     def __init__(self, snapshot: Snapshot, so_far: Iterable[Record] = ()) -> None:
         super().__init__(snapshot)
-        snapshot.status = "idle"
-        self._pieces = [make(self) for make in PIECES]
+        snapshot.status = "requires_action" if snapshot.needs_worker else "idle"
+        self.environment = EnvironmentEvents(self)
+        self._pieces = [self.environment, *(make(self) for make in PIECES)]
         self._opening = False
         self._previews = True
         for record in so_far:
@@ -116,7 +118,11 @@ class EventView(Stream):
             yield from self.in_turn(item_event("added", item))
 
     def _of_standing(self, standing: Standing) -> Iterator[Json]:
+        if self.snapshot.error:
+            return
         status = SESSION_STATUSES[standing.status]
+        if status == "requires_action" and not (self.actions or standing.needs_worker):
+            status = "in_progress" if self.snapshot.session.self_hosted else status  # on a worker
         if not self._opening and (status != self.snapshot.status or status == "requires_action"):
             yield self.session_event(status)
 

@@ -6,7 +6,7 @@ from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.inputs import EVENTS, parse_events, require_same_result
-from hostler.api.openai.sessions import SESSION, open_session, require_describable
+from hostler.api.openai.sessions import SESSION, open_session
 from hostler.api.openai.streams import stream_session
 from hostler.api.routing import Router
 from hostler.core.access import Permission
@@ -35,5 +35,4 @@ def send(call: Call, body: Send) -> None:
 async def stream(call: Call) -> None:
     watch = call.runtime.sessions.watch(call.caller.tenant, call.path["id"], deltas=True)
     async with watch as (session, head, subscription):
-        require_describable(session)
         await stream_session(call, session, head, subscription)

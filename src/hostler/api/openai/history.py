@@ -25,6 +25,7 @@ from hostler.core.records import (
     UserMessage,
 )
 from hostler.core.specs import Session
+from hostler.core.work import awaits_worker
 from hostler.store import log
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
@@ -77,7 +78,10 @@ class History:
     def turn(self, start: TurnStarted) -> Json:
         if end := self.end_of(start):
             return ended_turn(self._session, start, end)
-        waits = self._head.status == "waiting"
+        calls = [
+            one for thread in self._head.state.threads.values() for one in thread.calls.values()
+        ]
+        waits = self._head.status == "waiting" and not (calls and all(map(awaits_worker, calls)))
         return open_turn(self._session, start, "waiting" if waits else "in_progress")
 
     def start_of(self, turn_id: str) -> TurnStarted | None:

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from hostler.api.call import Call
-from hostler.api.openai import environment_config
 from hostler.api.openai.memory_stores import StoreFields, render_store
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.pages import TokenQuery, token_page
@@ -14,6 +13,7 @@ from hostler.core.access import Permission
 from hostler.runtime import history_stores
 from hostler.store import heads
 from hostler.store import history_stores as stored
+from hostler.store.heads import SessionFilter
 
 STORES = "/openai/v1/agents/history_stores"
 STORE = STORES + "/{id}"
@@ -51,6 +51,6 @@ def delete(call: Call) -> Json:
 @router.get(STORE + "/sessions", Permission.READ)
 def list_sessions(call: Call, query: TokenQuery) -> Json:
     store = stored.stores.get(call.tx, call.path["id"])
-    only = replace(environment_config.describable(), history_stores=[store.id])
+    only = SessionFilter(history_stores=[store.id])
     rows, more = heads.page(call.tx, replace(query.window(), include_archived=True), only)
     return token_page([render_session(Snapshot.read(call.tx, *row)) for row in rows], more)

@@ -7,6 +7,7 @@ from hostler.api.openai.agent_config import render_agent
 from hostler.api.openai.snapshot import Snapshot
 from hostler.api.pages import Json
 from hostler.core.records import EndReason, FailureKind, TurnEnded, TurnStarted
+from hostler.core.setups import sandbox_id
 from hostler.core.specs import Session
 from hostler.core.usage import Usage
 
@@ -42,10 +43,10 @@ def render_session(snapshot: Snapshot) -> Json:
         "object": "agent.session",
         "id": session.id,
         "agent": render_agent(session.agent),
-        "environment": environment_config.render(snapshot),
+        "environment": environment_config.render(session),
         "status": snapshot.status,
-        "required_actions": [items.required_action(call) for call in snapshot.waiting_on],
-        "error": None,
+        "required_actions": _required_actions(snapshot),
+        "error": snapshot.error,
         "usage": render_usage(snapshot.usage),
         "metadata": session.metadata,
         "created_at": _seconds(session.created_at),
@@ -57,6 +58,13 @@ def render_session(snapshot: Snapshot) -> Json:
         "outcome": None,
         "vault_ids": session.vault_ids,
     }
+
+
+def _required_actions(snapshot: Snapshot) -> list[Json]:
+    if snapshot.needs_worker and snapshot.status == "requires_action":
+        environment_id = sandbox_id(snapshot.session.id)
+        return [{"type": "environment_connection", "environment_id": environment_id}]
+    return [items.required_action(call) for call in snapshot.waiting_on]
 
 
 def open_turn(session: Session, start: TurnStarted, status: str) -> Json:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hostler.api import openai
-from hostler.api.openai import files, skills, webhooks
+from hostler.api.openai import environments, files, skills, webhooks
 from hostler.api.routing import Dialect
 from hostler.core.errors import HostlerError
 
@@ -17,6 +17,7 @@ def _error_body(status: int, error: HostlerError, request_id: str) -> Any:
 
 DIALECT = Dialect(openai.DIALECT.request_id_header, _error_body)
 ROUTERS = [
+    environments.codex_router,
     files.router,
     skills.router,
     webhooks.router,

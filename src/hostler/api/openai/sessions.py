@@ -2,10 +2,8 @@
 
 from msgspec import Raw
 from msgspec.json import encode
-from msgspec.structs import replace
 
 from hostler.api.call import Call
-from hostler.api.openai import environment_config
 from hostler.api.openai.creation import SessionCreate, create_session
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.pages import CursorQuery, metadata_filter, page
@@ -16,10 +14,10 @@ from hostler.api.openai.updates import SessionUpdate, update_session
 from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
-from hostler.core.errors import Conflict, Invalid, NotFound
+from hostler.core.errors import Conflict, Invalid
 from hostler.core.specs import Session
 from hostler.store import heads, idempotency
-from hostler.store.heads import Head
+from hostler.store.heads import Head, SessionFilter
 from hostler.store.paging import Window
 
 SESSIONS = "/openai/v1/agents/sessions"
@@ -43,7 +41,9 @@ async def create(call: Call, body: SessionCreate) -> Raw:
 
 
 def _create(call: Call, body: SessionCreate) -> Json:
-    session, head = create_session(call.runtime, call.tx, body)
+    self_hosted = (body.environment or {}).get("type") == "self_hosted"
+    origin = call.origin() if self_hosted else None
+    session, head = create_session(call.runtime, call.tx, body, origin)
     if body.stream:  # or else the next stream would replay this turn
         call.runtime.sessions.mark_seen(call.tx, session.id)
     return _render(call, session, head)
@@ -53,7 +53,7 @@ def _create(call: Call, body: SessionCreate) -> Json:
 def list_all(call: Call, query: SessionQuery) -> Json:
     metadata = metadata_filter(call)
     window = Window(limit=query.limit, after=query.after, descending=query.order == "desc")
-    only = replace(environment_config.describable(), agent_id=query.agent_id, metadata=metadata)
+    only = SessionFilter(agent_id=query.agent_id, metadata=metadata)
     rows, more = heads.page(call.tx, window, only)
     return page(query, (_render(call, *row) for row in rows), more)
 
@@ -97,7 +97,6 @@ def _delete(call: Call) -> Json:
 
 def session_of(call: Call, lock: bool = False) -> tuple[Session, Head]:
     session, head = call.runtime.sessions.get(call.tx, call.path["id"], lock=lock)
-    require_describable(session)
     return session, head
 
 
@@ -107,14 +106,6 @@ def open_session(call: Call) -> tuple[Session, Head]:
     if session.archived_at:
         raise Conflict(f"The session {session.id} has expired or was archived. Start a new one.")
     return session, head
-
-
-def require_describable(session: Session) -> None:
-    if not environment_config.is_describable(session):
-        raise NotFound(
-            f"This API cannot describe the sandbox of the session {session.id}. "
-            "It is under /v1/oma/sessions."
-        )
 
 
 def _render(call: Call, session: Session, head: Head) -> Json:

@@ -36,7 +36,11 @@ async def stream_first_turn(call: Call, created: msgspec.Raw) -> None:
                 subscription.end("finished")
             return _frames(events)
 
-        opening = _frames([event("agent.session.created", session=created)])
+        opening = _frames(
+            [event("agent.session.created", session=created), *view.environment.so_far()]
+        )
+        if over := bool(view.snapshot.error):
+            subscription.end("finished")
         await call.stream(subscription, render, status=201, opening=opening)
 
 
@@ -48,10 +52,17 @@ async def stream_session(
         return EventView(Snapshot.read(call.tx, session, head), so_far)
 
     def render(batch: list[Item]) -> bytes:
-        return _frames(one for item in batch for one in view.events(item))
+        frames = _frames(one for item in batch for one in view.events(item))
+        if view.snapshot.error:
+            subscription.end("finished")
+        return frames
 
     view = await call.read(catch_up)
-    await call.stream(subscription, render)
+    failed = view.snapshot.error
+    opening = _frames(view.environment.so_far()) if failed or not head.streamed else b""
+    if failed:
+        subscription.end("finished")
+    await call.stream(subscription, render, opening=opening)
 
 
 def _frames(events: Iterable[Json]) -> bytes:

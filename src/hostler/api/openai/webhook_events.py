@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from hostler.api.openai import environment_config, ids
+from hostler.api.openai import ids
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.snapshot import Snapshot
 from hostler.api.pages import Json
+from hostler.core.setups import sandbox_id
 from hostler.core.specs import Session
 from hostler.core.webhooks import Event
 from hostler.store import collections, heads
@@ -34,8 +35,6 @@ def _describe(tx: Tx, event: Event) -> Event | None:
     if not event.type.startswith("agent.session."):
         return event
     session = collections.sessions.get(tx, event.parent or event.subject)
-    if not environment_config.is_describable(session):
-        return None
     if event.type == _ASYNC:
         return replace(event, details=_request(*event.subject.split(":")))
     if event.type != _ACTION:
@@ -49,7 +48,7 @@ def _environment(session: Session, event: Event) -> Json:
     if session.environment is None:
         return {"environment_type": "none", "environment_id": None}
     kind = "self_hosted" if session.self_hosted else "openai_hosted"
-    return {"environment_type": kind, "environment_id": session.environment.id}
+    return {"environment_type": kind, "environment_id": sandbox_id(session.id)}
 
 
 def _action(kind: str) -> Json:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from hostler.cli.local.model_keys import ModelKeys, as_environment
-from hostler.core.records import Interrupt, SessionUpdated
+from hostler.core.records import Interrupt, SandboxChanged, SessionUpdated
 from hostler.runtime.cards import Cards
 from hostler.runtime.owner import Arrival
 from hostler.runtime.queue import Queue
@@ -41,7 +41,9 @@ class Keyring:
 
     def bind(self, arrival: Arrival, cards: Cards) -> None:
         """Stopping or renaming a session asks for no work, so it replaces no keys."""
-        if not all(isinstance(one, Interrupt | SessionUpdated) for one in arrival.inputs):
+        if not all(
+            isinstance(one, Interrupt | SessionUpdated | SandboxChanged) for one in arrival.inputs
+        ):
             self._sessions[arrival.session.id] = cards
         elif cards is not self._keyless.cards:
             self._sessions.setdefault(arrival.session.id, cards)

@@ -94,5 +94,4 @@ class Browser(Kit):
         variables = await credentials.variables(self.tenant, session)
         named = {name: swaps[stand_in] for name, stand_in in variables.items() if stand_in in swaps}
         assert session.environment
-        allowed = session.environment.network.allowed_hosts
-        return await connect(url, named, await context.grants(), allowed)
+        return await connect(url, named, await context.grants(), session.environment.network)

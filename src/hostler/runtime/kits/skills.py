@@ -24,7 +24,7 @@ from hostler.runtime import skills as stored
 from hostler.runtime.kits.base import Kit, Offer, tasks_in
 from hostler.runtime.thread import Thread
 from hostler.runtime.toolbox import Toolbox
-from hostler.sandbox.base import Sandbox
+from hostler.sandbox.base import INLINE_SKILLS, Sandbox
 from hostler.sandbox.scripts import ScriptFailed
 from hostler.store.skills import instructions
 from hostler.store.sql import Tx
@@ -160,10 +160,12 @@ class Skills(Kit):
         self._stale = False
 
     def _look(self, root: str | None) -> None:
-        resources = self.thread.session.resources
+        resources, environment = self.thread.session.resources, self.thread.session.environment
+        setup = environment and environment.setup
+        more = (INLINE_SKILLS, *setup.skill_folders) if setup else ()
         search = Search(self._blobs.index, root, self._parsed)
         try:
-            search.run(one.path for one in resources if isinstance(one, RepositoryMount))
+            search.run((one.path for one in resources if isinstance(one, RepositoryMount)), more)
             self._aside |= {one.name for one in self._installed if search.is_taken(one.name)}
         except HostlerError as error:  # which is no reason to fail the turn
             search.faults.append(f"The workspace could not be searched for skills. {error}")

@@ -16,6 +16,7 @@ from hostler.core.records import Record, ToolCall
 from hostler.core.specs import Session
 from hostler.core.work import Delivery, WorkItem
 from hostler.runtime.deadlines import Deadlines
+from hostler.runtime.setups.status import Connections
 from hostler.runtime.work import calls, keys
 from hostler.runtime.work.presence import Presence
 from hostler.runtime.work.rules import self_hosted
@@ -40,6 +41,7 @@ class WorkQueue:
 
     def __init__(self, runtime: "Runtime") -> None:
         self.presence = Presence()
+        self._connections = Connections(runtime, self.presence)
         self.deadlines = Deadlines(runtime.database, work.next_due, self._come_due)
         self._runtime = runtime
         self._settings = runtime.settings
@@ -49,6 +51,8 @@ class WorkQueue:
     def offer(self, tx: Tx, session: Session) -> None:
         """The session is new or has work. Call it in the transaction that makes it so."""
         assert session.environment
+        if session.environment.tracked:  # its worker may have left while the server was down
+            tx.after_commit(partial(self._connections.watch, tx.tenant, session.environment.id))
         if found := work.item_anywhere(tx, session.id):
             item = found[1]
         else:
@@ -106,6 +110,7 @@ class WorkQueue:
                 self._announce(environment_id)
                 raise
             self.presence.note(environment_id, worker_id)
+            self._connections.watch(caller.tenant, environment_id)
             if item_id:
                 if taken := await database.write(caller.tenant, partial(take, item_id)):
                     return taken
@@ -139,6 +144,7 @@ class WorkQueue:
         delivery.lease_seconds = seconds or delivery.lease_seconds
         item.due_at = at + timedelta(seconds=self.lease_seconds(item))
         tx.after_commit(partial(self.presence.note, item.environment_id, delivery.worker_id))
+        tx.after_commit(partial(self._connections.watch, tx.tenant, item.environment_id))
         return self.save(tx, item)
 
     def claim(
@@ -196,6 +202,7 @@ class WorkQueue:
 
     async def close(self) -> None:
         await self.deadlines.close()
+        await self._connections.close()
 
     def _line_up(self, tx: Tx, item: WorkItem) -> None:
         if item.delivery.state == "stopped":

@@ -94,6 +94,8 @@ def glance(folder: str) -> Glance | None:
                     return None
     except OSError:
         return None
+    if [row[0] for row in rows] == [f"{folder}/workspace", "outputs", "/", "/"]:
+        return Glance(hash(tuple(rows)), 0, 0)  # some sandboxes start with that empty folder
     files = [row for row in rows if not stat.S_ISDIR(row[1])]
     settled = all(is_settled(row[3], now) for row in files)
     return Glance(hash(tuple(rows)) if settled else None, len(rows), sum(row[5] for row in files))

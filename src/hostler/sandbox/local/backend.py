@@ -131,6 +131,8 @@ class LocalSandboxes:
         sandbox = sandbox or await self._start(
             folder, self._layer(blueprint.layer), blueprint.memory, resumed=resumed
         )
+        if blueprint.workspace_outputs:
+            folders.make_outputs(f"{self._base}/{folder}/workspace")
         self._live[session_id] = sandbox
         return sandbox
 

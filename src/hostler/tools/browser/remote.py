@@ -10,6 +10,7 @@ from yarl import URL
 
 from hostler.core.browser import SECRET_NAME
 from hostler.core.injections import Swap
+from hostler.core.specs import Network
 from hostler.net import hosts
 from hostler.net.client import guarded_client
 from hostler.sandbox.gateway.secrets import SHORTEST_HIDDEN
@@ -46,9 +47,9 @@ class Remote:
 
 
 async def connect(
-    template: str, swaps: dict[str, Swap], grants: Sequence[str], allowed: Sequence[str] | None
+    template: str, swaps: dict[str, Swap], grants: Sequence[str], network: Network
 ) -> Remote:
-    """`swaps` are the session's secrets by name. `allowed` is None if every host is."""
+    """`swaps` are the session's secrets by name."""
     url = URL(template)
     host, port = hosts.split(url.raw_host or "")[0], url.port or 0
     where = hosts.join(host, port)
@@ -56,7 +57,9 @@ async def connect(
     def refusal(reason: str) -> ToolError:
         return ToolError(f"The remote browser at {where} cannot be used. {reason}", "unavailable")
 
-    if allowed is not None and not hosts.matches(host, port, allowed):
+    if hosts.within(host, network.blocked_hosts):
+        raise refusal("The environment's network blocks it.")
+    if network.allowed_hosts is not None and not hosts.matches(host, port, network.allowed_hosts):
         raise refusal("Add its host to the environment's allowed_hosts.")
     secrets: list[str] = []
     for name in SECRET_NAME.findall(template):

@@ -46,21 +46,23 @@ class Search:
         self._seen: set[str] = set()
         self._bytes = 0
 
-    def run(self, repositories: Iterable[str]) -> None:
+    def run(self, repositories: Iterable[str], more: Iterable[str] = ()) -> None:
+        """`more` are further folders of skills."""
         top = self._inside(WORKSPACE)
         folders = [f"{WORKSPACE}/{name}" for name, item in top.items() if stat.S_ISDIR(item[1])]
         # In a repository, a folder with its own .git is a dependency.
         others = [] if ".git" in top else folders[:MOST_PROJECTS]
         cloned = (folder for folder in others if ".git" in self._inside(folder))
-        for project in dict.fromkeys([WORKSPACE, *repositories, *cloned]):
-            for place in PLACES:
-                for path, item in self._files(f"{project}/{place}", DEPTH):
-                    self._bytes += min(item[3], MAX_TEXT_BYTES)
-                    if len(self.skills) >= MOST_SKILLS or self._bytes > MOST_BYTES:
-                        return self._too_many(path)
-                    self._add(path, item, place.startswith(".openhands"))
-                if len(self._folders) > MOST_FOLDERS:
-                    return self._too_many(f"{project}/{place}")
+        projects = dict.fromkeys([WORKSPACE, *repositories, *cloned])
+        usual = [(f"{project}/{place}", place) for project in projects for place in PLACES]
+        for folder, place in [*((one.rstrip("/"), "") for one in more), *usual]:
+            for path, item in self._files(folder, DEPTH):
+                self._bytes += min(item[3], MAX_TEXT_BYTES)
+                if len(self.skills) >= MOST_SKILLS or self._bytes > MOST_BYTES:
+                    return self._too_many(path)
+                self._add(path, item, place.startswith(".openhands"))
+            if len(self._folders) > MOST_FOLDERS:
+                return self._too_many(folder)
         return None
 
     def is_taken(self, name: str) -> bool:

@@ -49,6 +49,9 @@ def domain_refusal(settings: WebSettings, url: URL) -> str | None:
 
 def network_refusal(session: Session, url: URL) -> str | None:
     """These tools run outside the sandbox, but are no way round its limits."""
+    blocked = session.environment.network.blocked_hosts if session.environment else ()
+    if hosts.within(url.raw_host or "", blocked):
+        return f"This environment's network blocks {url.raw_host}."
     allowed = session.environment.network.allowed_hosts if session.environment else None
     if allowed is None or hosts.matches(url.raw_host or "", url.port or 0, allowed):
         return None

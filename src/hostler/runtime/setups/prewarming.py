@@ -1,0 +1,130 @@
+"""Sandboxes that are set up before their session, under the id that it will have."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hostler.core.errors import Conflict, HostlerError, NotFound, Overloaded
+from hostler.core.ids import now
+from hostler.core.setups import sandbox_id, session_id_of
+from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
+from hostler.core.state import FilesState
+from hostler.runtime.deadlines import Deadlines
+from hostler.runtime.setups import holding
+from hostler.sandbox.base import Sandbox, SandboxUnavailable
+from hostler.store import heads, prewarmed
+from hostler.store.paging import Window
+from hostler.store.prewarmed import Prewarmed, rows
+from hostler.store.sql import Tx
+
+if TYPE_CHECKING:
+    from hostler.runtime.services import Runtime
+
+MOST_WAITING = 100
+LIFETIME = timedelta(hours=1)
+REMEMBERED = timedelta(days=1)
+_LOOK_AGAIN = timedelta(seconds=10)  # at one that is pending, which a restart may have stopped
+_NO_AGENT = SessionAgent("", None, AgentSpec(model=ModelChoice("")))
+
+
+class Prewarming:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self.deadlines = Deadlines(runtime.database, prewarmed.next_due, self._come_due)
+
+    def create(
+        self, tx: Tx, session_id: str, environment: Environment, vault_ids: Sequence[str]
+    ) -> Prewarmed:
+        if rows.page(tx, Window(limit=MOST_WAITING - 1))[1]:
+            raise Overloaded(f"{MOST_WAITING} environments wait for a session. Use those first.")
+        self._runtime.credentials.check_vaults(tx, vault_ids)
+        one = Prewarmed(
+            id=sandbox_id(session_id),
+            environment=holding.adopt(tx, session_id, environment),
+            vault_ids=list(vault_ids),
+            due_at=now(),
+        )
+        self._keep_going(tx, rows.add(tx, one))
+        return one
+
+    def find(self, tx: Tx, environment_id: str, *, lock: bool = False) -> Prewarmed | None:
+        with contextlib.suppress(NotFound):
+            return rows.get(tx, environment_id, lock=lock)
+        return None
+
+    def take(self, tx: Tx, environment_id: str) -> Prewarmed:
+        """For the session of its id, which this transaction makes."""
+        if (one := self.find(tx, environment_id, lock=True)) is None:
+            if heads.exists(tx, session_id_of(environment_id)):
+                raise Conflict(f"The environment {environment_id} already has a session.")
+            raise rows.missing(environment_id)
+        require_usable(one)
+        rows.delete(tx, one.id)
+        return one
+
+    async def open(self, tenant: str, one: Prewarmed) -> Sandbox:
+        """Waits for its set-up. Raises SandboxUnavailable."""
+        session = Session(
+            id=session_id_of(one.id),
+            agent=_NO_AGENT,
+            environment=one.environment,
+            vault_ids=one.vault_ids,
+        )
+        return await self._runtime.computers.open(tenant, session, FilesState())
+
+    async def close(self) -> None:
+        await self.deadlines.close()
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    def _keep_going(self, tx: Tx, one: Prewarmed) -> None:
+        self._save(tx, one, _LOOK_AGAIN)
+        tx.after_commit(partial(self._start, tx.tenant, one))
+
+    def _start(self, tenant: str, one: Prewarmed) -> None:
+        if one.id not in self._tasks:
+            self._tasks[one.id] = task = asyncio.create_task(self._set_up(tenant, one))
+            task.add_done_callback(lambda _: self._tasks.pop(one.id))
+
+    async def _set_up(self, tenant: str, one: Prewarmed) -> None:
+        error = None
+        with contextlib.suppress(HostlerError):  # it stays pending, and is tried again
+            try:
+                await self.open(tenant, one)
+            except SandboxUnavailable as failure:
+                error = str(failure)
+            await self._runtime.database.write(tenant, partial(self._settle, one.id, error))
+
+    def _settle(self, environment_id: str, error: str | None, tx: Tx) -> None:
+        if (one := self.find(tx, environment_id, lock=True)) and one.status == "pending":
+            one.status, one.error = "failed" if error else "ready", error
+            self._save(tx, one, LIFETIME, one.status)
+
+    def _come_due(self, environment_id: str, tx: Tx) -> None:
+        one = rows.get(tx, environment_id, lock=True)
+        if one.due_at > now():
+            return
+        if one.status == "pending":
+            self._keep_going(tx, one)
+        elif one.status == "expired":
+            rows.delete(tx, one.id)
+        else:
+            one.status, one.archived_at = "expired", now()
+            self._save(tx, one, REMEMBERED, "expired")
+            self._runtime.sessions.discard(tx, session_id_of(one.id))
+
+    def _save(self, tx: Tx, one: Prewarmed, due_in: timedelta, change: str | None = None) -> None:
+        one.due_at = now() + due_in
+        rows.save(tx, one, change)
+        tx.after_commit(partial(self.deadlines.expect, one.due_at))
+
+
+def require_usable(one: Prewarmed) -> None:
+    if one.status in ("failed", "expired"):
+        why = f" {one.error}" if one.error else ""
+        raise Conflict(f"The environment {one.id} has {one.status}. Create another.{why}")
