@@ -38,6 +38,7 @@ from hostler.core.specs import SessionAgent
 from hostler.core.state import SessionState
 from hostler.core.usage import Usage
 from hostler.harness.base import Harness
+from hostler.runtime.budgets import EXHAUSTED
 from hostler.runtime.context import Context, Parts
 from hostler.runtime.grading import Grading
 from hostler.runtime.journal import RETRY_SECONDS, Closing
@@ -128,6 +129,10 @@ class Turns:
                     self._tree.set_resources(one.resources)
                 if one.budget_usd is not UNSET:
                     thread.root.budget_usd = one.budget_usd
+                if one.budget_ends_turn is not UNSET:
+                    thread.root.budget_ends_turn = one.budget_ends_turn
+            elif isinstance(one, OutcomeSet):
+                self._grading.make_way(one)
             thread.take([one])
         if self._in_harness and not self._interrupting and thread.queued(_STOPS):
             self._interrupting = True
@@ -225,9 +230,11 @@ class Turns:
                 self._harness = self._load_harness(name)()
             outcome = await self._run_graded(self._harness)
         except BudgetReached:
-            paused = Standing("waiting", over_budget=True)
-            self.thread.append(self.thread.status_record(self.thread.journal.state, paused))
-            return _nothing
+            if not self.thread.root.budget_ends_turn:
+                paused = Standing("waiting", over_budget=True)
+                self.thread.append(self.thread.status_record(self.thread.journal.state, paused))
+                return _nothing
+            failure = EXHAUSTED
         except asyncio.CancelledError:
             if not self._interrupting or task.uncancel():
                 raise
