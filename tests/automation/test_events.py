@@ -5,10 +5,11 @@ import typing
 from anthropic.types.beta import BetaWebhookEventData
 
 from tests.automation.support import deploy
-from tests.outcomes.test_budgets import COSTLY, budgeted, change
-from tests.support.chat import TOOLSET, custom_result, custom_tool, of_type
+from tests.outcomes.test_budgets import COSTLY, SELF, budgeted, change
+from tests.support.chat import TOOLSET, custom_result, custom_tool, eventually, of_type
 from tests.support.grading import Graded, define, verdict
 from tests.support.model import Attempts, Call, Fault, Reply
+from tests.support.scripts import call
 from tests.vaults.support import oauth, variable
 
 STARTS = ["session.pending", "session.running", "session.status_run_started"]
@@ -73,6 +74,20 @@ async def test_threads(new_hook, new_chat, client, model):
         (f"session.thread_{change}", chat.id, child.id)
         for change in ("created", "idled", "terminated")
     ]
+
+
+async def test_the_end_of_a_closed_threads_job_is_no_work(new_hook, new_chat, model, http):
+    chat = await new_chat(multiagent=SELF, oma={"tools": ["jobs"]})
+    child = model.play(call("start_job", command="sleep 300"), Reply("Started."))
+    await chat.play(call("send_to_agent", agent="tester", message=child.prompt), Reply("Waiting."))
+    await chat.play(call("stop_agent", thread="tester", close=True), Reply("Done."))
+    hook, running = await new_hook("session.*"), (await chat.oma("/processes"))["data"]
+    pid = next(each["pid"] for each in running if each["job_id"])
+    await http.post(f"/v1/oma/sessions/{chat.id}/processes/{pid}/kill", json={"tree": True})
+    await eventually(lambda: chat.records("job_ended"))
+    await chat.client.beta.sessions.update(chat.id, title="Renamed")
+
+    assert await hook.types() == ["session.updated"]
 
 
 async def test_agents_environments_stores_and_deployments(new_hook, client, http):

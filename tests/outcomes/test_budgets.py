@@ -164,6 +164,16 @@ async def test_every_model_needs_prices(new_chat, new_model, client):
         assert await refusal(budgeted(await new_chat(**agent), 10)) == "model_not_budgetable"
 
 
+async def test_so_does_a_graders(chat, new_model, http):
+    await budgeted(chat, 10)
+    outcome = {"type": "define_outcome", "description": "Do.", "rubric": "Done."}
+    body = {"events": [outcome | {"model": await new_model(prices=None)}]}
+    new = body | {"agent": chat.session.agent.id, "budget_usd": 1}
+    for path, given in ((f"/{chat.id}/events", body), ("", new)):
+        refused = await http.post(f"/v1/oma/sessions{path}", json=given)
+        assert refused.json()["error"]["details"]["error_code"] == "model_not_budgetable"
+
+
 async def test_a_cost_that_cannot_be_measured_pauses_the_work(chat, server, model, http):
     card = await server.add_card(name := f"priced-{chat.id}", model)
     await budgeted(chat, 1000)

@@ -259,32 +259,25 @@ async def test_a_rewind_and_a_fork_take_the_threads_along(team, model, http):
     await fork.close()
 
 
-@pytest.mark.parametrize("events", [3, 6, 12, 20])
-async def test_a_crash_loses_and_doubles_no_delegation(own_server, model, events):
-    server = await own_server()
+async def test_a_crash_loses_and_doubles_no_delegation(own_server, model):
+    server, parts = await own_server(), [f"Part {n}." for n in range(4)]
     async with server.anthropic() as client:
         worker = await client.beta.agents.create(name="worker", model="mock", tools=[TOOLSET])
-        roster = {"type": "coordinator", "agents": [worker.id]}
-        chat = await (await Chat.create(client, model, multiagent=roster)).watch()
-        children = [model.play(bash("sleep 0.1"), Reply(f"Part {n}.")) for n in range(4)]
-        await chat.send(
-            model.play(
-                delegate(*children), once_heard("Part 0", "Part 1", "Part 2", "Part 3")
-            ).prompt
-        )
-        for _ in range(events):
-            await anext(chat.stream)
-        await chat.close()
-        await server.crash_and_restart()
-        history = await chat.settled()
+        roster, chats = {"type": "coordinator", "agents": [worker.id]}, []
+        for events in (3, 6, 12, 20):
+            chats.append(chat := await Chat.create(client, model, multiagent=roster))
+            children = [model.play(bash("sleep 0.1"), Reply(part)) for part in parts]
+            await chat.watch()
+            await chat.send(model.play(delegate(*children), once_heard(*parts)).prompt)
+            for _ in range(events):
+                await anext(chat.stream)
+            await chat.close()
+            await server.crash_and_restart()
 
-    assert sorted(texts(history, "agent.thread_message_received")) == [
-        f"Part {n}." for n in range(4)
-    ]
-    assert (len(of_type(history, "session.thread_created")), history[-1].stop_reason.type) == (
-        4,
-        "end_turn",
-    )
+        for history in [await chat.settled() for chat in chats]:
+            assert sorted(texts(history, "agent.thread_message_received")) == parts
+            assert len(of_type(history, "session.thread_created")) == 4
+            assert history[-1].stop_reason.type == "end_turn"
     assert "Traceback" not in server.output
 
 

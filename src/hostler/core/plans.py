@@ -84,6 +84,14 @@ def ready(plan: list[PlanStep]) -> list[PlanStep]:
     return [step for step in plan if step.status == "pending" and done.issuperset(step.after)]
 
 
+def stopped(plan: list[PlanStep]) -> list[PlanStep]:
+    """Once the threads of its running steps have been stopped."""
+    return [
+        replace(step, status="failed") if step.thread and step.status == "in_progress" else step
+        for step in plan
+    ]
+
+
 def revised(
     old: list[PlanStep], flow: Flow, steps: list[Step], agents: Collection[str], limits: Planning
 ) -> list[PlanStep]:

@@ -53,7 +53,7 @@ class Spent(Struct):
 
     steps: int = 0
     usage: Usage = Usage()
-    since_seconds: float = 0  # the thread's active time back then
+    since_seconds: float = 0  # what its `SessionState.clock` read back then
 
 
 class Birth(Struct):
@@ -127,8 +127,6 @@ class ThreadState(Struct, omit_defaults=True):
                         waiting.expires_at = waiting.expires_at or due
             case r.TurnStarted():
                 self.turn, self.turn_usage = record.turn, Usage()
-                if not record.woken:
-                    self.spent = Spent(since_seconds=self.active.read(record.at))
             case r.TurnEnded():
                 self.turn = None
             # An interrupt or a deadline may have closed the call after its approval was accepted.
@@ -266,6 +264,8 @@ class SessionState(Struct):
                     self.unpriced = True
                 if record.thread != MAIN:
                     self._charge_the_tree(record)
+            case r.TurnStarted(woken=False) if thread:
+                thread.spent = Spent(since_seconds=self.clock(record.thread).read(record.at))
             case r.StatusChanged(session=Standing() as standing):
                 self.standing = standing
                 self.active.set(standing.status == "running", record.at)
@@ -314,6 +314,10 @@ class SessionState(Struct):
                 for thread in self.threads.values():
                     thread.usage, thread.active, thread.spent = Usage(), Stopwatch(), Spent()
 
+    def clock(self, thread_id: str) -> Stopwatch:
+        """For a thread's budget. The main thread's runs on while it waits for the others."""
+        return self.active if thread_id == MAIN else self.threads[thread_id].active
+
     def _charge_the_tree(self, ended: r.ModelEnded) -> None:
         """The main thread's turn and budget cover every thread."""
         main = self.threads[MAIN]
@@ -337,7 +341,11 @@ class SessionState(Struct):
     @property
     def expects_something(self) -> bool:
         """Whether it needs an owner after a restart even if no input comes."""
-        return bool(self.deadline) or any(thread.jobs for thread in self.threads.values())
+        return bool(self.deadline) or self.has_jobs
+
+    @property
+    def has_jobs(self) -> bool:
+        return any(thread.jobs for thread in self.threads.values())
 
     def standing_with(self, thread_id: str, standing: Standing) -> Standing:
         """The session's standing once that thread has the given one."""

@@ -52,6 +52,17 @@ def without_client_tools(agent: SessionAgent) -> SessionAgent:
     return replace(agent, spec=replace(agent.spec, tools=list(tools)))
 
 
+def with_current_tools(agent: SessionAgent, main: SessionAgent) -> SessionAgent:
+    """A copy of the main agent must not keep a tool or a policy that the user has taken away."""
+    if agent.id != main.id:
+        return agent
+    tools, servers = main.spec.tools, main.spec.mcp_servers
+    agent = replace(agent, spec=replace(agent.spec, tools=tools, mcp_servers=servers))
+    return (
+        without_client_tools(agent) if (team := main.spec.team) and not team.client_tools else agent
+    )
+
+
 def roster(agent: SessionAgent, of: Roster) -> dict[str, SessionAgent]:
     """By names that a model can tell apart."""
     named: dict[str, SessionAgent] = {}

@@ -17,7 +17,7 @@ from hostler.core.records import (
     UserMessage,
 )
 from hostler.core.specs import Session, SessionAgent
-from hostler.core.state import SessionState, ThreadState
+from hostler.core.state import SessionState
 from hostler.core.usage import Usage
 
 if TYPE_CHECKING:
@@ -30,13 +30,13 @@ EXHAUSTED = Failure(
 )
 
 
-def check_budget(budget: Budget, state: ThreadState) -> None:
-    spent = state.spent
+def check_budget(budget: Budget, state: SessionState, thread_id: str) -> None:
+    spent = state.threads[thread_id].spent
     for name, used, limit in (
         ("steps", spent.steps, budget.steps),
         ("cost_usd", spent.usage.cost or 0, budget.cost_usd),
         ("tokens", spent.usage.prompt + spent.usage.output, budget.tokens),
-        ("seconds", state.active.read(now()) - spent.since_seconds, budget.seconds),
+        ("seconds", state.clock(thread_id).read(now()) - spent.since_seconds, budget.seconds),
     ):
         if limit is not None and used >= limit:
             raise TurnFailed(
@@ -101,9 +101,11 @@ def check_change(session: Session, state: SessionState, usd: float | None) -> No
     raise Invalid(why, param="budget", code=code)
 
 
-async def require_prices(runtime: "Runtime", tenant: str, agent: SessionAgent) -> None:
-    """For the agent's model and its team's. `agent` comes with its roster."""
-    models = [each.spec.model.id for each in (agent, *agent.roster)]
+async def require_prices(
+    runtime: "Runtime", tenant: str, agent: SessionAgent, graders: Sequence[str] = ()
+) -> None:
+    """For the agent's model, its team's and its graders'. `agent` comes with its roster."""
+    models = [*(each.spec.model.id for each in (agent, *agent.roster)), *graders]
     advisor = agent.spec.team.advisor if agent.spec.team else None
     for model_id in dict.fromkeys([*models, advisor] if advisor else models):
         try:

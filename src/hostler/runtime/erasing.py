@@ -113,7 +113,8 @@ class Erasure:
         for session_id in kept:
             session, head = runtime.sessions.get(tx, session_id)
             session.title, session.metadata = eraser.clean((session.title, session.metadata))
-            session.agent.spec.system = eraser.clean(session.agent.spec.system)
+            for agent in (session.agent, *session.agent.roster):
+                agent.spec.system = eraser.clean(agent.spec.system)
             collections.sessions.save(tx, session)
             scrubbing.scrub_belongings(tx, session_id, eraser)
             for file in files.held_by(tx, session_id):

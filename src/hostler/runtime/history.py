@@ -40,7 +40,7 @@ async def save_at_rest(runtime: Runtime, tenant: str, session_id: str, *, presen
     """Capture what the log may lack: files from before there were checkpoints, and for the
     `present` what a person, a job or a waiting turn has changed since the last one."""
     head = await _head(runtime, tenant, session_id)
-    touched = session_id in runtime.visits.opened or head.state.threads[MAIN].jobs
+    touched = session_id in runtime.visits.opened or head.state.has_jobs
     owed = head.state.files.root is None or (present and (touched or head.status == "waiting"))
     if owed and head.status in ("idle", "waiting"):
         await runtime.visits.save(tenant, session_id)

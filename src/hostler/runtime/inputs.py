@@ -139,7 +139,9 @@ def _is_work(one: Input, head: heads.Head) -> bool:
     if head.status == "waiting" and not isinstance(one, Answer):  # its thread may hold it
         thread = head.state.threads.get(one.thread)
         return isinstance(one, UserMessage) and not (thread and thread.blocked)
-    return bool(one.text) if isinstance(one, JobEnded) else not isinstance(one, SessionUpdated)
+    if isinstance(one, JobEnded):
+        return bool(one.text) and one.thread in head.state.threads
+    return not isinstance(one, SessionUpdated)
 
 
 def _foresee(state: SessionState, one: Input) -> None:

@@ -109,11 +109,9 @@ class ModelCalls:
         if thread.is_over_budget:
             raise BudgetReached
         budget = thread.session.agent.spec.extensions.budget
-        check_budget(budget, thread.state)
+        check_budget(budget, thread.journal.state, thread.id)
         if thread.id != MAIN:
-            check_budget(
-                thread.root.agent.spec.extensions.budget, thread.journal.state.threads[MAIN]
-            )
+            check_budget(thread.root.agent.spec.extensions.budget, thread.journal.state, MAIN)
         await thread.journal.keep_up()
         thread.append(started)
         ended = partial(ModelEnded, start_id=started.id, aside=started.aside)

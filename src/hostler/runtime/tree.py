@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from hostler.core import records as r
 from hostler.core import threads
+from hostler.core.ids import now
 from hostler.core.mounts import Mount
 from hostler.core.records import MAIN, Record
 from hostler.core.specs import Session
@@ -29,6 +30,7 @@ class Tree:
         self._parts = parts
         self._turns: dict[str, Turns] = {}
         self._changed: asyncio.Event | None = None
+        self._alarm: asyncio.TimerHandle | None = None
         self._add(MAIN, session)
 
     @property
@@ -64,6 +66,21 @@ class Tree:
             if not turns.active and (unsure or turns.has_work):
                 turns.active = True
                 group.create_task(turns.run())
+        if len(self._turns) > 1 or self._alarm:
+            self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        """The queue keeps a deadline only for a session in which no thread runs."""
+        if self._alarm:
+            self._alarm.cancel()
+            self._alarm = None
+        resting = (turns.thread.state for turns in self._turns.values() if not turns.active)
+        due = [
+            one.expires_at for state in resting for one in state.calls.values() if one.expires_at
+        ]
+        if due and self.active:
+            delay = max((min(due) - now()).total_seconds(), 0.01)
+            self._alarm = asyncio.get_running_loop().call_later(delay, self._journal.poke)
 
     async def until(self, condition: Callable[[], bool]) -> None:
         """Wait for something that changes when a thread's turn ends."""
@@ -95,6 +112,12 @@ class Tree:
         for turns in self._turns.values():
             turns.thread.session.resources = resources
 
+    def share_tools(self) -> None:
+        for name, turns in self._turns.items():
+            if name != MAIN:
+                session = turns.thread.session
+                session.agent = threads.with_current_tools(session.agent, self._session.agent)
+
     def change_secrets(self, vault_ids: list[str] | UnsetType) -> None:
         mask = self._parts.credentials.fresh_mask(self._session.id)
         for turns in self._turns.values():
@@ -111,7 +134,8 @@ class Tree:
     def _post(self, record: Record) -> None:
         states = self._journal.state.threads
         if isinstance(record, r.ThreadOpened):
-            thread = self._add(record.id, replace(self._session, agent=record.agent))
+            agent = threads.with_current_tools(record.agent, self._session.agent)
+            thread = self._add(record.id, replace(self._session, agent=agent))
             thread.root = self._session
             thread.born_at = record.seq or self._journal.lease.seq
         elif isinstance(record, r.ThreadResumed):

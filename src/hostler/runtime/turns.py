@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from hostler.core import threads
+from hostler.core import plans, threads
 from hostler.core.context import BudgetReached, TurnFailed
 from hostler.core.errors import HostlerError, Unavailable
 from hostler.core.ids import new_id, now
@@ -25,6 +25,7 @@ from hostler.core.records import (
     ModelEnded,
     Notice,
     OutcomeSet,
+    PlanUpdated,
     Record,
     SandboxChanged,
     SessionUpdated,
@@ -84,6 +85,8 @@ class Turns:
     def has_work(self) -> bool:
         thread = self.thread
         if self._answered or thread.queued(_STOPS) or (self._gate and self._gate.has_work):
+            return True
+        if thread.state.calls and self._late():
             return True
         if thread.state.standing.over_budget:
             return not thread.is_over_budget
@@ -145,6 +148,7 @@ class Turns:
                 self._next_agent = agent
                 agent = replace(agent, spec=replace(agent.spec, model=session.agent.spec.model))
             session.agent = agent
+            self._tree.share_tools()
 
     async def run(self) -> None:
         """Work until the thread is idle or waits for its client."""
@@ -341,6 +345,8 @@ class Turns:
             thread.take([one for one in thread.queued(MESSAGES) if one in self._offered])
             thread.append(ErrorRaised(failure=failure, will_retry=False))
         self._grading.abandon(reason, failure)
+        if (steps := plans.stopped(thread.state.plan)) != thread.state.plan:
+            thread.append(PlanUpdated(steps=steps))  # its harness may not even be loaded
         await self._save_files()
         if thread.state.is_grader and tell:
             thread.append(self._grading.report(reason, failure))
@@ -387,10 +393,12 @@ class Turns:
                 text = f"{why}, so this call was not run."
             self.thread.append(failed(call_id, "interrupted", text))
 
-    def _expire_approvals(self) -> bool:
+    def _late(self) -> list[str]:
         calls = self.thread.state.calls.items()
-        late = [call_id for call_id, call in calls if call.expires_at and call.expires_at <= now()]
-        for call_id in late:
+        return [call_id for call_id, call in calls if call.expires_at and call.expires_at <= now()]
+
+    def _expire_approvals(self) -> bool:
+        for call_id in (late := self._late()):
             text = "Nobody approved this call before its deadline, so it was not run."
             self.thread.append(failed(call_id, "denied", text))
         return bool(late)

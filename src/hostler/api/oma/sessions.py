@@ -1,6 +1,7 @@
 """/v1/oma/sessions: every session, whichever API made it, and its log as it is stored."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal
 
@@ -126,8 +127,12 @@ class StreamQuery(Struct):
 async def create(call: Call, body: SessionCreate) -> msgspec.Raw:
     if body.budget_usd:
         agent = await call.read(lambda: teams.with_roster(call.tx, _agent(call, body)))
-        await budgets.require_prices(call.runtime, call.caller.tenant, agent)
+        await budgets.require_prices(call.runtime, call.caller.tenant, agent, _graders(body.events))
     return await call.write(lambda: _create(call, body))
+
+
+def _graders(events: Sequence[InputIn]) -> list[str]:
+    return [one.model for one in events if isinstance(one, OutcomeIn) and one.model]
 
 
 def _agent(call: Call, body: SessionCreate) -> SessionAgent:
@@ -241,7 +246,15 @@ def delete(call: Call) -> Json:
 
 
 @router.post("/v1/oma/sessions/{id}/events", Permission.WRITE)
-def send(call: Call, body: Send) -> Json:
+async def send(call: Call, body: Send) -> msgspec.Raw:
+    if graders := _graders(body.events):
+        session, _ = await call.read(lambda: call.runtime.sessions.get(call.tx, call.path["id"]))
+        if session.budget_usd:
+            await budgets.require_prices(call.runtime, call.caller.tenant, session.agent, graders)
+    return await call.write(lambda: _send(call, body))
+
+
+def _send(call: Call, body: Send) -> Json:
     batch = [_input(call, event) for event in body.events]
     _, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch, hold_messages=True)
     return {"data": accepted}

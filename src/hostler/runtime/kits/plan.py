@@ -43,13 +43,6 @@ class Planner(Kit):
         self.briefing = _PLANNING.format(most=settings.max_steps, agents=lines)
         self._made_for = agent.spec
 
-    async def end_turn(self) -> None:
-        """An interrupt or a failure has stopped the steps, and the harness cannot say so."""
-        old = self.thread.state.plan
-        new = [replace(one, status="failed") if one.status == "in_progress" else one for one in old]
-        if new != old:
-            self.thread.append(PlanUpdated(steps=new))
-
     async def make_plan(self, context: ToolContext, proposal: Proposal) -> str:
         """Start a plan, or replace the current one. You are called again when it ends or fails.
 
