@@ -130,6 +130,8 @@ class Import:
             if record.thread not in self._state.threads and not r.is_input(record):
                 raise KeyError(record.thread)
             self._state.apply(record)
+            if isinstance(record, r.Rewound):
+                _check_tree(self._state)
         except KeyError:
             raise damaged(f"record {self._seq} names an unknown thread or call") from None
         except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
@@ -147,7 +149,8 @@ class Import:
             raise damaged(f"it has {self._seq:,} of {manifest.records:,} records")
         main = state.threads[r.MAIN]
         at_rest = "waiting" if main.turn else "idle"
-        if not state.standing.status == main.standing.status == at_rest:
+        statuses = {thread.standing.status for thread in state.threads.values()}
+        if state.standing.status != at_rest or statuses | {"idle"} != {at_rest, "idle"}:
             raise damaged("its log ends in the middle of a turn")
         roots = set(manifest.roots)
         if not roots <= self._checkpoints.keys() or state.files.root not in {None, *roots}:
@@ -231,6 +234,15 @@ def _check_record(record: r.Record) -> None:
         case r.UserMessage() | r.SystemMessage() | r.ToolResult():
             if not all(map(is_whole, record.content)):
                 raise ValueError("an image or document needs exactly one source")
+
+
+def _check_tree(state: SessionState) -> None:
+    """A loop of parents would be followed for ever."""
+    earlier: set[str | None] = set()
+    for name, thread in state.threads.items():
+        if (thread.birth and thread.birth.parent) not in (earlier or {None}):
+            raise ValueError("a thread does not come after its parent")
+        earlier.add(name)
 
 
 def _is_root(root: str | None) -> bool:
