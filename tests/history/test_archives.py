@@ -21,6 +21,7 @@ from tests.test_docs import example
 
 STORED = gzip.decompress((Path(__file__).parent / "fixtures/version-1.tar.gz").read_bytes())
 IMPORT = "/v1/oma/sessions/import"
+OWN_CHILD = {"parent": "a", "name": "a", "role": "agent"}
 TREE = "find . -printf '%p %y %m %l\\n' | sort; cat big ~/note | sha1sum; cat /mnt/*/uploads/*"
 
 
@@ -139,6 +140,7 @@ def with_pieces(change):
         (lambda: with_record("tool_call", thread="other"), "unknown thread"),
         (lambda: with_record("rewound", to=999), "does not come before"),
         (lambda: with_record("rewound", id="../../x"), "id is malformed"),
+        (lambda: with_record("rewound", children={"a": {"birth": OWN_CHILD}}), "after its parent"),
         (lambda: with_record("checkpointed", root="../x"), "checkpoint is malformed"),
         (lambda: with_pieces(lambda name, data: (name, b"\xff")), "not valid"),
         (lambda: with_pieces(lambda name, data: (f"../{name}", data)), "not"),

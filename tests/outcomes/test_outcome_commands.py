@@ -43,5 +43,6 @@ async def test_a_run_pauses_at_its_budget_until_that_is_raised(cli, model):
     assert paused.json["over_budget"]
     assert all(each in paused.err for each in ("budget of $0.25", "sessions budget"))
     assert "must be above" in (await cli("sessions", "budget", session, "0.3", status=1)).err
+    assert "rewind it" in (await cli("sessions", "interrupt", session, status=1)).err
     await cli("sessions", "budget", session, "$1")
     assert (await cli("attach", session)).out == "Done.\n"

@@ -27,6 +27,7 @@ from hostler.cli.text import (
 )
 from hostler.cli.threads import find_thread, threads
 from hostler.cli.watch.follower import outcome_of, title_of
+from hostler.core.errors import Invalid
 
 app = show.group("List, inspect, fork, rewind, move and remove sessions.")
 
@@ -187,6 +188,8 @@ def interrupt(
     target = find_thread(client, found, thread) if thread else found
     event = {"type": "interrupt"} | ({"thread": target["id"]} if thread else {})
     sent = client.post(f"{SESSIONS}/{found['id']}/events", {"events": [event]})
+    if not sent["data"]:
+        raise Invalid("The session is paused at its budget. To give up that work, rewind it.")
     word = "Already idle:" if target["status"] == "idle" else "Interrupted"
     show.done(f"{word} {target['id']}", sent, as_json)
 
