@@ -43,6 +43,10 @@ def upgrade() -> None:
     _index("agents", "agents_live", "tenant_id id", only="archived_at IS NULL")
     _index("api_keys", "api_keys_by_time", "tenant_id id created_at")
     _index("api_keys", "api_keys_live", "tenant_id id", only="archived_at IS NULL")
+    _collection("artifacts", "digest", session_id=TEXT, path=TEXT, version=TEXT, digest=TEXT)
+    _index("artifacts", "artifacts_by_session", "session_id id")
+    _index("artifacts", "artifacts_by_time", "tenant_id id created_at")
+    _index("artifacts", "artifacts_live", "tenant_id id", only="archived_at IS NULL")
     _table(
         "checkpoints", "session_id root", session_id=TEXT, root=TEXT, kept_at=NUMBER, settled=NUMBER
     )
@@ -60,6 +64,13 @@ def upgrade() -> None:
     _index("credentials", "credentials_live", "tenant_id id", only="archived_at IS NULL")
     _table("deployment_dues", "tenant_id deployment_id", deployment_id=TEXT, due_at=NUMBER)
     _index("deployment_dues", "deployment_dues_by_time", "due_at")
+    _table(
+        "deployment_revisions",
+        "tenant_id deployment_id revision",
+        deployment_id=TEXT,
+        revision=NUMBER,
+        body=BYTES,
+    )
     _collection(
         "deployment_runs",
         "scheduled_at session_id",
@@ -68,6 +79,7 @@ def upgrade() -> None:
         session_id=TEXT,
         manual=NUMBER,
         failed=NUMBER,
+        pinned=NUMBER,
     )
     _index("deployment_runs", "deployment_runs_by_time", "tenant_id id created_at")
     _index("deployment_runs", "deployment_runs_live", "tenant_id id", only="archived_at IS NULL")
@@ -83,8 +95,16 @@ def upgrade() -> None:
         place=NUMBER,
         sealed_token=BYTES,
     )
-    _collection("deployments", agent_id=TEXT, paused=NUMBER)
+    _collection(
+        "deployments",
+        "target_session_id",
+        agent_id=TEXT,
+        paused=NUMBER,
+        pinned=NUMBER,
+        target_session_id=TEXT,
+    )
     _index("deployments", "deployments_by_agent", "tenant_id agent_id id")
+    _index("deployments", "deployments_by_target", "tenant_id target_session_id id")
     _index("deployments", "deployments_by_time", "tenant_id id created_at")
     _index("deployments", "deployments_live", "tenant_id id", only="archived_at IS NULL")
     _collection("dreams", status=TEXT, stopped=NUMBER)
@@ -201,6 +221,10 @@ def upgrade() -> None:
     )
     _index("previews", "previews_by_digest", "digest", unique=True)
     _index("previews", "previews_by_session", "session_id")
+    _collection("prewarmed", due_at=NUMBER)
+    _index("prewarmed", "prewarmed_by_time", "tenant_id id created_at")
+    _index("prewarmed", "prewarmed_due", "due_at")
+    _index("prewarmed", "prewarmed_live", "tenant_id id", only="archived_at IS NULL")
     _index(
         "records",
         "records_by_thread",
@@ -238,6 +262,17 @@ def upgrade() -> None:
         "tenant_id agent_id archived_at id agent_version",
         only="archived_at IS NULL",
     )
+    _table(
+        "setup_secrets",
+        "tenant_id owner_id id",
+        "session_id",
+        owner_id=TEXT,
+        id=TEXT,
+        session_id=TEXT,
+        sealed=BYTES,
+    )
+    _index("setup_secrets", "setup_secrets_by_id", "id")
+    _index("setup_secrets", "setup_secrets_by_session", "session_id")
     _table(
         "skill_versions",
         "tenant_id skill_id number",
