@@ -8,11 +8,14 @@ from hostler.api.openai import (
     artifacts,
     credentials,
     environments,
+    evaluations,
     events,
     history_stores,
     memory_stores,
     sessions,
+    subagents,
     templates,
+    traces,
     turns,
     vaults,
 )
@@ -34,6 +37,7 @@ _OWN_CODES = (
     "agent_not_persisted",
     "invalid_beta",
     "model_not_found",
+    "trace_too_large",
     "unsupported_feature",
 )
 
@@ -57,11 +61,14 @@ ROUTERS = [
     artifacts.router,
     credentials.router,
     environments.router,
+    evaluations.router,
     events.router,
     history_stores.router,
     memory_stores.router,
     sessions.router,
     templates.router,
+    subagents.router,
+    traces.router,
     turns.router,
     vaults.router,
 ]

@@ -15,7 +15,8 @@ from hostler.api.pages import Json
 from hostler.core.errors import Invalid, NotFound
 from hostler.core.ids import new_id
 from hostler.core.records import UserMessage
-from hostler.core.specs import Environment, Session, SessionAgent
+from hostler.core.specs import Environment, ModelChoice, Session, SessionAgent
+from hostler.runtime import teams
 from hostler.runtime.services import Runtime
 from hostler.store import heads
 from hostler.store.heads import Head, SessionFilter
@@ -82,6 +83,14 @@ def create_session(
     for step in draft.then:
         step(session)
     return session, head
+
+
+def chosen_agent(tx: Tx, body: SessionCreate) -> SessionAgent:
+    """With the model and the team that the session would have."""
+    agent, fields = _agent(tx, body)
+    if fields and fields.model is not UNSET:
+        agent = replace(agent, spec=replace(agent.spec, model=ModelChoice(fields.model)))
+    return teams.with_roster(tx, agent)
 
 
 def _agent(tx: Tx, body: SessionCreate) -> tuple[SessionAgent, AgentFields | None]:

@@ -7,9 +7,12 @@ from hostler.api.openai.approvals import approved
 from hostler.api.openai.calls import is_function_call
 from hostler.api.openai.environment_events import EnvironmentEvents
 from hostler.api.openai.objects import ended_turn, open_turn
+from hostler.api.openai.outcome_view import OutcomeEvents
 from hostler.api.openai.output_view import Outputs, item_event
-from hostler.api.openai.snapshot import SESSION_STATUSES, Snapshot
+from hostler.api.openai.snapshot import Snapshot
+from hostler.api.openai.spend_view import SpendEvents
 from hostler.api.openai.stream_piece import Piece, Stream, event
+from hostler.api.openai.team_view import SubagentEvents
 from hostler.api.pages import Json
 from hostler.core.records import (
     EXPIRED,
@@ -36,7 +39,7 @@ from hostler.runtime.feed import Item
 _WORK = (ModelStarted, AgentMessage, Thinking, ToolCall, TurnEnded)
 
 
-PIECES: list[Callable[[Stream], Piece]] = []
+PIECES: list[Callable[[Stream], Piece]] = [SubagentEvents, OutcomeEvents, SpendEvents]
 
 
 class EventView(Stream):
@@ -120,7 +123,7 @@ class EventView(Stream):
     def _of_standing(self, standing: Standing) -> Iterator[Json]:
         if self.snapshot.error:
             return
-        status = SESSION_STATUSES[standing.status]
+        status = self.snapshot.status_of(standing.status, standing)
         if status == "requires_action" and not (self.actions or standing.needs_worker):
             status = "in_progress" if self.snapshot.session.self_hosted else status  # on a worker
         if not self._opening and (status != self.snapshot.status or status == "requires_action"):
@@ -130,7 +133,8 @@ class EventView(Stream):
         session = self.snapshot.session
         turn = ended_turn(session, self.turn, end)
         yield from self.in_turn((turn["status"], {"turn": turn, "usage": turn["usage"]}))
-        if error := turn["error"]:
+        # At the budget, the status that comes next says it, and a client's loop need not raise.
+        if (error := turn["error"]) and error["code"] != "session_budget_exceeded":
             details = error | {"type": error["code"], "param": None}
             if end.failure and end.failure.kind.startswith("mcp_"):
                 details["code"] = "mcp_server_startup_failed"

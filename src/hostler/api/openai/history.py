@@ -9,6 +9,7 @@ from msgspec import Struct
 from hostler.api.openai import ids, items
 from hostler.api.openai.approvals import approved
 from hostler.api.openai.objects import ended_turn, open_turn
+from hostler.api.openai.team_items import addressed
 from hostler.api.pages import Json
 from hostler.core.records import (
     MAIN,
@@ -61,6 +62,9 @@ class History:
         self._thread = thread
 
     def items(self, span: Span) -> Iterator[Json]:
+        return (addressed(item, self._session.agent.id) for item in self._items(span))
+
+    def _items(self, span: Span) -> Iterator[Json]:
         for record in self._walk(span):
             if record.turn is None:
                 yield from self._seeded(record)
@@ -71,9 +75,8 @@ class History:
             elif item := items.whole_item(record):
                 yield item
 
-    def turns(self, span: Span) -> Iterator[Json]:
-        starts = self._walk(span, _BOUNDS)
-        return (self.turn(start) for start in starts if isinstance(start, TurnStarted))
+    def starts(self, span: Span) -> Iterator[TurnStarted]:
+        return (one for one in self._walk(span, _BOUNDS) if isinstance(one, TurnStarted))
 
     def turn(self, start: TurnStarted) -> Json:
         if end := self.end_of(start):
@@ -81,7 +84,9 @@ class History:
         calls = [
             one for thread in self._head.state.threads.values() for one in thread.calls.values()
         ]
-        waits = self._head.status == "waiting" and not (calls and all(map(awaits_worker, calls)))
+        own = self._head.state.threads[self._thread].standing
+        status = self._head.status if self._thread == MAIN else own.status
+        waits = status == "waiting" and not (calls and all(map(awaits_worker, calls)))
         return open_turn(self._session, start, "waiting" if waits else "in_progress")
 
     def start_of(self, turn_id: str) -> TurnStarted | None:

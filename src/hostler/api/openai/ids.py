@@ -22,6 +22,10 @@ def turn_id(record: Record) -> str:
     return f"turn_{record.turn}"
 
 
+def subagent_id(thread: str) -> str:
+    return f"subagent_{thread}"
+
+
 def call_id(record_id: str) -> str:
     return f"call_{record_id}"
 

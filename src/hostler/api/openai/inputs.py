@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw
 
 from hostler.api.decoding import Body, refuse
-from hostler.api.openai import approvals, ids
+from hostler.api.openai import approvals, ids, outcome_inputs
 from hostler.api.openai.content import Parts, parse_content
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse, variant
@@ -111,9 +111,11 @@ def _desktop_approval(draft: Draft, raw: Raw, param: str) -> list[Input]:
 # The events that a new session takes, and those that any takes, by their type after the prefix.
 FIRST_EVENTS: dict[str, Reader] = {
     "message": _messages,
+    "set_outcome": outcome_inputs.read_set,
 }
 EVENTS: dict[str, Reader] = FIRST_EVENTS | {
     "cancel": _cancel,
+    "clear_outcome": outcome_inputs.read_clear,
     "tool_result": _result,
     "mcp_approval_request_result": approvals.read_answer,
     "computer_use_approval_request_result": _desktop_approval,

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any, Literal, TypeGuard
 
-from hostler.api.openai import approvals, calls, ids, server_calls
+from hostler.api.openai import approvals, calls, ids, server_calls, team_items
 from hostler.api.openai.calls import CallKind
 from hostler.api.openai.content import render_content
 from hostler.api.pages import Json
 from hostler.core.content import text_of
 from hostler.core.records import (
     AgentMessage,
+    MessageReceived,
     Record,
+    Reminder,
     Runner,
     StatusChanged,
     Thinking,
@@ -26,6 +28,7 @@ Prose = AgentMessage | Thinking
 # A call is the first of these that it matches. One that matches none is not shown.
 CALL_KINDS: list[CallKind] = [
     calls.FUNCTION,
+    *team_items.CALL_KINDS,
     server_calls.MCP,
     server_calls.SEARCH,
     server_calls.COMMAND,
@@ -54,6 +57,8 @@ def phase_shown_by(later: Record) -> Phase | None:
         case TurnEnded(reason="completed"):
             return "final_answer"
         case TurnEnded() | ToolCall() | ToolResult() | UserMessage():
+            return "commentary"
+        case MessageReceived() | Reminder(kind="outcome"):
             return "commentary"
         case StatusChanged() if later.standing.status == "waiting":
             return "commentary"
@@ -120,5 +125,6 @@ def _item(record: Record, kind: str, status: str, **fields: object) -> Json:
 
 WHOLE_ITEMS: dict[type, Callable[[Any], Json | None]] = {
     UserMessage: user_message,
+    MessageReceived: team_items.agent_message,
     ToolResult: function_output,
 }

@@ -4,9 +4,10 @@ from datetime import datetime
 
 from hostler.api.openai import environment_config, ids, items, spend
 from hostler.api.openai.agent_config import render_agent
+from hostler.api.openai.content import render_content
 from hostler.api.openai.snapshot import Snapshot
 from hostler.api.pages import Json
-from hostler.core.records import EndReason, FailureKind, TurnEnded, TurnStarted
+from hostler.core.records import MAIN, EndReason, FailureKind, TurnEnded, TurnStarted
 from hostler.core.setups import sandbox_id
 from hostler.core.specs import Session
 from hostler.core.usage import Usage
@@ -33,6 +34,7 @@ _ERROR_CODES: dict[FailureKind, str] = {
     "server": "server_error",
     "output_limit": "max_output_tokens",
     "budget": "usage_limit_exceeded",
+    "session_budget": "session_budget_exceeded",
 }
 
 
@@ -55,7 +57,7 @@ def render_session(snapshot: Snapshot) -> Json:
         "spend_control": spend.render(snapshot),
         "review": "none",
         "expires_after": minutes and {"anchor": "last_active_at", "minutes": minutes},
-        "outcome": None,
+        "outcome": _outcome(snapshot),
         "vault_ids": session.vault_ids,
     }
 
@@ -67,13 +69,25 @@ def _required_actions(snapshot: Snapshot) -> list[Json]:
     return [items.required_action(call) for call in snapshot.waiting_on]
 
 
+def _outcome(snapshot: Snapshot) -> Json | None:
+    if (outcome := snapshot.outcome) is None:
+        return None
+    return {
+        "id": outcome.id,
+        "input": render_content(outcome.parts) if outcome.parts else outcome.rubric,
+        "model": outcome.model,
+        "max_iterations": outcome.max_iterations,
+        "remaining_iterations": outcome.max_iterations - snapshot.evaluations,
+    }
+
+
 def open_turn(session: Session, start: TurnStarted, status: str) -> Json:
     return {
         "object": "agent.session.turn",
         "id": ids.turn_id(start),
         "session_id": session.id,
         "agent_id": session.agent.id,
-        "subagent_id": None,
+        "subagent_id": None if start.thread == MAIN else ids.subagent_id(start.thread),
         "status": status,
         "created_at": _seconds(start.at),
         "started_at": None if status == "queued" else _seconds(start.at),
@@ -95,11 +109,14 @@ def ended_turn(session: Session, start: TurnStarted, end: TurnEnded) -> Json:
 
 def _error(end: TurnEnded) -> Json | None:
     if end.failure:
-        code = _ERROR_CODES.get(end.failure.kind, "internal_error")
-        return {"code": code, "message": end.failure.message}
+        return {"code": error_code(end.failure.kind), "message": end.failure.message}
     if end.reason == "refused":
         return {"code": "invalid_request", "message": "The model refused to answer."}
     return None
+
+
+def error_code(kind: FailureKind) -> str:
+    return _ERROR_CODES.get(kind, "internal_error")
 
 
 def render_usage(usage: Usage) -> Json:

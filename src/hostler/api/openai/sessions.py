@@ -1,10 +1,12 @@
 """/openai/v1/agents/sessions"""
 
-from msgspec import Raw
+from msgspec import UNSET, Raw
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from hostler.api.call import Call
-from hostler.api.openai.creation import SessionCreate, create_session
+from hostler.api.openai import spend
+from hostler.api.openai.creation import SessionCreate, chosen_agent, create_session
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.pages import CursorQuery, metadata_filter, page
 from hostler.api.openai.snapshot import Snapshot
@@ -15,7 +17,7 @@ from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Conflict, Invalid
-from hostler.core.specs import Session
+from hostler.core.specs import ModelChoice, Session
 from hostler.store import heads, idempotency
 from hostler.store.heads import Head, SessionFilter
 from hostler.store.paging import Window
@@ -33,6 +35,8 @@ class SessionQuery(CursorQuery, kw_only=True):
 
 @router.post(SESSIONS, Permission.WRITE, 201)
 async def create(call: Call, body: SessionCreate) -> Raw:
+    if spend.sets_limit(body.spend_control):
+        await spend.require_prices(call, await call.read(lambda: chosen_agent(call.tx, body)))
     created = await call.write(lambda: _create(call, body))
     await require_servers(call, created)
     if body.stream:
@@ -73,7 +77,18 @@ async def retrieve(call: Call) -> Json:
 
 
 @router.post(SESSION, Permission.WRITE)
-def update(call: Call, body: SessionUpdate) -> Json:
+async def update(call: Call, body: SessionUpdate) -> Raw:
+    model = body.agent and body.agent.model
+    if (sets_limit := spend.sets_limit(body.spend_control)) or model:
+        session, _ = await call.read(lambda: session_of(call))
+        if sets_limit or (session.budget_usd and body.spend_control is UNSET):
+            spec = session.agent.spec
+            spec = replace(spec, model=ModelChoice(model)) if model else spec
+            await spend.require_prices(call, replace(session.agent, spec=spec))
+    return await call.write(lambda: _update(call, body))
+
+
+def _update(call: Call, body: SessionUpdate) -> Json:
     return _render(call, *update_session(call.runtime, call.tx, open_session(call)[0], body))
 
 

@@ -6,10 +6,22 @@ from datetime import datetime
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from hostler.core.records import Record, SessionUpdated, Status, StatusChanged, ToolCall
+from hostler.core.outcomes import Outcome
+from hostler.core.records import (
+    EvaluationStarted,
+    ModelEnded,
+    OutcomeSet,
+    Record,
+    SessionUpdated,
+    Standing,
+    Status,
+    StatusChanged,
+    ToolCall,
+)
 from hostler.core.specs import Session
 from hostler.core.usage import Usage
 from hostler.core.work import awaits_worker
+from hostler.runtime import budgets, outcomes
 from hostler.store import log
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
@@ -20,7 +32,7 @@ SESSION_STATUSES: dict[Status, str] = {
     "retrying": "in_progress",
     "waiting": "requires_action",
 }
-_CHANGEABLE = ("metadata", "vault_ids", "expires_after_minutes", "agent")
+_CHANGEABLE = ("metadata", "vault_ids", "expires_after_minutes", "agent", "budget_usd")
 
 
 @dataclass
@@ -32,6 +44,9 @@ class Snapshot:
     usage: Usage
     active_at: datetime
     waiting_on: list[ToolCall] = field(default_factory=list)
+    unpriced: bool = False
+    outcome: Outcome | None = None
+    evaluations: int = 0  # that the outcome has begun
     seq: int = 0  # where the log ended when it was read
     sandbox: str = "connected"
     resets: int = 0
@@ -53,6 +68,9 @@ class Snapshot:
             state.updated_at or session.created_at,
             calls,
         )
+        snapshot.unpriced = bool(state.unpriced)
+        snapshot.status = snapshot.status_of(head.status, state.standing)
+        snapshot.outcome, snapshot.evaluations = outcomes.standing(tx, session.id, head)
         snapshot._read_sandbox(head)
         return snapshot
 
@@ -67,6 +85,20 @@ class Snapshot:
         elif self.status == "requires_action" and not self.waiting_on and self.session.self_hosted:
             self.status = "in_progress"  # a worker runs a call
 
+    @property
+    def over_budget(self) -> bool:
+        return budgets.is_over(self.session.budget_usd, self.usage, self.unpriced)
+
+    @property
+    def resting_status(self) -> str:
+        return "budget_reached" if self.over_budget else "idle"
+
+    def status_of(self, status: Status, standing: Standing) -> str:
+        """A budget that was set through another API pauses a turn, and does not end it."""
+        if status == "waiting" and standing.over_budget and not standing.waiting_on:
+            return "budget_reached"
+        return self.resting_status if status == "idle" else SESSION_STATUSES[status]
+
     def follow(self, record: Record) -> None:
         """The status and what it waits on are the stream's to set, as it announces them."""
         self.active_at = record.at
@@ -74,6 +106,12 @@ class Snapshot:
             case StatusChanged():
                 self.usage = record.usage
                 self.needs_worker = bool(record.standing.needs_worker)
+            case ModelEnded(usage=Usage(cost=None)) if record.stop:
+                self.unpriced = True
+            case OutcomeSet():
+                self.outcome, self.evaluations = record.outcome, 0
+            case EvaluationStarted() if self.outcome and self.outcome.id == record.outcome_id:
+                self.evaluations = record.iteration + 1
             case SessionUpdated():
                 given = ((name, getattr(record, name)) for name in _CHANGEABLE)
                 self.session = replace(self.session, **{n: v for n, v in given if v is not UNSET})

@@ -7,6 +7,7 @@ from hostler.api.openai import ids
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.output_view import COMMAND_DELTA, Event, Outputs
 from hostler.api.openai.snapshot import Snapshot
+from hostler.api.openai.team_items import addressed
 from hostler.api.pages import Json
 from hostler.core.ids import new_id
 from hostler.core.records import MAIN, Record, TurnStarted
@@ -37,6 +38,9 @@ class Stream:
 
     def in_turn(self, *events: Event) -> list[Json]:
         where = {"session_id": self.snapshot.session.id, "turn_id": ids.turn_id(self.turn)}
+        for _, fields in events:
+            if "item" in fields:
+                fields["item"] = addressed(fields["item"], self.snapshot.session.agent.id)
         return [event(_type(name), **where, **fields) for name, fields in events]
 
 

@@ -9,7 +9,7 @@ from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Invalid, NotFound
-from hostler.core.records import Record, TurnStarted
+from hostler.core.records import MAIN, Record, TurnStarted
 from hostler.store import log
 
 router = Router()
@@ -17,36 +17,48 @@ router = Router()
 
 @router.get(SESSION + "/items", Permission.READ)
 def list_items(call: Call, query: CursorQuery) -> Json:
-    return _items(_history(call), query, 0, log.END)
+    return items_page(_history(call), query)
 
 
 @router.get(SESSION + "/turns", Permission.READ)
 def list_turns(call: Call, query: CursorQuery) -> Json:
-    history, span = _history(call), Span(descending=query.order == "desc")
-    if query.after:
-        span = _past(span, history.start_of(query.after))
-    return page(query, history.turns(span))
+    return turns_page(_history(call), query)
 
 
 @router.get(SESSION + "/turns/{turn}", Permission.READ)
 def retrieve_turn(call: Call) -> Json:
-    history = _history(call)
-    return history.turn(_start(history, call.path["turn"]))
+    """It finds a subagent's turn too."""
+    (session, head), turn_id = session_of(call), call.path["turn"]
+    found = log.find(call.tx, session.id, ids.core_id(turn_id))
+    history = History(call.tx, session, head, found.thread if found and not found.quiet else MAIN)
+    return history.turn(start_of(history, turn_id))
 
 
 @router.get(SESSION + "/turns/{turn}/items", Permission.READ)
 def list_turn_items(call: Call, query: CursorQuery) -> Json:
-    history = _history(call)
-    start = _start(history, call.path["turn"])
-    end = history.end_of(start)
-    return _items(history, query, start.seq, end.seq if end else log.END)
+    return turn_items_page(_history(call), query, call.path["turn"])
 
 
 def _history(call: Call) -> History:
     return History(call.tx, *session_of(call))
 
 
-def _items(history: History, query: CursorQuery, after: int, before: int) -> Json:
+def turns_span(history: History, query: CursorQuery) -> Span:
+    span = Span(descending=query.order == "desc")
+    return _past(span, history.start_of(query.after)) if query.after else span
+
+
+def turns_page(history: History, query: CursorQuery) -> Json:
+    return page(query, map(history.turn, history.starts(turns_span(history, query))))
+
+
+def turn_items_page(history: History, query: CursorQuery, turn_id: str) -> Json:
+    start = start_of(history, turn_id)
+    end = history.end_of(start)
+    return items_page(history, query, start.seq, end.seq if end else log.END)
+
+
+def items_page(history: History, query: CursorQuery, after: int = 0, before: int = log.END) -> Json:
     span = Span(after, before, query.order == "desc")
     if query.after:
         span = _past(span, history.find(ids.core_id(query.after)))
@@ -59,7 +71,7 @@ def _past(span: Span, cursor: Record | None) -> Span:
     return span.past(cursor.seq)
 
 
-def _start(history: History, turn_id: str) -> TurnStarted:
+def start_of(history: History, turn_id: str) -> TurnStarted:
     if start := history.start_of(turn_id):
         return start
-    raise NotFound(f"The session has no turn with the id {turn_id[:100]!r}.")
+    raise NotFound(f"There is no turn here with the id {turn_id[:100]!r}.")
