@@ -6,9 +6,11 @@ import random
 import pytest
 from pydantic import TypeAdapter
 
-from hostler.core.specs import ModelChoice
+from hostler.core.specs import ModelChoice, Tuning
+from tests.models.talk import BASH
 from tests.models.test_properties import random_reply, random_step
 from tests.support.model import Call, Profile, Reply
+from tests.support.model_rules import answer_schema_in
 from tests.support.model_streams import CLOSING, STREAMS, Answering, frames
 
 WHOLE = Reply("Words.", [Call("bash", {"command": "ls"})], thinking="Hmm.", redacted=True)
@@ -17,9 +19,11 @@ WHOLE = Reply("Words.", [Call("bash", {"command": "ls"})], thinking="Hmm.", reda
 async def busy_request(start, dialect, **fields):
     rng = random.Random(dialect)
     talk = start(dialect, lambda _: random_reply(rng), max_tokens=4096, **fields)
-    talk.choice = ModelChoice("card", "high", "fast", "us")
+    talk.choice = ModelChoice("card", "high", "fast", "us", Tuning("low", "concise", "flex", "12h"))
+    talk.conversation.schema = BASH
     for _ in range(25):
         await random_step(talk, rng)
+    assert answer_schema_in(talk.request)
     return talk.request
 
 

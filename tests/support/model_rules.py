@@ -5,6 +5,7 @@ A rule yields a message for each breach. Where a client acts on the wording, it 
 
 import base64
 import hashlib
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -113,6 +114,48 @@ def tool_settings_have_tools(request: Request) -> Problems:
     if not declarations_in(request.body):
         for name in request.body.keys() & {"tool_choice", "parallel_tool_calls", "toolConfig"}:
             yield f"'{name}' is only allowed when 'tools' are specified."
+
+
+def answer_schema_in(body: Json) -> Json | None:
+    for path in (
+        "output_config format schema",
+        "response_format json_schema schema",
+        "text format schema",
+        "generationConfig responseJsonSchema",
+        "outputConfig textFormat structure jsonSchema schema",
+    ):
+        found = body
+        for name in path.split():
+            found = found.get(name, {})
+        if found:
+            return json.loads(found) if isinstance(found, str) else found
+    return None
+
+
+def _parts(schema: Json) -> Iterator[Json]:
+    yield schema
+    inner = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+    for part in (*inner, *schema.get("anyOf", ()), schema.get("items")):
+        yield from _parts(part) if isinstance(part, dict) else ()
+
+
+def answer_schema_is_supported(request: Request) -> Problems:
+    body = request.body
+    if (schema := answer_schema_in(body)) is None:
+        return
+    form = body.get("response_format", {}).get("json_schema") or body.get("text", {}).get("format")
+    is_claude = request.dialect in ("anthropic", "bedrock")
+    if form and not (form.get("name") and schema.get("type") == "object"):
+        yield "Invalid schema for response_format: it needs a name, and an object at its root."
+    if request.dialect == "gemini" and "tools" in body and "gemini-2" in request.model:
+        yield "Function calling with a response mime type: 'application/json' is unsupported"
+    for part in _parts(schema) if is_claude or (form and form.get("strict")) else ():
+        if part.get("type") == "object" and part.get("additionalProperties") is not False:
+            yield "Invalid schema: 'additionalProperties' must be false."
+        if form and set(part.get("required", ())) != set(part.get("properties", ())):
+            yield "Invalid schema: 'required' must include every key in properties."
+        if is_claude and part.keys() & {"minimum", "maximum", "minLength", "maxLength", "maxItems"}:
+            yield "Invalid schema: limits on values are not supported."
 
 
 def streams(request: Request) -> Problems:
@@ -258,6 +301,7 @@ EVERYWHERE: list[Rule] = [
     nothing_is_blank,
     tools_are_well_formed,
     tool_settings_have_tools,
+    answer_schema_is_supported,
 ]
 RULES: dict[str, list[Rule]] = {
     "anthropic": [
@@ -280,14 +324,17 @@ RULES: dict[str, list[Rule]] = {
         responses_items,
     ],
     "gemini": [
-        only_fields("contents systemInstruction tools toolConfig generationConfig safetySettings"),
+        only_fields(
+            "contents systemInstruction tools toolConfig generationConfig safetySettings "
+            "serviceTier"
+        ),
         roles_alternate,
         calls_are_signed,
     ],
     "bedrock": [
         only_fields(
             "messages system toolConfig inferenceConfig additionalModelRequestFields "
-            "performanceConfig"
+            "performanceConfig outputConfig serviceTier"
         ),
         ids_match(r"[A-Za-z0-9_-]{1,64}"),
         roles_alternate,

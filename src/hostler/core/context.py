@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from hostler.core.cards import ModelFacts
-from hostler.core.conversation import Conversation, Reply, ToolDefinition
+from hostler.core.conversation import Checked, Conversation, Reply, ToolDefinition
 from hostler.core.records import Failure, FailureKind, PromptSize, Record
 from hostler.core.specs import Session
 from hostler.core.state import ThreadState
@@ -23,7 +23,11 @@ class BudgetReached(Exception):
 
 
 class SessionContext(Protocol):
-    """One thread of one session. An interrupt cancels whichever call is being awaited."""
+    """One thread of one session. An interrupt cancels whichever call is being awaited.
+
+    While an async call is open, a harness that returns keeps its turn. It runs again when the
+    result comes, and `run_calls` logs that.
+    """
 
     @property
     def session(self) -> Session: ...
@@ -83,6 +87,9 @@ class SessionContext(Protocol):
 
     async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
         """The same for the harness's own questions. Only the usage is recorded."""
+
+    async def check_answer(self, texts: list[str]) -> Checked:
+        """Hold the first of these that is JSON against the agent's `output_schema`."""
 
     async def execute(self, script: str, timeout: float) -> tuple[int | None, str]:
         """Run the harness's own script in the sandbox, apart from the agent's shell.

@@ -68,9 +68,12 @@ class Conversation:
     is followed by exactly their results, in order; no content list is empty and no text is blank.
     """
 
-    def __init__(self, system: str, tools: list[ToolDefinition]) -> None:
+    def __init__(
+        self, system: str, tools: list[ToolDefinition], schema: dict[str, Any] | None = None
+    ) -> None:
         self.system = system
         self.tools = tools
+        self.schema = schema  # of the answer. A provider may or may not hold the model to it
         self.entries: list[Entry] = []
         self._key: Hashable = None
         self._blocks: list[bytes] = []
@@ -113,6 +116,13 @@ class Reply(Struct):
     usage: Usage
     origin: str
     warning: str | None = None  # for the user: the server seems to have cut the prompt
+
+
+class Checked(Struct):
+    """An answer as bare JSON if it matches its schema, or else what is wrong with it."""
+
+    answer: str | None = None
+    problems: list[str] = []
 
 
 # Called with the index that the part will have in `Reply.parts`, its kind, and more of its text.

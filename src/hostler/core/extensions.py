@@ -1,6 +1,6 @@
 """An agent's `_oma` field: what Hostler offers beyond the official APIs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -96,6 +96,7 @@ class Extensions(Setting, frozen=True):
     tools: Lines = ()
     context_management: ContextManagement | None = None
     model_settings: ModelSettings = ModelSettings()
+    output_schema: dict[str, Any] | None = None  # which a turn's answer must match
     verify: Verify = Verify()
     budget: Budget = Budget()
     approvals: Approvals = Approvals()

@@ -6,6 +6,7 @@ from typing import Any
 from hostler.core.errors import Invalid
 
 MAX_BODY_BYTES = 32 * 2**20
+MAX_ASYNC_CALLS = 100  # open in one thread; further calls wait for their results
 MAX_NESTING = 64
 MAX_QUEUED_INPUTS = 1000
 MAX_TOOLS = 256

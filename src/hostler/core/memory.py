@@ -43,6 +43,7 @@ class Memory(Struct):
     requests: list[Request] = []
     plan: list[PlanStep] = []
     changes: list[tuple[str, str]] = []  # a path and a diff, oldest first
+    async_calls: dict[str, str] = {}  # those without a result, and what each asked for
     room: int = 0  # tokens that the history had when this was last trimmed
 
 

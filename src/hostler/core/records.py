@@ -16,7 +16,7 @@ from hostler.core.memory import Memory, PlanStep, TurnNotes
 from hostler.core.mounts import Mount
 from hostler.core.outcomes import Goal, Judgement, Outcome, Result
 from hostler.core.setups import SandboxStatus
-from hostler.core.specs import Policy, SessionAgent
+from hostler.core.specs import CacheTtl, ModelChoice, Policy, SessionAgent
 from hostler.core.usage import Usage
 
 MAIN = "main"
@@ -32,7 +32,14 @@ Phase = Literal["plan", "act", "observe", "verify", "done"]
 FailureKind = (
     ModelErrorKind
     | Literal["output_limit", "no_answer", "budget", "stuck", "unverified", "gave_up", "internal"]
-    | Literal["resource", "environment", "mcp_connection", "mcp_authentication", "session_budget"]
+    | Literal[
+        "resource",
+        "environment",
+        "mcp_connection",
+        "mcp_authentication",
+        "format",
+        "session_budget",
+    ]
 )
 ToolErrorKind = Literal[
     "failed",
@@ -56,7 +63,7 @@ ReminderKind = (
         "context",
         "resources",
     ]
-    | Literal["outcome"]
+    | Literal["outcome", "format", "time"]
 )
 CheckpointReason = Literal["start", "progress", "turn", "rest"]
 
@@ -115,6 +122,7 @@ class ToolResult(BaseRecord, tag="tool_result"):
     exit_code: int | None = None
     duration_ms: int | None = None
     mcp_server: str | UnsetType = UNSET
+    async_tool: str | UnsetType = UNSET  # its name, if the agent went on without this
     threads: list[str] | UnsetType = UNSET  # those that the call was about
 
 
@@ -127,7 +135,7 @@ class SessionUpdated(BaseRecord, tag="session_updated"):
     resources: list[Mount] | UnsetType = UNSET
     vault_ids: list[str] | UnsetType = UNSET
     expires_after_minutes: int | UnsetType | None = UNSET
-    model_waits: Literal[True] | UnsetType = UNSET  # an open turn keeps the model that it has
+    held_model: ModelChoice | UnsetType = UNSET  # the one before, which an open turn keeps
     budget_usd: float | UnsetType | None = UNSET
     budget_ends_turn: bool | UnsetType = UNSET
 
@@ -213,6 +221,7 @@ class JobStarted(BaseRecord, tag="job_started"):
 
 class TurnStarted(BaseRecord, tag="turn_started"):
     woken: bool = False  # by a job and not a person, so it spends the budget of the turn before
+    cache_ttl: CacheTtl | UnsetType = UNSET
 
 
 class TurnEnded(BaseRecord, tag="turn_ended"):
@@ -290,7 +299,10 @@ class Thinking(BaseRecord, tag="thinking"):
 
 
 class AgentMessage(BaseRecord, tag="agent_message"):
+    """One that stands `alone` is no continuation: earlier ones are no part of the answer."""
+
     text: str
+    alone: Literal[True] | UnsetType = UNSET
 
 
 class ToolCall(BaseRecord, tag="tool_call"):
@@ -308,6 +320,7 @@ class ToolCall(BaseRecord, tag="tool_call"):
     # The original names of an MCP server and its tool. `name` is what the model called.
     mcp_server: str | UnsetType = UNSET
     mcp_tool: str | UnsetType = UNSET
+    is_async: Literal[True] | UnsetType = UNSET  # the agent goes on without the result
 
 
 class CallStarted(BaseRecord, tag="call_started"):

@@ -28,6 +28,23 @@ class Resource(Struct, kw_only=True):
     archived_at: datetime | None = None
 
 
+ServiceTier = Literal["default", "flex", "priority", "fast", "ultrafast"]
+CacheTtl = Literal["30m", "12h"]
+
+
+class Tuning(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Wishes, which a provider gets if it has such a setting."""
+
+    verbosity: Literal["low", "high"] | None = None
+    summary: Literal["auto", "concise", "detailed"] | None = None  # of the reasoning
+    tier: ServiceTier | None = None
+    cache_ttl: CacheTtl | None = None
+
+    @property
+    def is_fast(self) -> bool:
+        return self.tier in ("priority", "fast", "ultrafast")
+
+
 class ModelChoice(Struct, frozen=True, forbid_unknown_fields=True):
     """`id` names a model card, or a model that a key in the server's environment can reach."""
 
@@ -35,6 +52,7 @@ class ModelChoice(Struct, frozen=True, forbid_unknown_fields=True):
     effort: Effort | None = None
     speed: Literal["standard", "fast"] | None = None
     inference_geo: str | None = None
+    tuning: Tuning = Tuning()
 
 
 class ToolRule(Strict):
@@ -64,6 +82,7 @@ class ClientTool(Strict, tag="client"):
     schema: dict[str, Any]
     policy: Policy = "allow"
     deferred: bool = False  # out of the prompt until the model finds it with tool_search
+    is_async: bool = False  # the agent goes on without the result
 
 
 class McpToolset(Strict, tag="mcp"):
@@ -86,6 +105,7 @@ class AgentSpec(Strict, kw_only=True):
     mcp_servers: list[McpServer] = []
     skills: list[SkillChoice] = []
     team: Team | None = None
+    time_aware: bool = False
     memory_stores: list[StoreChoice] = []
     history_stores: list[StoreChoice] = []  # its sessions belong to them
     wakeups: bool = False  # it can schedule messages to its own session

@@ -15,7 +15,7 @@ from hostler.core.memory import PlanStep
 from hostler.core.outcomes import MOST_KEPT, Goal, Outcome
 from hostler.core.records import MAIN, ContextState, Phase, PromptSize, Record, Runner, Standing
 from hostler.core.setups import SandboxStatus
-from hostler.core.specs import Session
+from hostler.core.specs import ModelChoice, Session
 from hostler.core.usage import Usage
 
 
@@ -74,6 +74,8 @@ class ThreadState(Struct, omit_defaults=True):
     request: str | None = None  # the model request in flight
     request_is_aside: bool = False
     calls: dict[str, OpenCall] = {}
+    async_calls: dict[str, str] = {}  # open too, but holding nothing up; with their tools' names
+    held_model: ModelChoice | None = None  # the turn's, if the agent's has changed since it began
     jobs: dict[str, str] = {}  # those that have not ended, with their watchers
     plan: list[PlanStep] = []
     kits: dict[str, Any] = {}
@@ -105,6 +107,8 @@ class ThreadState(Struct, omit_defaults=True):
                     self.context.last_usage, self.context.counted = usage, True
                     if self.standing_goal:
                         self.standing_goal.stage = "running"
+            case r.ToolCall(is_async=True):
+                self.async_calls[record.id] = record.name
             case r.ToolCall(permission=permission):
                 self.calls[record.id] = OpenCall(
                     record.runner,
@@ -118,6 +122,7 @@ class ThreadState(Struct, omit_defaults=True):
                 self.calls[record.call_id].started = True
             case r.ToolResult():
                 self.calls.pop(record.call_id, None)
+                self.async_calls.pop(record.call_id, None)
             case r.StatusChanged():
                 self.standing = record.standing
                 self.active.set(record.standing.status == "running", record.at)
@@ -128,7 +133,10 @@ class ThreadState(Struct, omit_defaults=True):
             case r.TurnStarted():
                 self.turn, self.turn_usage = record.turn, Usage()
             case r.TurnEnded():
-                self.turn = None
+                self.turn = self.held_model = None
+            case r.SessionUpdated() if self.turn and record.agent:
+                held = record.held_model or None
+                self.held_model = held and (self.held_model or held)
             # An interrupt or a deadline may have closed the call after its approval was accepted.
             case r.Approval() if call := self.calls.get(record.call_id):
                 call.needs_approval, call.expires_at = False, None
@@ -161,6 +169,7 @@ class ThreadState(Struct, omit_defaults=True):
             case r.Rewound():
                 self.standing = Standing("idle", record.reason)
                 self.turn, self.phase = None, "done" if record.reason else None
+                self.async_calls, self.held_model = {}, None
                 self.calls, self.plan, self.context = {}, record.plan, copy(record.context)
                 self.kits, self.goals = dict(record.kits), [*map(copy, record.goals)]
                 self.standing_goal = copy(record.standing_goal)
@@ -191,6 +200,11 @@ class ThreadState(Struct, omit_defaults=True):
     @property
     def waiting_on(self) -> list[str]:
         return [call_id for call_id, call in self.calls.items() if call.awaits_client]
+
+    @property
+    def awaits_async_calls(self) -> bool:
+        """Whether it has said that it waits for them, having nothing else to do."""
+        return any(call_id in self.async_calls for call_id in self.standing.waiting_on)
 
     @property
     def next_call(self) -> str | None:
@@ -377,6 +391,8 @@ class SessionState(Struct):
         for thread_id, thread in self.threads.items():
             if call := thread.calls.get(call_id):
                 return thread_id, call
+            if call_id in thread.async_calls:
+                return thread_id, OpenCall("client", needs_approval=False)
         return None
 
     def encode(self) -> bytes:

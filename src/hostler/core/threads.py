@@ -38,7 +38,9 @@ def name_of(tree: Tree, thread_id: str) -> str | None:
 
 def as_helper(agent: SessionAgent) -> SessionAgent:
     """A copy of an agent for part of its own work, which its final checks do not describe."""
-    extensions = replace(agent.spec.extensions, verify=Verify(), harness=None, plan=None)
+    extensions = replace(
+        agent.spec.extensions, verify=Verify(), output_schema=None, harness=None, plan=None
+    )
     return replace(agent, spec=replace(agent.spec, extensions=extensions))
 
 

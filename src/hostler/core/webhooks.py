@@ -93,5 +93,7 @@ def topics_of(session_id: str, record: r.Record) -> Iterator[tuple[str, str, str
             yield "sandbox.suspended", sandbox_id(session_id), None
         elif record.status == "failed":
             yield "session.failed", session_id, None
+    elif isinstance(record, r.ToolCall) and record.is_async:
+        yield "call.async_requested", f"{record.turn}:{record.id}", session_id
     elif isinstance(record, r.EvaluationEnded):
         yield "outcome.evaluated", session_id, None

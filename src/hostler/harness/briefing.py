@@ -1,9 +1,28 @@
-"""What the model is told of its sandbox. It is as fixed as a session's environment."""
+"""What the model is told of its sandbox and its answers. It does not change during a session."""
 
-from hostler.core.specs import Environment, Network
+from collections.abc import Iterator
+
+import msgspec
+
+from hostler.core.specs import AgentSpec, Environment, Network
 from hostler.sandbox.base import OUTPUTS, WORKSPACE_OUTPUTS
 
 _MOST_NAMED = 30
+_VERBOSITY = {
+    "low": "Keep your answers as short as they can be.",
+    "high": "Give thorough answers, with explanations and details.",
+}
+
+
+def answer_notes(spec: AgentSpec) -> Iterator[str]:
+    """Said even where the provider has a setting for it, since a fallback model may not."""
+    if verbosity := spec.model.tuning.verbosity:
+        yield _VERBOSITY[verbosity]
+    if (schema := spec.extensions.output_schema) is not None:
+        yield (
+            "A program reads your final answer. It must be one JSON value that matches this JSON "
+            f"Schema, with no other text and no code fence:\n{msgspec.json.encode(schema).decode()}"
+        )
 
 
 def sandbox_note(environment: Environment) -> str:

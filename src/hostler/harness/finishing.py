@@ -8,6 +8,7 @@ from hostler.harness.progress import Progress
 from hostler.harness.sizes import clip
 
 MOST_CONTINUATIONS = 3
+ANSWER_ATTEMPTS = 3
 REPORT_TOKENS = 1000
 _REMINDERS: dict[ReminderKind, str] = {
     "cut_off": "Your reply reached the output limit and was cut off. Go on from where it stopped.",
@@ -19,6 +20,10 @@ _REMINDERS: dict[ReminderKind, str] = {
         "stop and say what is in the way. If you are waiting for something, sleep between checks."
     ),
     "checks": "The work is not done: these checks failed. Fix the cause, then finish again.",
+    "format": (
+        "Your answer does not match the output schema. Give all of it again, as one JSON value "
+        "and nothing else."
+    ),
 }
 
 
@@ -37,12 +42,34 @@ async def finish(context: SessionContext, progress: Progress) -> bool:
     if kind := _shortfall(context, progress):
         remind(context, kind)
         return False
+    typed = None
+    if context.session.agent.spec.extensions.output_schema is not None and progress.replies:
+        typed = await _typed_answer(context, progress)
+        if typed is None:
+            return False
     if not progress.verified and not await _verify(context, progress):
         return False
-    if conclusion:
+    if typed and (conclusion or typed != progress.last_said):
+        context.append(AgentMessage(text=typed, alone=True))
+        progress.replies = [typed]
+    elif conclusion:
         context.append(AgentMessage(text=conclusion.summary))
-        progress.conclusion = None
+    progress.conclusion = None
     return True
+
+
+async def _typed_answer(context: SessionContext, progress: Progress) -> str | None:
+    """Bare JSON that matches the schema, or None if the model has been asked again."""
+    replies = [progress.conclusion.summary] if progress.conclusion else progress.replies
+    # A provider that enforces the schema starts over where another would continue.
+    checked = await context.check_answer([*dict.fromkeys(["".join(replies), replies[-1]])])
+    if checked.answer is None:
+        report = "\n".join(checked.problems)
+        if progress.reminders("format") + 1 >= ANSWER_ATTEMPTS:
+            problem = f"The answer did not match the output schema in {ANSWER_ATTEMPTS} attempts."
+            raise TurnFailed("format", f"{problem}\n{report}")
+        remind(context, "format", report)
+    return checked.answer
 
 
 def _shortfall(context: SessionContext, progress: Progress) -> ReminderKind | None:

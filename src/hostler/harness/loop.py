@@ -17,7 +17,8 @@ from hostler.core.records import (
 from hostler.core.specs import Toolset
 from hostler.core.threads import busy_below
 from hostler.harness.attachments import has_attachments, with_attachments
-from hostler.harness.briefing import sandbox_note
+from hostler.harness.briefing import answer_notes, sandbox_note
+from hostler.harness.clock import Clock
 from hostler.harness.finishing import finish, remind
 from hostler.harness.instructions import Instructions
 from hostler.harness.mounts import Mounts
@@ -37,6 +38,7 @@ class BuiltinHarness:
         self._progress = Progress()
         self._instructions = Instructions()
         self._mounts = Mounts()
+        self._clock = Clock()
         self._window = Window(self._transcript, self._progress)
         self._unfolded: deque[Record] = deque()
         self._repairs: list[str] = []  # tried since the model last answered
@@ -59,8 +61,8 @@ class BuiltinHarness:
         return "completed"
 
     async def _is_done(self, context: SessionContext) -> bool:
-        """With nothing to ask the model: whether to return, for good or until a thread reports."""
-        if busy_below(context.threads, context.thread_id):
+        """With nothing to ask the model: whether to return, for good or until there is news."""
+        if context.state.async_calls or busy_below(context.threads, context.thread_id):
             return True
         return await finish(context, self._progress)
 
@@ -82,6 +84,7 @@ class BuiltinHarness:
                 self._follow(context, record)
                 self._instructions.add(record)
                 self._mounts.add(record)
+                self._clock.add(record)
             unfolded.popleft()
 
     async def _step(self, context: SessionContext) -> None:
@@ -90,6 +93,8 @@ class BuiltinHarness:
         if await self._mounts.announce(context):
             return
         await context.prepare_step()
+        if (spec := context.session.agent.spec).time_aware:
+            context.append(*self._clock.news(context.state.turn))
         await self._catch_up(context)
         if self._instructions.due:
             await self._instructions.refresh(context, transcript.memory.instructions)
@@ -102,7 +107,8 @@ class BuiltinHarness:
                 raise TurnFailed("stuck", "The agent kept repeating the same steps to no effect.")
 
         system = _system_prompt(context)
-        conversation = transcript.conversation(system, context.tools, window.size)
+        schema = spec.extensions.output_schema
+        conversation = transcript.conversation(system, context.tools, window.size, schema)
         if transcript.system_clipped:
             transcript.system_clipped = False
             context.append(Notice(code="system_clipped", message=SYSTEM_CLIPPED))
@@ -156,4 +162,4 @@ def _system_prompt(context: SessionContext) -> str:
     parts = [spec.system]
     if environment and any(isinstance(tool, Toolset) for tool in spec.tools):
         parts.append(sandbox_note(environment))
-    return "\n\n".join(filter(None, [*parts, context.briefing]))
+    return "\n\n".join(filter(None, [*parts, context.briefing, *answer_notes(spec)]))

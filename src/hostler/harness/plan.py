@@ -68,7 +68,7 @@ class PlanHarness(BuiltinHarness):
         flow = plans.flow_of(state)
         if flow.stage == "running":
             return await self._advance(context, flow)
-        if busy_below(context.threads, context.thread_id):
+        if state.async_calls or busy_below(context.threads, context.thread_id):
             return True
         if flow.stage == "reviewing" and (left := plans.unfinished(state.plan)):
             if conclusion:

@@ -18,6 +18,8 @@ class Progress:
         self.said_something = self.refused = False
         self.conclusion: r.Concluded | None = None
         self.verified = False
+        self.replies: list[str] = []  # the turn's latest text, after any that it continues
+        self.last_said = self._saying = ""
         self.rejected_turns = 0  # in a row
         self._has_calls = self._has_text = self._unseen_news = False
         self._start_afresh()
@@ -35,6 +37,11 @@ class Progress:
                 self._unseen_news &= self._has_calls
                 self._has_calls = self.notes.used_tools = True
                 self.repeats.called(record)
+                if record.is_async:
+                    self.repeats.answered(r.ToolResult(call_id=record.id, content=[]))
+            case r.ToolResult(async_tool=str()):
+                self.repeats = Repeats()
+                self._told()
             case r.ToolResult():
                 self.repeats.answered(record)
                 self._unseen_news |= record.is_error or record.by == "client"
@@ -43,10 +50,12 @@ class Progress:
                     self._told()
             case r.AgentMessage():
                 self._has_text |= bool(record.text.strip())
+                if record.alone:
+                    self.last_said, self._saying = record.text, self._saying + record.text
             case r.ModelEnded():
                 if record.stop and not record.aside:
                     self._replied(record.stop)
-                self._has_calls = self._has_text = False
+                self._has_calls, self._has_text, self._saying = False, False, ""
             case r.UserMessage() | r.Reminder(kind="outcome"):
                 promised = self.notes.promised_files
                 self._start_afresh()
@@ -77,9 +86,11 @@ class Progress:
                 rejected = failure is not None and failure.kind in UNEXPLAINED
                 self.rejected_turns = self.rejected_turns + 1 if rejected else 0
                 self.conclusion, self._has_text, self.refused = None, False, False
+                self.replies = []
                 self._start_afresh()
 
     def _replied(self, stop: Stop) -> None:
+        self.replies = [*self.replies, self._saying] if self.stop == "length" else [self._saying]
         self.stop, self.verified, self.rejected_turns = stop, False, 0
         self.wants_reply, self.refused = self._has_calls, stop == "refusal"
         self.said_something = self._has_calls or self._has_text
@@ -87,4 +98,4 @@ class Progress:
             self.notes.reminders = self.notes.reminders | {"cut_off": 0, "empty": 0}
 
     def _told(self) -> None:
-        self.wants_reply, self.conclusion = True, None
+        self.wants_reply, self.conclusion, self._saying = True, None, ""

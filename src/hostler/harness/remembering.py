@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from itertools import takewhile
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from hostler.core import records as r
@@ -14,6 +15,7 @@ from hostler.harness.sizes import clip, content_tokens, plain, tokens_of
 CHANGE_FILES = ("edit", "write", "apply_patch")
 MOST_CHANGES = 200
 DIFF_TOKENS = 300
+ASKED_TOKENS = 50
 _OUTCOMES = {
     "completed": "you answered this",
     "interrupted": "the user interrupted your work on this",
@@ -66,9 +68,19 @@ def note_change(memory: Memory, call: Call) -> None:
     del memory.changes[:-MOST_CHANGES]
 
 
+def note_async_call(memory: Memory, call: r.ToolCall) -> None:
+    memory.async_calls[call.id] = f"{call.name} {clip(encode(call.input).decode(), ASKED_TOKENS)}"
+
+
 def copy(memory: Memory) -> Memory:
     requests = [replace(request) for request in memory.requests]
-    return replace(memory, system=[*memory.system], requests=requests, changes=[*memory.changes])
+    return replace(
+        memory,
+        system=[*memory.system],
+        requests=requests,
+        changes=[*memory.changes],
+        async_calls={**memory.async_calls},
+    )
 
 
 def trimmed(memory: Memory, summary: str, room: int, shown: Collection[str]) -> Memory:
@@ -138,6 +150,9 @@ def recap(memory: Memory, shown: Collection[str]) -> list[Entry]:
         "Project instructions": _instructions(memory.instructions, memory.room // 6),
         "Summary of the work so far": memory.summary,
         "Files that you changed": "\n".join(f"{p}\n{diff}".strip() for p, diff in memory.changes),
+        "Your calls whose results had not come yet": "\n".join(
+            f"{call_id}: {asked}" for call_id, asked in memory.async_calls.items()
+        ),
         "Your plan": clip(plan, max(memory.room // 8, 100)),
     }
     text = "\n\n".join(

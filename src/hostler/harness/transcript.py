@@ -19,11 +19,16 @@ from hostler.core.conversation import (
     UserEntry,
 )
 from hostler.core.memory import Memory
+from hostler.core.schemas import Schema
 from hostler.harness import remembering
 from hostler.harness.refusals import withdraw
 from hostler.harness.sizes import clip, cut_middle, entry_tokens, plain
 
 NO_RESULT = "This call was cut short and has no result. It may have had effects."
+UNDER_WAY = (
+    "This call, {}, is under way, and its result will come in a later message. Go on with other "
+    "work. If there is none, say so and stop: you will be woken."
+)
 NO_MEDIA = "[An image or PDF was here. The model could not take it.]"
 
 
@@ -54,10 +59,15 @@ class Transcript:
         # Loading a session runs this for every step, and `type` is far quicker than `match`.
         if type(record) is r.ToolCall:
             self._reply.append(record)
+            if record.is_async:
+                remembering.note_async_call(self.memory, record)
         elif type(record) is r.ModelEnded:
             self._end_reply(record)
         elif type(record) is not r.ToolResult:
             self._add_other(record)
+        elif record.async_tool:
+            self.results[record.call_id] = record
+            self.memory.async_calls.pop(record.call_id, None)
         elif (call := self._calls.get(record.call_id)) and record.call_id not in self.results:
             self.results[record.call_id] = record
             if call.name in remembering.CHANGE_FILES and not record.is_error:
@@ -80,7 +90,9 @@ class Transcript:
                     self.close_calls()
                     self._append(UserEntry(_not_blank(content, "(empty message)")), record)
 
-    def conversation(self, system: str, tools: list[ToolDefinition], window: int) -> Conversation:
+    def conversation(
+        self, system: str, tools: list[ToolDefinition], window: int, schema: Schema | None = None
+    ) -> Conversation:
         """The same growing object until the history, the system prompt or the tools change.
 
         System messages cannot be taken back, so they get at most a third of the window.
@@ -91,14 +103,21 @@ class Transcript:
             added = "\n\n".join(self.memory.system)
             self.system_clipped = (fitting := clip(added, window // 3)) != added
             texts = (text for text in (system, fitting) if text.strip())
-            known = self._conversation = Conversation("\n\n".join(texts), tools)
+            known = self._conversation = Conversation("\n\n".join(texts), tools, schema)
             known.entries, self._built_from = self.entries, source
         return known
 
     def close_calls(self) -> None:
-        """Give each open call its one result, and drop a reply that never ended."""
-        if self._calls:
-            self._append(ResultsEntry([self._result(call_id) for call_id in self._calls]), None)
+        """Give each open call its one result, and drop a reply that never ended.
+
+        An async call gets a stand-in, so a result that comes after that is a message.
+        """
+        if self._calls or self.results:
+            if self._calls:
+                self._append(ResultsEntry([self._result(each) for each in self._calls]), None)
+            for late in self.results.values():
+                if late.call_id not in self._calls:
+                    self._append(UserEntry([_heading(late), *self._shown(late)]), late)
             self._calls, self.results, self.cuts = {}, {}, {}
         self._reply = []
 
@@ -137,11 +156,14 @@ class Transcript:
     def _result(self, call_id: str) -> Result:
         call, record = self._calls[call_id], self.results.get(call_id)
         if record is None:
+            if call_id in self.memory.async_calls:
+                return Result(call, [Text(UNDER_WAY.format(call_id))])
             return Result(call, [Text(NO_RESULT)], True)
-        content = record.content
-        if cut := self.cuts.get(call_id):
-            content = _cut(content, cut)
-        return Result(call, _not_blank(content, "(no output)"), record.is_error)
+        return Result(call, self._shown(record), record.is_error)
+
+    def _shown(self, result: r.ToolResult) -> list[Content]:
+        cut = self.cuts.get(result.call_id)
+        return _not_blank(_cut(result.content, cut) if cut else result.content, "(no output)")
 
     def _compact(self, record: r.Compacted) -> None:
         self.close_calls()
@@ -181,6 +203,11 @@ class Transcript:
 
 def is_media(block: Content) -> bool:
     return isinstance(block, Image) or (isinstance(block, Document) and block.text is None)
+
+
+def _heading(late: r.ToolResult) -> Text:
+    what = "Error from" if late.is_error else "Result of"
+    return Text(f"[{what} your call {late.call_id} to {late.async_tool}. It is not from the user.]")
 
 
 def _not_blank(content: list[Content], stand_in: str) -> list[Content]:

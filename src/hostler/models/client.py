@@ -214,5 +214,7 @@ async def _priced(
     prices = exchange.endpoint.prices
     if listing and usage.cost is None:
         found = listing.result() if listing.done() else await asyncio.shield(listing)
-        prices = found.prices(usage.prompt, exchange.dialect.choice.speed == "fast")
+        prices = found.prices(usage.prompt, exchange.dialect.is_fast)
+    if prices and exchange.dialect.caches_for_an_hour:
+        prices = replace(prices, cache_write=2 * prices.input)
     return replace(usage, cost=cost_of(usage, prices)) if prices else usage

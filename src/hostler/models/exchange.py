@@ -100,6 +100,10 @@ class Exchange:
             try:
                 return await self._stream(conversation, on_delta, served_as)
             except ModelError as error:
+                writer = self._writers.get(conversation)
+                if writer and writer.gives_up_a_wish(error):
+                    del self._writers[conversation]
+                    continue
                 if not (switch := switch_for(error)) or getattr(endpoint, switch) is not None:
                     raise
             self.endpoint = replace(self.endpoint, **{switch: True})

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from hostler.core import schemas
 from hostler.core.errors import Conflict, Invalid, NotFound
 from hostler.core.ids import new_id, now
 from hostler.core.limits import MAX_NESTING, MAX_TOOLS, check_metadata, too_deep
@@ -93,6 +94,8 @@ def check(spec: AgentSpec) -> None:
     check_metadata(spec.metadata)
     skills.check(spec)
     load_harness(spec.extensions.harness)
+    if spec.extensions.output_schema is not None:
+        schemas.check(spec.extensions.output_schema)
     for pattern in spec.extensions.approvals.allow:
         check_pattern(pattern, "_oma.approvals.allow")
     if len(spec.tools) > MAX_TOOLS:

@@ -9,12 +9,13 @@ from hostler.core import threads
 from hostler.core.cards import ModelFacts
 from hostler.core.content import Text
 from hostler.core.context import BudgetReached
-from hostler.core.conversation import Conversation, Reply, ToolDefinition
-from hostler.core.records import AgentMessage, PromptSize, Record
+from hostler.core.conversation import Checked, Conversation, Reply, ToolDefinition
+from hostler.core.records import AgentMessage, PromptSize, Record, ToolResult
 from hostler.core.specs import Session
 from hostler.core.state import ThreadState
 from hostler.harness.base import Harness
 from hostler.runtime import files
+from hostler.runtime.answers import Answers
 from hostler.runtime.cards import Cards
 from hostler.runtime.checkpoints import Checkpoints
 from hostler.runtime.computers import Computers
@@ -26,7 +27,7 @@ from hostler.runtime.jobs import Jobs
 from hostler.runtime.lazy import Lazy
 from hostler.runtime.model_calls import ModelCalls
 from hostler.runtime.outputs import Outputs
-from hostler.runtime.thread import MESSAGES, Thread
+from hostler.runtime.thread import MESSAGES, AsyncResult, Thread
 from hostler.runtime.tool_calls import ToolCalls
 from hostler.sandbox.base import FileError, SandboxUnavailable
 from hostler.sandbox.execute import execute
@@ -124,7 +125,8 @@ class Context:
 
     def take_messages(self) -> None:
         if self._thread.journal.inputs:
-            self._thread.take(messages := self._thread.queued(MESSAGES))
+            queued = self._thread.queued(MESSAGES)
+            self._thread.take(messages := [one for one in queued if type(one) is not ToolResult])
             self._equipment.messages += messages
 
     async def prepare_step(self) -> None:
@@ -162,6 +164,10 @@ class Context:
     async def ask_aside(self, conversation: Conversation, max_tokens: int) -> Reply:
         return await self._model_calls.ask_aside(conversation, max_tokens)
 
+    async def check_answer(self, texts: list[str]) -> Checked:
+        schema = self.session.agent.spec.extensions.output_schema
+        return await self._parts.lazy.get(Answers).check(schema or {}, texts)
+
     async def execute(self, script: str, timeout: float) -> tuple[int | None, str]:
         try:
             return await execute(await self._tool_calls.sandbox(), script, timeout)
@@ -188,6 +194,8 @@ class Context:
         if self.state.calls:
             await self._equipment.make_ready(self)
         settled = await self._tool_calls.run(self._equipment.toolbox)
+        if settled and self.state.async_calls:
+            self._thread.take(self._thread.queued((AsyncResult,)))
         self.checkpoints.take_news()
         if not settled:
             await self._equipment.before_waiting()

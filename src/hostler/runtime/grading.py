@@ -56,7 +56,7 @@ class Grading:
     async def follow_up(self) -> bool:
         """Call it when the harness has completed. True if the thread has more to do."""
         thread, state = self._thread, self._thread.state
-        if state.calls:
+        if state.calls or state.async_calls:
             return False
         if state.is_grader:
             return self._ask_again()
@@ -182,7 +182,8 @@ class Grading:
         # An outcome that this one replaced may have been judging the same answer.
         unjudged = dropwhile(lambda record: isinstance(record, r.EvaluationEnded), latest)
         last = takewhile(lambda record: isinstance(record, r.AgentMessage), unjudged)
-        said = [record.text for record in last if isinstance(record, r.AgentMessage)]
+        messages = [record for record in last if isinstance(record, r.AgentMessage)]
+        said = [one.text for one in (messages[:1] if messages and messages[0].alone else messages)]
         return clip("\n\n".join(reversed(said)), ANSWER_TOKENS)
 
     async def _task(self) -> str:

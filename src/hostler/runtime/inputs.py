@@ -65,7 +65,7 @@ def admit(
     if any(isinstance(one, UserMessage) and one.outcome for one in inputs):
         check_one_at_a_time(tx, session_id, head, inputs)
     state, queued = head.state, []
-    if any(thread.calls for thread in state.threads.values()):
+    if any(thread.calls or thread.async_calls for thread in state.threads.values()):
         state = decode_state(state.encode())
         queued = list(heads.queued(tx, session_id).values()) if backlog else []
         for one in queued:
@@ -136,9 +136,11 @@ def _is_work(one: Input, head: heads.Head) -> bool:
         return False
     if isinstance(one, SessionUpdated) and one.budget_usd is not UNSET:
         return bool(head.state.standing.over_budget)
-    if head.status == "waiting" and not isinstance(one, Answer):  # its thread may hold it
-        thread = head.state.threads.get(one.thread)
-        return isinstance(one, UserMessage) and not (thread and thread.blocked)
+    thread = head.state.threads.get(one.thread)
+    is_async = isinstance(one, ToolResult) and bool(thread and one.call_id in thread.async_calls)
+    if head.status == "waiting" and (is_async or not isinstance(one, Answer)):
+        is_news = isinstance(one, UserMessage) or (isinstance(one, JobEnded) and bool(one.text))
+        return (is_async or is_news) and not (thread and thread.blocked)  # or it is held
     if isinstance(one, JobEnded):
         return bool(one.text) and one.thread in head.state.threads
     return not isinstance(one, SessionUpdated)
@@ -152,6 +154,7 @@ def _foresee(state: SessionState, one: Input) -> None:
         for thread_id, thread in state.threads.items():
             if one.all_threads or thread_id == one.thread:
                 thread.calls.clear()
+                thread.async_calls.clear()
 
 
 def _check_message(content: Sequence[Content]) -> None:

@@ -1,12 +1,13 @@
 """Asks a thread's model, with visible and bounded retries, and records what it says."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from random import uniform
 from time import monotonic
 from typing import Literal
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from hostler.core.cards import ModelFacts
@@ -15,6 +16,7 @@ from hostler.core.context import BudgetReached, TurnFailed
 from hostler.core.conversation import Call, Conversation, ModelError, OnDelta, Reply, Thought
 from hostler.core.extensions import Budget
 from hostler.core.ids import new_id
+from hostler.core.limits import MAX_ASYNC_CALLS
 from hostler.core.records import (
     MAIN,
     AgentMessage,
@@ -78,8 +80,7 @@ class ModelCalls:
             previews = _Previews(thread, self._feed)
             started = ModelStarted(model=self._route.choice.id, phase=phase, prompt=size)
             reply, ended = await self._attempt(started, conversation, previews)
-            remembered = thread.journal.state.allowed_commands
-            thread.append(*_records(reply, previews.ids, toolbox, remembered), ended)
+            thread.append(*_records(reply, previews.ids, toolbox, thread), ended)
             if reply.warning:
                 self._route.warn("prompt_cut", reply.warning)
                 # No budget helps where the system prompt and the tools alone are too much.
@@ -184,16 +185,19 @@ class _Previews:
         thread.preview(Delta(self.ids[index], kind, text, first, thread.id, thread.state.turn))
 
 
-def _records(
-    reply: Reply, ids: dict[int, str], toolbox: Toolbox, remembered: Sequence[str]
-) -> list[Record]:
+def _records(reply: Reply, ids: dict[int, str], toolbox: Toolbox, thread: Thread) -> list[Record]:
     records: list[Record] = []
+    is_typed = toolbox.agent.extensions.output_schema is not None
+    room = MAX_ASYNC_CALLS - len(thread.state.async_calls)
     for index, part in enumerate(reply.parts):
         match part:
             case Thought(text, state):
                 records.append(Thinking(id=ids.get(index) or new_id(), text=text, state=state))
             case Text(text) if text.strip() or index in ids:
-                records.append(AgentMessage(id=ids.get(index) or new_id(), text=text))
+                records.append(said := AgentMessage(id=ids.get(index) or new_id(), text=text))
+                said.alone = True if is_typed else UNSET
             case Call() if reply.stop != "refusal":
-                records.append(toolbox.judge(part, remembered))
+                records.append(call := toolbox.judge(part, thread.journal.state.allowed_commands))
+                if call.is_async and (room := room - 1) < 0:
+                    call.is_async = UNSET
     return records

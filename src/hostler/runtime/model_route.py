@@ -23,7 +23,7 @@ class ModelRoute:
 
     @property
     def choice(self) -> ModelChoice:
-        own = self._thread.session.agent.spec.model
+        own = self._thread.model
         if self._fallen and self._fallen_in != (self._thread.state.turn, own):
             self._fallen = []
         return self._fallen[-1] if self._fallen else own
@@ -56,7 +56,7 @@ class ModelRoute:
         return await self._keyed[1].resolve(thread.journal.tenant, model_id)
 
     async def next_fallback(self) -> str | None:
-        own = self._thread.session.agent.spec.model
+        own = self._thread.model
         try:
             *_, chain = await self._resolve(own.id)
         except ModelError:
@@ -65,7 +65,7 @@ class ModelRoute:
         return next((model_id for model_id in chain if model_id not in tried), None)
 
     def fall_back(self, model_id: str, error: ModelError) -> None:
-        own = self._thread.session.agent.spec.model
+        own = self._thread.model
         message = f"{self.choice.id} failed, so {model_id} takes over this turn. {error.message}"
         self._thread.append(Notice(code="fallback", message=message))
         self._fallen.append(replace(own, id=model_id))

@@ -186,6 +186,7 @@ class Sessions:
             for name, value in given.items()
             if value is not UNSET and value != getattr(session, name)
         }
+        held_model = session.agent.spec.model if mid_turn and "agent" in changes else UNSET
         if changes:
             histories = session.agent.spec.history_stores
             session = replace(session, updated_at=now(), **changes)
@@ -194,7 +195,7 @@ class Sessions:
             if session.agent.spec.history_stores != histories:
                 history_stores.withdraw(tx, session.id)
                 history_stores.enrol(tx, session)
-            updated = SessionUpdated(**changes, model_waits=True if mid_turn else UNSET)
+            updated = SessionUpdated(**changes, held_model=held_model)
             self._admit(tx, session, head, [updated])
             if "expires_after_minutes" in changes:
                 self._lazy.get(Expiry).watch(tx, session, now())

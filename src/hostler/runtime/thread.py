@@ -21,14 +21,19 @@ from hostler.core.records import (
     ToolCall,
     ToolResult,
 )
-from hostler.core.specs import Session
+from hostler.core.specs import ModelChoice, Session
 from hostler.core.state import Birth, SessionState
 from hostler.runtime.budgets import crossing, is_reached
 from hostler.runtime.journal import Closing, Journal
 from hostler.store import log
 
+
+class AsyncResult(BaseRecord):
+    """What `queued` takes a ToolResult for while its async call is open."""
+
+
 # Inputs that wait for the next step, and start a turn if none is open.
-MESSAGES = (r.UserMessage, r.SystemMessage, r.JobEnded, r.MessageReceived)
+MESSAGES = (AsyncResult, r.UserMessage, r.SystemMessage, r.JobEnded, r.MessageReceived)
 # Bookkeeping, which no harness needs. Loading a session does not read it.
 _UNREAD = {r.ModelStarted, r.CallStarted, StatusChanged, r.Approval, r.Notice, r.ErrorRaised}
 _READ = frozenset(get_args(Record)) - _UNREAD
@@ -53,6 +58,10 @@ class Thread:
         self._calls: dict[str, ToolCall] = {}
 
     @property
+    def model(self) -> ModelChoice:
+        return self.state.held_model or self.session.agent.spec.model
+
+    @property
     def is_over_budget(self) -> bool:
         return is_reached(self.root, self.journal.state)
 
@@ -63,6 +72,8 @@ class Thread:
                 _sign(record, birth)
             if type(record) is ToolResult and (call := self.state.calls.get(record.call_id)):
                 record.mcp_server, record.quiet = call.mcp_server, record.quiet or call.quiet
+            elif type(record) is ToolResult:
+                record.async_tool = self.state.async_calls.get(record.call_id, UNSET)
         if self.mask:
             self._end_streams(records)
             records = tuple(map(self.mask.record, records))
@@ -128,7 +139,7 @@ class Thread:
     def _hear(self, records: Iterable[Record]) -> None:
         for record in records:
             if isinstance(record, r.AgentMessage):
-                self.said.append(record.text)
+                self.said = [record.text] if record.alone else [*self.said, record.text]
             elif isinstance(record, ToolCall | r.TurnStarted | r.MessageReceived):
                 self.said = []
             elif isinstance(record, r.Reminder) and record.kind == "outcome":
@@ -142,8 +153,12 @@ class Thread:
         return stored
 
     def queued(self, kinds: tuple[type[BaseRecord], ...]) -> list[Input]:
-        inputs = self.journal.inputs
-        return [one for one in inputs if one.thread == self.id and isinstance(one, kinds)]
+        mine = (one for one in self.journal.inputs if one.thread == self.id)
+        return [one for one in mine if issubclass(self._kind(one), kinds)]
+
+    def _kind(self, one: Input) -> type[BaseRecord]:
+        is_async = type(one) is ToolResult and one.call_id in self.state.async_calls
+        return AsyncResult if is_async else type(one)
 
     def take(self, inputs: Iterable[Input]) -> None:
         """Move inputs from the inbox to the log."""

@@ -36,6 +36,7 @@ class Toolbox:
         self.definitions: list[ToolDefinition] = []
         self.server_tools: dict[str, Tool] = {}
         self._policies: dict[str, Policy] = {}
+        self._async = {t.name for t in agent.tools if isinstance(t, ClientTool) and t.is_async}
         deferred = {tool.name: tool.policy for tool in agent.deferred_tools}
         self._policies |= deferred  # they can be called, and a kit declares those that are found
         for entry in agent.tools:
@@ -132,6 +133,7 @@ class Toolbox:
             except BadInput as error:
                 fault = str(error)
         runner: Runner = "client" if policy and not by_server else "server"
+        is_async = runner == "client" and name in self._async and policy == "allow" and not fault
         return ToolCall(
             name=call.name,
             input=call.input,
@@ -144,5 +146,6 @@ class Toolbox:
             approve_within=approvals.timeout_seconds,
             mcp_server=origin[0] if origin else UNSET,
             mcp_tool=origin[1] if origin else UNSET,
+            is_async=True if is_async else UNSET,
             quiet=True if tool and tool.in_log_only and (fault or policy == "allow") else UNSET,
         )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from hostler.core import plans, threads
 from hostler.core.context import BudgetReached, TurnFailed
@@ -35,7 +34,6 @@ from hostler.core.records import (
     TurnEnded,
     TurnStarted,
 )
-from hostler.core.specs import SessionAgent
 from hostler.core.state import SessionState
 from hostler.core.usage import Usage
 from hostler.harness.base import Harness
@@ -45,7 +43,7 @@ from hostler.runtime.grading import Grading
 from hostler.runtime.journal import RETRY_SECONDS, Closing
 from hostler.runtime.reports import report
 from hostler.runtime.setups.gate import Gate
-from hostler.runtime.thread import MESSAGES, Thread
+from hostler.runtime.thread import MESSAGES, AsyncResult, Thread
 from hostler.runtime.tool_calls import failed
 
 if TYPE_CHECKING:
@@ -78,7 +76,6 @@ class Turns:
         self._in_harness: asyncio.Task[object] | None = None
         self._interrupting = False
         self._answered = False
-        self._next_agent: SessionAgent | None = None
         self._offered: list[Input] = []
 
     @property
@@ -106,10 +103,8 @@ class Turns:
         """The record has its turn's id, so a turn can be found by the index of ids."""
         if self.thread.id != MAIN:
             self._tree.open_turns_above(self.thread.id)
-        if self._next_agent:
-            self.thread.session.agent, self._next_agent = self._next_agent, None
-        turn = new_id()
-        self.thread.append(TurnStarted(id=turn, turn=turn, woken=woken))
+        turn, cache_ttl = new_id(), self.thread.model.tuning.cache_ttl or UNSET
+        self.thread.append(TurnStarted(id=turn, turn=turn, woken=woken, cache_ttl=cache_ttl))
         self._checkpoints.start_turn()
 
     def receive(self) -> None:
@@ -125,7 +120,9 @@ class Turns:
             if isinstance(one, Approval | ToolResult):
                 self._answered |= one.call_id in thread.state.calls
             elif isinstance(one, SessionUpdated):
-                self._change_agent(one)
+                if one.agent is not UNSET:
+                    thread.session.agent = one.agent
+                    self._tree.share_tools()
                 if one.vault_ids is not UNSET or (one.agent and one.agent.spec.mcp_servers):
                     self._tree.change_secrets(one.vault_ids)
                 if one.resources is not UNSET:
@@ -140,15 +137,6 @@ class Turns:
         if self._in_harness and not self._interrupting and thread.queued(_STOPS):
             self._interrupting = True
             self._in_harness.cancel()
-
-    def _change_agent(self, update: SessionUpdated) -> None:
-        if update.agent is not UNSET:
-            session, agent, self._next_agent = self.thread.session, update.agent, None
-            if update.model_waits and self.thread.state.turn:
-                self._next_agent = agent
-                agent = replace(agent, spec=replace(agent.spec, model=session.agent.spec.model))
-            session.agent = agent
-            self._tree.share_tools()
 
     async def run(self) -> None:
         """Work until the thread is idle or waits for its client."""
@@ -207,6 +195,8 @@ class Turns:
             return _nothing
         elif state.blocked:
             return self._waiting if answered or state.standing.status != "waiting" else _nothing
+        elif state.awaits_async_calls and not thread.queued(MESSAGES):
+            return _nothing
         thread.set_status("running")
         return await self._run_harness()
 
@@ -258,6 +248,8 @@ class Turns:
             return self._parking if self.thread.state.next_call else self._waiting
         if self._awaits_threads:
             return self._parking
+        if self.thread.state.async_calls:
+            return self._waiting
         if self.thread.id != MAIN:
             if not self.has_work:
                 await self._end(outcome)
@@ -392,6 +384,10 @@ class Turns:
             else:
                 text = f"{why}, so this call was not run."
             self.thread.append(failed(call_id, "interrupted", text))
+        self.thread.take(self.thread.queued((AsyncResult,)))
+        for call_id in list(self.thread.state.async_calls):
+            text = f"{why}, so no result will come. The call may have had effects."
+            self.thread.append(failed(call_id, "interrupted", text))
 
     def _late(self) -> list[str]:
         calls = self.thread.state.calls.items()
@@ -419,7 +415,8 @@ class Turns:
             self.thread.append(ended)
 
     def _waiting(self, state: SessionState) -> Sequence[Record]:
-        standing = Standing("waiting", waiting_on=self.thread.state.waiting_on)
+        mine = self.thread.state
+        standing = Standing("waiting", waiting_on=mine.waiting_on or [*mine.async_calls])
         return [self.thread.status_record(state, standing)]
 
     def _parking(self, state: SessionState) -> Sequence[Record]:

@@ -142,6 +142,7 @@ def _model(param: str | ModelParam, old: ModelChoice) -> ModelChoice:
         (old.effort if param.id == old.id else None) if effort is UNSET else effort,
         "fast" if param.speed == "fast" else None,
         param.inference_geo,
+        old.tuning,
     )
 
 

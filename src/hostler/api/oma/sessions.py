@@ -146,7 +146,7 @@ def _agent(call: Call, body: SessionCreate) -> SessionAgent:
     agent.spec.skills = [*agent.spec.skills, *added]
     skills.check_new(call.tx, agent.spec.skills, saved)
     if body.model:
-        agent.spec.model = ModelChoice(body.model)
+        agent.spec.model = ModelChoice(body.model, tuning=agent.spec.model.tuning)
     return agent
 
 

@@ -137,6 +137,8 @@ class Follower:
             case "model_started" if not record.get("aside"):
                 self._may_rest = False
                 self.answer = "" if main else self.answer
+            case "agent_message" if main and record.get("alone"):
+                self.answer = record["text"]
             case "agent_message" if main:
                 self.answer = "\n\n".join(filter(None, [self.answer, record["text"]]))
             case "model_ended" if is_new:

@@ -160,9 +160,16 @@ class Messages(Dialect):
             headers["anthropic-beta"] = "fast-mode-2026-02-01"
         return headers
 
+    @property
+    def caches_for_an_hour(self) -> bool:
+        return self.provider.name == "anthropic" and bool(self.choice.tuning.cache_ttl)
+
     def settings(self, conversation: Conversation) -> Json:
         endpoint, choice = self.endpoint, self.choice
+        official = self.provider.name == "anthropic"
         cache = _CACHE if endpoint.prompt_caching else None
+        if cache and self.caches_for_an_hour and self.wish("cache_ttl", True):
+            cache = cache | {"ttl": "1h"}
         # The marker on the system prompt lets sessions of one agent share its cache. The one at
         # the top level follows the end of the history without changing a byte of it.
         system = present({"type": "text", "text": conversation.system, "cache_control": cache})
@@ -170,7 +177,13 @@ class Messages(Dialect):
             {"name": t.name, "description": t.description, "input_schema": object_schema(t.schema)}
             for t in conversation.tools
         ]
-        effort = claude.effort_fields(endpoint.model, choice.effort, self.max_tokens or 0)
+        effort = claude.reasoning_fields(self)
+        if official and (schema := claude.answer_schema(self, conversation.schema)):
+            effort.setdefault("output_config", {})["format"] = {
+                "type": "json_schema",
+                "schema": schema,
+            }
+        standard = official and choice.tuning.tier in ("default", "flex")
         return {
             "model": endpoint.model,
             "max_tokens": self.max_tokens,
@@ -178,6 +191,7 @@ class Messages(Dialect):
             "cache_control": cache,
             "speed": "fast" if choice.speed == "fast" else None,
             "inference_geo": choice.inference_geo,
+            "service_tier": self.wish("tier", "standard_only" if standard else None),
             **effort,
             # Sampling settings are refused together with thinking.
             **({} if "thinking" in effort else msgspec.to_builtins(endpoint.sampling)),

@@ -47,6 +47,15 @@ _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _ESCAPE = re.compile(rb"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f]..", re.IGNORECASE)
 # Providers refuse these in a request that has no tools, such as for a summary.
 _NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "toolConfig", "tool_config")
+# How a provider that refuses an optional setting names it.
+_NAMED_BY = {
+    "schema": r"schema|format|grammar|structured|json|mime|output_?config",
+    "verbosity": r"verbosity",
+    "summary": r"summar|adaptive",
+    "tier": r"tier",
+    "cache_ttl": r"ttl|prompt_cache|cache_?(control|point)",
+}
+_MOST_DECLINED = 1000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -91,6 +100,8 @@ class Dialect(ABC):
         self.schemas: dict[str, Json] = {}
         self.used_ids: set[str] = set()
         self.previous: Entry | None = None
+        self._wishes: dict[str, int] = {}
+        self._declined: set[int] = set()  # shared with the copies
 
     @abstractmethod
     def url(self) -> str: ...
@@ -130,6 +141,33 @@ class Dialect(ABC):
         """What the user should know, given the usage that the latest request reported."""
         return None
 
+    @property
+    def is_fast(self) -> bool:
+        """Whether calls are charged at the prices of fast mode."""
+        return self.choice.speed == "fast"
+
+    @property
+    def caches_for_an_hour(self) -> bool:
+        """Claude charges more for that."""
+        return False
+
+    def wish(self, name: str, value: T | None) -> T | None:
+        """The value of a setting that a call can do without, unless it was once refused."""
+        if value is None or (key := hash((name, dump(value)))) in self._declined:
+            return None
+        self._wishes[name] = key
+        return value
+
+    def gives_up_a_wish(self, error: ModelError) -> bool:
+        """Whether a refusal is about a wish in this copy's requests. Later copies leave it out."""
+        for name, key in self._wishes.items() if error.kind == "rejected" else ():
+            if re.search(_NAMED_BY[name], error.message, re.IGNORECASE):
+                if len(self._declined) >= _MOST_DECLINED:
+                    self._declined.clear()
+                self._declined.add(key)
+                return True
+        return False
+
     def for_conversation(self, served_as: str | None) -> Self:
         """A copy to write one conversation with. `served_as` replaces the model's name."""
         dialect = copy(self)
@@ -142,7 +180,7 @@ class Dialect(ABC):
 
     def _opening(self, conversation: Conversation) -> bytes:
         self.schemas = {tool.name: tool.schema for tool in conversation.tools}
-        self.used_ids, self.previous = set(), None
+        self.used_ids, self.previous, self._wishes = set(), None, {}
         self.estimator = Estimator()
         extra = self.endpoint.extra_body
         if not conversation.tools:

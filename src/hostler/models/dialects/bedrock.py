@@ -141,11 +141,17 @@ class Converse(Alternating):
         now = datetime.now(UTC)
         return aws.sign(key, region[1] if region else "us-east-1", method, url, b"".join(body), now)
 
+    @property
+    def caches_for_an_hour(self) -> bool:
+        return claude.is_recent(self.endpoint.model) and bool(self.choice.tuning.cache_ttl)
+
     def settings(self, conversation: Conversation) -> Json:
         endpoint, system = self.endpoint, conversation.system
         self._documents = 0
         cache = [_CACHE_POINT] if endpoint.prompt_caching and _CACHES.search(endpoint.model) else []
-        self.closing = b",%b]}]}" % dump(_CACHE_POINT) if cache else Alternating.closing
+        if cache and self.caches_for_an_hour and self.wish("cache_ttl", True):
+            cache = [{"cachePoint": {"type": "default", "ttl": "1h"}}]
+        self.closing = b",%b]}]}" % dump(cache[0]) if cache else Alternating.closing
         specs = [
             {
                 "name": tool.name,
@@ -154,9 +160,13 @@ class Converse(Alternating):
             }
             for tool in conversation.tools
         ]
-        effort: Json = {}
-        if claude.is_claude(endpoint.model):
-            effort = claude.effort_fields(endpoint.model, self.choice.effort, self.max_tokens or 0)
+        effort = claude.reasoning_fields(self) if claude.is_claude(endpoint.model) else {}
+        output = None
+        if schema := claude.answer_schema(self, conversation.schema):
+            structure = {"jsonSchema": {"name": "answer", "schema": dump(schema).decode()}}
+            output = {"textFormat": {"type": "json_schema", "structure": structure}}
+        tuning = self.choice.tuning
+        tier = self.wish("tier", "priority" if tuning.is_fast else tuning.tier)
         config: Json = {"maxTokens": self.max_tokens}
         if "thinking" not in effort:  # sampling settings are refused together with it
             config |= {
@@ -166,6 +176,8 @@ class Converse(Alternating):
         return {
             "inferenceConfig": present(config),
             "additionalModelRequestFields": effort or None,
+            "outputConfig": output,
+            "serviceTier": tier and {"type": tier},
             "toolConfig": {"tools": [{"toolSpec": spec} for spec in specs]} if specs else None,
             "system": [{"text": system}, *cache] if system.strip() else None,
         }

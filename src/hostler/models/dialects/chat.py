@@ -37,6 +37,7 @@ class Chat(Dialect):
     """
 
     reader = ChatReader
+    is_fast = property(openai.is_fast)
 
     def __init__(self, endpoint: Endpoint, choice: ModelChoice) -> None:
         super().__init__(endpoint, choice)
@@ -71,6 +72,7 @@ class Chat(Dialect):
         ]
         self._characters = len(self._system) + len(dump(functions))
         cached = provider.cache_control and endpoint.prompt_caching
+        typed = openai.answer_format(self, conversation)
         return {
             "model": endpoint.model,
             "stream": True,
@@ -80,7 +82,9 @@ class Chat(Dialect):
             if cached and claude.is_claude(endpoint.model)
             else None,
             **self._effort(),
-            **openai.extras(self, conversation),
+            **openai.extras(self, conversation, fastest="fast"),
+            "verbosity": openai.verbosity(self),
+            "response_format": typed and {"type": "json_schema", "json_schema": typed},
             **msgspec.to_builtins(endpoint.sampling),
             "tools": [{"type": "function", "function": each} for each in functions] or None,
         }

@@ -3,11 +3,15 @@
 import re
 from typing import Any
 
+from hostler.core import schemas
 from hostler.core.cards import Endpoint
 from hostler.core.specs import Effort
+from hostler.models.dialects.base import Dialect, Json
 
 # Up to 4.5, thinking takes a budget; later models take an effort.
 _BUDGETED = re.compile(r"claude-(3|(haiku|sonnet|opus)-4([-.][015])?(?![-.]?\d(?!\d)))")
+_BEFORE_4_5 = re.compile(r"claude-(3|(haiku|sonnet|opus)-4([-.][01])?(?![-.]?\d(?!\d)))")
+_ADAPTIVE = {"type": "adaptive", "display": "summarized"}
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192}
 
 
@@ -25,6 +29,25 @@ def output_limit(endpoint: Endpoint) -> int:
     return min(limit, max(endpoint.context_window // 4, 1)) if endpoint.context_window else limit
 
 
+def is_recent(model: str) -> bool:
+    return is_claude(model) and not _BEFORE_4_5.search(model)
+
+
+def answer_schema(dialect: Dialect, schema: Json | None) -> Json | None:
+    """Claude takes no limits on values, open objects or recursion."""
+    if schema is None or not is_recent(dialect.endpoint.model):
+        return None
+    return dialect.wish("schema", schemas.outline(schema))
+
+
+def reasoning_fields(dialect: Dialect) -> Json:
+    model, choice = dialect.endpoint.model, dialect.choice
+    wants_summary = choice.tuning.summary and choice.effort is None
+    if wants_summary and is_claude(model) and not _BUDGETED.search(model):
+        return {"thinking": _ADAPTIVE} if dialect.wish("summary", True) else {}
+    return effort_fields(model, choice.effort, dialect.max_tokens or 0)
+
+
 def effort_fields(model: str, effort: Effort | None, max_tokens: int) -> dict[str, Any]:
     if effort is None:
         return {}
@@ -39,6 +62,6 @@ def effort_fields(model: str, effort: Effort | None, max_tokens: int) -> dict[st
     if effort == "xhigh" and re.search(r"-4[-.]6", model):
         effort = "high"
     return {
-        "thinking": {"type": "adaptive", "display": "summarized"},
+        "thinking": _ADAPTIVE,
         "output_config": {"effort": "low" if effort == "minimal" else effort},
     }

@@ -148,18 +148,31 @@ class Gemini(Alternating):
             }
             for tool in conversation.tools
         ]
-        config = {
+        config: Json = {
             "maxOutputTokens": self.max_tokens,
             "temperature": sampling.temperature,
             "topP": sampling.top_p,
             "topK": sampling.top_k,
             "thinkingConfig": self._thinking(),
         }
+        schema = self.wish(
+            "schema", conversation.schema if self._takes_schema(conversation) else None
+        )
+        if schema:
+            config |= {"responseMimeType": "application/json", "responseJsonSchema": schema}
+        tuning = self.choice.tuning
+        tier = "priority" if tuning.is_fast else tuning.tier
         return {
             "generationConfig": present(config),
+            "serviceTier": self.wish("tier", "standard" if tier == "default" else tier),
             "tools": [{"functionDeclarations": functions}] if functions else None,
             "systemInstruction": {"parts": [{"text": system}]} if system.strip() else None,
         }
+
+    def _takes_schema(self, conversation: Conversation) -> bool:
+        """Before Gemini 3, a request has either tools or a schema."""
+        older = r"gemma|gemini-[12]\b" if conversation.tools else r"gemma|gemini-(1\b|2\.0)"
+        return not re.search(older, self.endpoint.model)
 
     def _thinking(self) -> Json | None:
         model, effort = self.endpoint.model, self.choice.effort

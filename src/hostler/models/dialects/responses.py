@@ -16,6 +16,7 @@ from hostler.models.dialects.base import (
     decoded,
     dump,
     object_schema,
+    present,
     usage_within,
 )
 from hostler.models.draft import Span
@@ -153,6 +154,7 @@ class _Reader(Reader):
 class Responses(Dialect):
     reader = _Reader
     history_field = "input"
+    is_fast = property(openai.is_fast)
 
     def url(self) -> str:
         return f"{self.base_url}/responses"
@@ -170,16 +172,25 @@ class Responses(Dialect):
             }
             for tool in conversation.tools
         ]
+        summary = self.wish("summary", self.choice.tuning.summary) or (effort and "auto")
+        reasoning = present({"effort": effort, "summary": summary})
+        typed = openai.answer_format(self, conversation)
+        text = {
+            "format": typed and {"type": "json_schema", **typed},
+            "verbosity": openai.verbosity(self),
+        }
         return {
             "model": endpoint.model,
             "stream": True,
             "store": False,
             "include": ["reasoning.encrypted_content"] if reasons else None,
-            "reasoning": {"effort": effort, "summary": "auto"} if reasons and effort else None,
+            "reasoning": reasoning if reasons and reasoning else None,
+            "text": present(text) or None,
+            "prompt_cache_options": openai.cache_options(self),
             "max_output_tokens": self.max_tokens and max(self.max_tokens, 16),
             "temperature": endpoint.sampling.temperature,
             "top_p": endpoint.sampling.top_p,
-            **openai.extras(self, conversation),
+            **openai.extras(self, conversation, fastest="ultrafast"),
             "tools": tools or None,
             "instructions": conversation.system if conversation.system.strip() else None,
         }
