@@ -3,15 +3,18 @@
 import re
 
 from msgspec import UNSET, Raw, UnsetType, field
+from msgspec.structs import replace
 
 from hostler.api.openai import model_config, team_config, tools
 from hostler.api.openai.draft import Draft
 from hostler.api.pages import Json
+from hostler.core import schemas
 from hostler.core.errors import Invalid
 from hostler.core.extensions import Extensions
 from hostler.core.specs import AgentSpec, ModelChoice, SessionAgent, Toolset
 from hostler.runtime import agents
 
+_RENAMED = {"system": "instructions", "mcp_servers": "tools", schemas.PARAM: "text.format.schema"}
 _ENTRY = re.compile(r"(tools|mcp_servers)\[(\d+)\](.*)")
 
 
@@ -41,9 +44,9 @@ def apply_agent(draft: Draft, fields: AgentFields) -> None:
         draft.set(system=fields.instructions)
     if fields.metadata is not UNSET:
         draft.set(metadata=fields.metadata or {})
-    if fields.oma is not UNSET:
-        draft.set(extensions=fields.oma or Extensions())
     model_config.apply(draft, fields)
+    if fields.oma is not UNSET:
+        _extend(draft, fields.oma or Extensions(), fields)
     if fields.multi_agent is not UNSET:
         team_config.apply(draft, fields.multi_agent)
     if fields.tools is not UNSET:
@@ -55,10 +58,21 @@ def apply_agent(draft: Draft, fields: AgentFields) -> None:
         raise
 
 
+def _extend(draft: Draft, given: Extensions, fields: AgentFields) -> None:
+    """This API shows the output schema as `text.format`, so a new `_oma` does not clear it."""
+    schema = draft.spec.extensions.output_schema
+    if given.output_schema is None:
+        given = replace(given, output_schema=schema)
+    elif fields.text and schema is not None:
+        problem = "Pass `text.format` or `_oma.output_schema`, not both."
+        raise Invalid(problem, param=draft.at("_oma.output_schema"))
+    draft.set(extensions=given)
+
+
 def _wire_path(draft: Draft, param: str) -> str:
     """Where a field of the core's spec was in the request."""
     if not (entry := _ENTRY.fullmatch(param)):
-        return draft.at({"system": "instructions", "mcp_servers": "tools"}.get(param, param))
+        return draft.at(_RENAMED.get(param, param))
     part = getattr(draft.spec, entry[1])[int(entry[2])]
     if (source := draft.sources.get(id(part))) is None:
         return draft.at("tools")
@@ -72,7 +86,8 @@ def render_config(spec: AgentSpec, saved: bool) -> Json:
         "tools": tools.render(spec, saved),
         "multi_agent": team_config.render(spec),
     }
-    return config if spec.extensions == Extensions() else config | {"_oma": spec.extensions}
+    extensions = replace(spec.extensions, output_schema=None)
+    return config if extensions == Extensions() else config | {"_oma": extensions}
 
 
 def render_agent(agent: SessionAgent) -> Json:

@@ -92,7 +92,7 @@ class EventView(Stream):
                     yield from self.in_turn(*self.outputs.call(call))
             # The log has the status after the last answer, and this API has it before.
             waited = is_input(record) and self.snapshot.status == "requires_action"
-            if waited and not self.actions:
+            if waited and not self.required:
                 yield self.session_event("in_progress")
 
     def _of_record(self, record: Record) -> Iterator[Json]:
@@ -121,6 +121,7 @@ class EventView(Stream):
             yield from self.in_turn(item_event("added", item))
 
     def _of_standing(self, standing: Standing) -> Iterator[Json]:
+        self.awaited = standing.waiting_on
         if self.snapshot.error:
             return
         status = self.snapshot.status_of(standing.status, standing)

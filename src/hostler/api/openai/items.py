@@ -58,6 +58,8 @@ def phase_shown_by(later: Record) -> Phase | None:
             return "final_answer"
         case TurnEnded() | ToolCall() | ToolResult() | UserMessage():
             return "commentary"
+        case AgentMessage(alone=True):
+            return "commentary"
         case MessageReceived() | Reminder(kind="outcome"):
             return "commentary"
         case StatusChanged() if later.standing.status == "waiting":

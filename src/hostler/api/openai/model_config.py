@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
-from hostler.api.decoding import Body, refuse
+from hostler.api.decoding import Body
 from hostler.api.openai.draft import Draft
 from hostler.api.pages import Json
+from hostler.core.errors import Invalid
 from hostler.core.specs import AgentSpec, Effort
 
 ServiceTier = Literal["auto", "default", "flex", "priority", "fast", "ultrafast"]
@@ -53,35 +54,51 @@ def apply(draft: Draft, fields: ModelFields) -> None:
     if fields.reasoning is not UNSET:
         _reason(draft, fields.reasoning or Reasoning(None, None))
     if fields.service_tier is not UNSET:
-        draft.hint("service_tier", fields.service_tier != "auto" and fields.service_tier)
+        tune(draft, tier=None if fields.service_tier == "auto" else fields.service_tier)
     if fields.compaction is not UNSET:
         draft.hint("compaction", fields.compaction and {"async": False})
-    if isinstance(text := fields.text, TextOptions):
-        typed = text.format and text.format != TextFormat("text")
-        refuse(typed, draft.at("text.format"), "typed output")
-        chosen = text.verbosity in ("low", "high")
-        refuse(chosen, draft.at("text.verbosity"), "a choice of verbosity")
-    if isinstance(fields.experimental, Experimental):
-        aware = fields.experimental.time_awareness is True
-        refuse(aware, draft.at("experimental.time_awareness"), "time awareness")
+    if fields.text is not UNSET:
+        _shape(draft, fields.text or TextOptions())
+    if fields.experimental is not UNSET:
+        aware = (fields.experimental or Experimental(False)).time_awareness
+        draft.set(time_aware=draft.spec.time_aware if aware is UNSET else aware)
+
+
+def tune(draft: Draft, **changes: object) -> None:
+    model = draft.spec.model
+    draft.set(model=replace(model, tuning=replace(model.tuning, **changes)))
 
 
 def _reason(draft: Draft, reasoning: Reasoning) -> None:
     if reasoning.effort is not UNSET:
-        refuse(reasoning.effort == "persistent", draft.at("reasoning.effort"), "this effort")
-        draft.set(model=replace(draft.spec.model, effort=reasoning.effort))
+        persistent = reasoning.effort == "persistent"
+        draft.set(model=replace(draft.spec.model, effort="max" if persistent else reasoning.effort))
+        draft.hint("persistent", persistent)
     if reasoning.summary is not UNSET:
-        chosen = reasoning.summary in ("concise", "detailed")
-        refuse(chosen, draft.at("reasoning.summary"), "a choice of reasoning summary")
-        draft.hint("reasoning_summary", reasoning.summary)
+        tune(draft, summary=reasoning.summary)
+
+
+def _shape(draft: Draft, text: TextOptions) -> None:
+    form = text.format or TextFormat("text")
+    if (form.type == "json_schema") != (form.schema is not None):
+        problem = "A format has a `schema` if its type is json_schema, and only then."
+        raise Invalid(problem, param=draft.at("text.format.schema"))
+    draft.set(extensions=replace(draft.spec.extensions, output_schema=form.schema))
+    tune(draft, verbosity=None if text.verbosity == "medium" else text.verbosity)
 
 
 def render(spec: AgentSpec) -> Json:
+    model, tuning, schema = spec.model, spec.model.tuning, spec.extensions.output_schema
+    persistent = model.effort == "max" and spec.echo.get("persistent")
+    form = {"type": "text"} if schema is None else {"type": "json_schema", "schema": schema}
     return {
-        "model": spec.model.id,
-        "reasoning": {"effort": spec.model.effort, "summary": spec.echo.get("reasoning_summary")},
-        "text": {"format": {"type": "text"}, "verbosity": "medium"},
-        "service_tier": spec.echo.get("service_tier", "auto"),
+        "model": model.id,
+        "reasoning": {
+            "effort": "persistent" if persistent else model.effort,
+            "summary": tuning.summary,
+        },
+        "text": {"format": form, "verbosity": tuning.verbosity or "medium"},
+        "service_tier": tuning.tier or "auto",
         "compaction": spec.echo.get("compaction"),
-        "experimental": {"time_awareness": False},
+        "experimental": {"time_awareness": spec.time_aware},
     }

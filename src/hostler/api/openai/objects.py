@@ -28,6 +28,7 @@ _ERROR_CODES: dict[FailureKind, str] = {
     "bad_signature": "invalid_request",
     "bad_image": "invalid_request",
     "rejected": "invalid_request",
+    "format": "invalid_request",
     "connection": "connection_failed",
     "mcp_connection": "connection_failed",
     "mcp_authentication": "authentication_error",
@@ -53,7 +54,7 @@ def render_session(snapshot: Snapshot) -> Json:
         "metadata": session.metadata,
         "created_at": _seconds(session.created_at),
         "last_active_at": _seconds(snapshot.active_at),
-        "prompt_cache_options": session.agent.spec.echo.get("prompt_cache_options"),
+        "prompt_cache_options": _cache(session.agent.spec.model.tuning.cache_ttl),
         "spend_control": spend.render(snapshot),
         "review": "none",
         "expires_after": minutes and {"anchor": "last_active_at", "minutes": minutes},
@@ -94,7 +95,7 @@ def open_turn(session: Session, start: TurnStarted, status: str) -> Json:
         "completed_at": None,
         "error": None,
         "usage": None,
-        "prompt_cache_options": session.agent.spec.echo.get("prompt_cache_options"),
+        "prompt_cache_options": _cache(start.cache_ttl or None),
     }
 
 
@@ -127,6 +128,10 @@ def render_usage(usage: Usage) -> Json:
         "output_tokens_details": {"reasoning_tokens": usage.reasoning},
         "total_tokens": usage.prompt + usage.output,
     }
+
+
+def _cache(ttl: str | None) -> Json | None:
+    return {"ttl": ttl} if ttl else None
 
 
 def _seconds(moment: datetime) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from hostler.api.decoding import Body, refuse
-from hostler.api.openai import credentials, spend
+from hostler.api.openai import credentials, model_config, spend
 from hostler.api.openai.draft import Draft
 from hostler.core.errors import NotFound
 from hostler.runtime.cards import no_such_model
@@ -57,7 +57,7 @@ def apply(draft: Draft, fields: SessionFields) -> None:
         draft.vault_ids = fields.vault_ids or []
         draft.then.append(partial(credentials.require_bounds, draft))
     if (cache := fields.prompt_cache_options) is not UNSET:
-        draft.hint("prompt_cache_options", cache and {"ttl": cache.ttl})
+        model_config.tune(draft, cache_ttl=cache and cache.ttl)
     if fields.spend_control is not UNSET:
         spend.apply(draft, fields.spend_control)
 

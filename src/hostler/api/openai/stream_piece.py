@@ -10,7 +10,7 @@ from hostler.api.openai.snapshot import Snapshot
 from hostler.api.openai.team_items import addressed
 from hostler.api.pages import Json
 from hostler.core.ids import new_id
-from hostler.core.records import MAIN, Record, TurnStarted
+from hostler.core.records import MAIN, Record, ToolCall, TurnStarted
 
 
 def event(kind: str, **fields: object) -> Json:
@@ -27,13 +27,17 @@ class Stream:
         self.outputs = Outputs()
         # The calls that the client has yet to answer. It is not told the past of other threads.
         self.actions = {call.id: call for call in snapshot.waiting_on if call.thread != MAIN}
+        self.awaited: list[str] = []  # an async call is required only once the log says so
+
+    @property
+    def required(self) -> list[ToolCall]:
+        calls = self.actions.values()
+        return [call for call in calls if not call.is_async or call.id in self.awaited]
 
     def session_event(self, status: str, name: str | None = None) -> Json:
         """Announce a status, with the whole session."""
         self.snapshot.status = status
-        self.snapshot.waiting_on = (
-            list(self.actions.values()) if status == "requires_action" else []
-        )
+        self.snapshot.waiting_on = self.required if status == "requires_action" else []
         return event(f"agent.session.{name or status}", session=render_session(self.snapshot))
 
     def in_turn(self, *events: Event) -> list[Json]:

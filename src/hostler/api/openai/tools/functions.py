@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Raw, field
 
-from hostler.api.decoding import Body, refuse
+from hostler.api.decoding import Body
 from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse
 from hostler.api.openai.tools.kind import ToolKind
@@ -37,13 +37,13 @@ def _read(draft: Draft, given: dict[str, Raw]) -> None:
     tools = draft.tools_but(ClientTool)
     for param, raw in given.items():
         function = parse(raw, Function, param)
-        refuse(function.is_async, f"{param}.async", "async functions")
         tool = ClientTool(
             function.name,
             function.description,
             function.parameters,
             policies.get(function.name, "allow"),
             deferred=function.defer_loading,
+            is_async=bool(function.is_async),
         )
         tools.append(tool)
         draft.sources[id(tool)] = param
@@ -59,7 +59,7 @@ def _render(spec: AgentSpec, saved: bool) -> Iterator[Json]:
                 "description": tool.description,
                 "parameters": tool.schema,
                 "defer_loading": tool.deferred,
-                "async": False,
+                "async": tool.is_async,
             }
 
 
