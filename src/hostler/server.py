@@ -12,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from hostler.api.oma.webhooks import FORMATS
+from hostler.api.openai import STARTERS
 from hostler.api.websocket import MAX_MESSAGE_BYTES
 from hostler.core.errors import Misconfigured
 from hostler.net import addresses
@@ -46,7 +47,9 @@ async def open_engine(settings: Settings, *, resume: bool = True) -> AsyncIterat
         sandboxes = load_sandboxes(settings)
         stack.push_async_callback(sandboxes.close)
         yield await stack.enter_async_context(
-            open_runtime(settings, database, box, sandboxes, admin_key, os.environ, FORMATS, resume)
+            open_runtime(
+                settings, database, box, sandboxes, admin_key, os.environ, FORMATS, resume, STARTERS
+            )
         )
 
 

@@ -32,6 +32,7 @@ COMMANDS = {
     "history-stores": "history_stores:app",
     "notes": "notes:app",
     "deployments": "deployments:app",
+    "automations": "automations:app",
     "webhooks": "webhooks:app",
     "keys": "keys:app",
     "apply": "apply:apply",

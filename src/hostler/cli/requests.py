@@ -138,6 +138,8 @@ class Client:
         self, method: str, path: str, body: Payload, headers: dict[str, str]
     ) -> http.client.HTTPResponse:
         failed_at = None
+        if path.startswith("/openai/"):
+            headers = headers | {"openai-beta": "agents=v1"}
         while True:
             try:
                 response = self._exchange(method, path, body, {"connection": "close"} | headers)

@@ -100,8 +100,8 @@ async def open_runtime(
     operator_key: str,
     environ: Mapping[str, str],
     webhook_formats: Mapping[str, Format],
-    resume: bool = True,
-    starters: Mapping[str, Starter] = {},
+    resume: bool,
+    starters: Mapping[str, Starter],
 ) -> AsyncIterator[Runtime]:
     """Unfinished turns go on as soon as it is open, or else at `Runtime.resume`."""
     feed = Feed(database)

@@ -6,6 +6,8 @@ from hostler.api.call import Call
 from hostler.api.openai import (
     agents,
     artifacts,
+    automation_targets,
+    automations,
     credentials,
     environments,
     evaluations,
@@ -56,8 +58,10 @@ def _require_beta(call: Call) -> None:
 
 
 DIALECT = Dialect(b"x-request-id", _error_body, _require_beta)
+STARTERS = {automation_targets.DIALECT: automation_targets.start}
 ROUTERS = [
     agents.router,
+    automations.router,
     artifacts.router,
     credentials.router,
     environments.router,

@@ -1,6 +1,6 @@
 """Making a session, for a request or an automation."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET, Raw, UnsetType
 from msgspec.structs import replace
@@ -48,9 +48,12 @@ class SessionCreate(session_config.SessionFields, kw_only=True):
 
 
 def create_session(
-    runtime: Runtime, tx: Tx, body: SessionCreate, origin: str | None = None
+    runtime: Runtime, tx: Tx, body: SessionCreate, origin: str | None = None, **settings: Any
 ) -> tuple[Session, Head]:
-    """`origin` is where a self-hosted environment's worker finds this server."""
+    """`origin` is where a self-hosted environment's worker finds this server.
+
+    `settings` are those of the core that no request has.
+    """
     if body.stream_options and not body.stream:
         raise Invalid("`stream_options` needs `stream: true`.", param="stream_options")
     agent, fields = _agent(tx, body)
@@ -78,7 +81,7 @@ def create_session(
         vault_ids=draft.vault_ids,
         resources=draft.resources,
         history=draft.history,
-        **draft.settings,
+        **draft.settings | settings,
     )
     for step in draft.then:
         step(session)

@@ -2,11 +2,10 @@
 
 from msgspec.structs import replace
 
-from hostler.api.openai import ids
+from hostler.api.openai import environment_config, ids
 from hostler.api.openai.objects import render_session
 from hostler.api.openai.snapshot import Snapshot
 from hostler.api.pages import Json
-from hostler.core.setups import sandbox_id
 from hostler.core.specs import Session
 from hostler.core.webhooks import Event
 from hostler.store import collections, heads
@@ -45,10 +44,11 @@ def _describe(tx: Tx, event: Event) -> Event | None:
 
 
 def _environment(session: Session, event: Event) -> Json:
-    if session.environment is None:
-        return {"environment_type": "none", "environment_id": None}
-    kind = "self_hosted" if session.self_hosted else "openai_hosted"
-    return {"environment_type": kind, "environment_id": sandbox_id(session.id)}
+    shown = environment_config.render(session)
+    details = {"environment_type": shown["type"], "environment_id": shown.get("id")}
+    if event.type == "agent.session.created" and session.self_hosted:
+        details["connect"] = {"remote_url": shown["remote_url"]}
+    return details
 
 
 def _action(kind: str) -> Json:
