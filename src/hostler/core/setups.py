@@ -49,6 +49,13 @@ class Setup(Struct, frozen=True):
         return set(filter(None, [*inline, self.sealed_variables, self.sealed_commands]))
 
 
+class WorkerFolders(Struct, frozen=True):
+    """Where the user says things are on a worker. Only the model can look, so it is told."""
+
+    project: str
+    skills: tuple[str, ...] = ()
+
+
 def sandbox_id(session_id: str) -> str:
     """What a session's sandbox is called as a thing of its own. It needs no row."""
     return "env_" + session_id.removeprefix("sesn_")

@@ -12,7 +12,7 @@ from hostler.core.extensions import Extensions
 from hostler.core.ids import now
 from hostler.core.mcp import McpServer
 from hostler.core.mounts import Mount
-from hostler.core.setups import Setup
+from hostler.core.setups import Setup, WorkerFolders
 from hostler.core.skills import SkillChoice
 from hostler.core.teams import Member, Team
 from hostler.core.web import WebSettings
@@ -150,6 +150,7 @@ class Environment(Resource):
     # Its outputs are in the workspace, and each completed turn publishes them.
     tracked: bool = False
     setup: Setup | None = None
+    worker_folders: WorkerFolders | None = None
     setup_network: Network | None = None  # for the build and the set-up, in place of `network`
 
     @property

@@ -27,10 +27,17 @@ def answer_notes(spec: AgentSpec) -> Iterator[str]:
 
 def sandbox_note(environment: Environment) -> str:
     if environment.self_hosted:
-        return (
+        note = (
             "Your tools work on a machine that the user provides. Their working directory may not "
             "be /workspace, so prefer relative paths, which start there."
         )
+        if folders := environment.worker_folders:
+            note += f" The user's project is in {folders.project}, or else in that directory."
+            if folders.skills:
+                note += (
+                    f" Look for skills (SKILL.md) that fit a task in {_some([*folders.skills])}."
+                )
+        return note
     parts = [
         "Your tools work in an isolated Linux sandbox, without root. The working directory is "
         "/workspace. Files there and in your home folder last for the whole session. Put files "

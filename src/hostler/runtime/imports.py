@@ -168,13 +168,14 @@ class Import:
 
     def _environment(self, tx: Tx, given: Environment) -> Environment:
         """An id can carry an operator's grants, so only the very same recipe keeps its id."""
+        recipe = replace(given, setup=None, tracked=False)  # no archive has a set-up's secrets
         with contextlib.suppress(NotFound):
-            if collections.environments.get(tx, given.id) == given:
-                return given
+            if collections.environments.get(tx, given.id) == recipe:
+                return replace(recipe, tracked=given.tracked)
         new = replace(
-            given, id=new_id("env_"), created_at=now(), updated_at=now(), archived_at=None
+            recipe, id=new_id("env_"), created_at=now(), updated_at=now(), archived_at=None
         )
-        return environments.create(tx, self._runtime.builds, new)
+        return replace(environments.create(tx, self._runtime.builds, new), tracked=given.tracked)
 
 
 @contextlib.asynccontextmanager

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from hostler.api.decoding import Body, refuse
+from hostler.api.decoding import Body
 from hostler.api.openai import environment_fields as fields
 from hostler.api.openai import environment_view as view
 from hostler.api.openai.draft import Draft
@@ -16,7 +16,7 @@ from hostler.api.openai.templates import saved_template
 from hostler.api.pages import Json
 from hostler.core.errors import Invalid
 from hostler.core.ids import new_id
-from hostler.core.setups import Setup, sandbox_id, session_id_of
+from hostler.core.setups import Setup, WorkerFolders, sandbox_id, session_id_of
 from hostler.core.specs import AgentSpec, Environment, Network, Session
 from hostler.runtime import environments
 from hostler.runtime.builds import recipe_of
@@ -148,10 +148,11 @@ def render(session: Session) -> Json:
         return {"type": "none"}
     common = {"type": view.kind(environment), "id": sandbox_id(session.id)}
     if environment.self_hosted:
+        folders = environment.worker_folders or WorkerFolders(WORKSPACE)
         return common | {
-            "capability_directories": [],
+            "capability_directories": folders.skills,
             "remote_url": environment.metadata.get("remote_url", ""),
-            "workspace_directory": WORKSPACE,
+            "workspace_directory": folders.project,
         }
     shown = view.settings(environment) | view.installed(environment)
     return common | shown | {"container_size": None}
@@ -168,23 +169,14 @@ def _prewarmed(draft: Draft, given: Hosted) -> Environment:
 
 def _self_hosted(draft: Draft, given: SelfHosted, origin: str | None) -> Environment:
     """One of its own, so that a worker's key reaches this session alone."""
-    refuse(
-        given.workspace_directory.rstrip("/") != WORKSPACE,
-        "workspace_directory",
-        "another project directory",
-        f"`hostler worker` runs the session in a sandbox, which works in {WORKSPACE}.",
-    )
-    refuse(
-        given.capability_directories,
-        "capability_directories",
-        "searching a worker's folders",
-        "Put the skills on the agent.",
-    )
+    folders = WorkerFolders(given.workspace_directory, tuple(given.capability_directories or ()))
+    rules.check_worker_folders(folders)
     session_id, url = draft.session_id or "", origin or draft.runtime.settings.public_url
     environment = Environment(
         id=sandbox_id(session_id),
         name=session_id,
         self_hosted=True,
+        worker_folders=folders,
         metadata={"remote_url": url} if url else {},
     )
     return replace(environments.create(draft.tx, draft.runtime.builds, environment), tracked=True)

@@ -188,7 +188,6 @@ def _network(given: NetworkField) -> Network:
         if not host or port or host.startswith("*"):
             problem = f"{entry[:100]!r} is not an exact host, such as example.com."
             raise Invalid(f"{problem} It has no scheme, port, path or wildcard.", param=param)
-    refuse(blocked, param, "blocked domains")
     if given.access == "enabled" or blocked:
         return Network(blocked_hosts=[hosts.pattern(entry)[0] for entry in blocked])
     return Network(allowed, allow_mcp_servers=True)  # the policy is about the sandbox

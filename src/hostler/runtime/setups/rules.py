@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from hostler.core.errors import Invalid
-from hostler.core.setups import Setup, SetupFile
+from hostler.core.setups import Setup, SetupFile, WorkerFolders
 from hostler.core.specs import Network
 from hostler.net import hosts
 from hostler.runtime.mounts import MAX_PATH
@@ -13,6 +13,7 @@ from hostler.sandbox.base import HOME, WORKSPACE, WORKSPACE_OUTPUTS
 MOST_FILES, MOST_SKILLS, MOST_FOLDERS = 50, 200, 32
 MOST_INLINE_MB, MOST_INLINE_TOTAL_MB, MOST_UPLOAD_MB = 5, 10, 50
 
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:[/\\]")  # a worker may run on Windows
 _RESERVED = re.compile(r"\.codex|\.managed-agents(-.*)?")
 
 
@@ -35,6 +36,15 @@ def check(setup: Setup) -> None:
         raise Invalid("Two of the skills have the same name. Keep one.", param="skills")
     for n, folder in enumerate(setup.skill_folders):
         check_path(folder.removesuffix("/"), f"capability_directories[{n}]", (WORKSPACE, HOME))
+
+
+def check_worker_folders(folders: WorkerFolders) -> None:
+    if len(folders.skills) > MOST_FOLDERS:
+        raise Invalid(f"Give at most {MOST_FOLDERS} folders.", param="capability_directories")
+    named = {f"capability_directories[{n}]": one for n, one in enumerate(folders.skills)}
+    for param, path in ({"workspace_directory": folders.project} | named).items():
+        if not (_ABSOLUTE.match(path) and path.isprintable() and len(path) <= MAX_PATH):
+            raise Invalid(f"Give an absolute path of up to {MAX_PATH:,} characters.", param=param)
 
 
 def check_path(path: str, param: str, tops: tuple[str, ...] = (WORKSPACE,)) -> None:

@@ -35,7 +35,7 @@ _SIOCSIFADDR, _SIOCSIFNETMASK = 0x8916, 0x891C
 
 class Doors:
     def __init__(self, gateway: "Gateway") -> None:
-        self._gateway, self._rules = gateway, gateway.rules
+        self._gateway = gateway
         self._stand_ins: dict[str, str] = {}  # the least recently asked for comes first
         self._count = self._lookups = 0
         self._brief: dict[Address, asyncio.TimerHandle] = {}
@@ -73,7 +73,7 @@ class Doors:
                         self._forwards.add(address)
 
     async def _literals(self) -> set["Address"]:
-        rules, grants, found = self._rules, self._rules.grants(), set()
+        rules, grants, found = self._gateway.rules, self._gateway.rules.grants(), set()
         for entry in (*grants, *(rules.network.allowed_hosts or ())):
             host, port = hosts.pattern(entry)
             address = "127.0.0.1" if host == "localhost" else host
@@ -109,7 +109,7 @@ class Doors:
             listener.sendto(answer, to)
 
     async def _answer(self, question: dns.Question) -> bytes:
-        rules, wants_address = self._rules, question.type == dns.A
+        rules, wants_address = self._gateway.rules, question.type == dns.A
         host, port = hosts.pattern(question.name)
         if port or not host or host[0] == "*" or host.endswith(".arpa"):
             return question.deny()

@@ -84,6 +84,8 @@ class Rules:
 
     async def open_ports(self, host: str) -> set[int | None]:
         """None stands for every port."""
+        if hosts.within(host, self.network.blocked_hosts):
+            return set()
         if self.network.allowed_hosts is None:
             return {None}
         ports = hosts.ports_for(host, self.network.allowed_hosts)
