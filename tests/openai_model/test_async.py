@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
 import openai
 import pytest
@@ -192,3 +193,29 @@ def test_a_call_is_announced_to_webhooks():
     assert list(topics_of("s", call)) == []
     call.is_async = True
     assert list(topics_of("s", call)) == [("call.async_requested", "t:c", "s")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_no_order_of_inputs_jams_a_session(begin, seed):
+    rng = random.Random(seed)
+
+    def anything(_):
+        names = rng.choices(["slow", "slow", "lookup"], k=rng.choice([0, 0, 1, 2]))
+        calls = [Call(name, {"q": str(rng.random())}) for name in names]
+        return Reply("Words.", calls, delay=rng.random() / 200)
+
+    talk = await begin(anything, tools=TOOLS)
+    for _ in range(25):
+        listed = (await talk.sessions.items.list(talk.id, limit=10)).data
+        calls = [
+            one for one in listed if (one.type, one.status) == ("function_call", "in_progress")
+        ]
+        events = [*map(result, calls), message("More."), rng.choice([CANCEL, message("And?")])]
+        with suppress(openai.ConflictError):
+            await talk.send(*rng.sample(events, 2))
+    await talk.send(CANCEL)
+    await talk.reaches("idle")
+    assert "in_progress" not in {item.status for item in await talk.items(limit=100)}
+    await talk.begin(DONE)
+    await talk.reaches("idle")
+    assert (await talk.turns())[-1].status == "completed"
