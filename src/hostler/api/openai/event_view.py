@@ -67,10 +67,10 @@ class EventView(Stream):
             events += self._of_record(item)
         if isinstance(item, StatusChanged) and item.session:
             events += self._of_standing(item.session)
-        elif isinstance(item, Notice) and item.code == EXPIRED:
-            events.append(self.session_event("idle", "expired"))
         for piece in self._pieces:
             events += piece.events(item)
+        if isinstance(item, Notice) and item.code == EXPIRED:  # last, since clients stop at it
+            events.append(self.session_event("idle", "expired"))
         return events
 
     def _of_delta(self, delta: Delta) -> list[Json]:
