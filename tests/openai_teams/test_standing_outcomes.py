@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+import sys
 
 import openai
 import pytest
@@ -10,6 +12,8 @@ from tests.api.openai.talk import CANCEL, NONE, message, name, named, until
 from tests.openai_teams.support import DONE, every, set_outcome
 from tests.support.grading import Graded, heard, verdict
 from tests.support.model import Fault, Reply, system_in
+from tests.support.server import KEY, clean_environment
+from tests.support.tools import ROOT, run
 
 CLEAR = {"type": "agent.session.input.clear_outcome"}
 PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
@@ -148,3 +152,26 @@ async def test_a_bad_outcome_is_refused(talk, event, field):
     with pytest.raises(openai.APIStatusError) as caught:
         await talk.send(event)
     assert caught.value.param == f"events[0].outcome.{field}"
+
+
+async def test_a_rewind_gives_back_the_evaluations_that_it_hides(talk, model, http):
+    await talk.send(set_outcome())
+    for _ in range(2):
+        await talk.send(message(Graded(model, [DONE], verdict("satisfied")).prompt))
+        await talk.until()
+    (await http.post(f"/v1/oma/sessions/{talk.id}/rewind", json={})).raise_for_status()
+    outcome = (await talk.sessions.retrieve(talk.id)).outcome
+    assert (outcome.remaining_iterations, len(await evaluations(talk, outcome.id))) == (2, 1)
+
+
+async def test_the_manuals_example_runs(server, model):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/openai-teams.md").read_text(), re.S)[
+        1
+    ]
+    model.unscripted = lambda request: (
+        verdict("satisfied") if system_in(request).startswith("You grade") else Reply("Scattering.")
+    )
+    pointed = clean_environment(OPENAI_BASE_URL=f"{server.url}/openai/v1", OPENAI_API_KEY=KEY)
+    program = example.replace("claude-sonnet-4-6", "mock")
+    answer, trace = (await run(sys.executable, "-c", program, env=pointed)).splitlines()
+    assert (answer, "evaluate outcome" in trace) == ("Scattering.", True)

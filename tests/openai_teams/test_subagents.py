@@ -234,3 +234,30 @@ async def test_no_mix_of_team_calls_jams(new_talk, model, seed):
 async def _ends_well(team):
     turns = await team.turns()
     return len(turns) >= 3 and turns[-1].status == "completed"
+
+
+async def test_the_other_api_waits_and_resumes_too_but_not_what_a_person_closed(new_chat, model):
+    chat = await new_chat(
+        name="self", multiagent={"type": "coordinator", "agents": [{"type": "self"}]}
+    )
+    close, resume = to_child("stop_agent", close=True), to_child("resume_agent")
+    _, turn = await chat.play(spawn(model.play(Reply("Found it."))), WAIT, close, resume, DONE)
+    assert not [event for event in turn if "tool" in event.type]
+    threads = chat.client.beta.sessions.threads
+    _, child = await every(threads.list(chat.id))
+    assert (child.status, child.archived_at) == ("idle", None)
+    await threads.archive(child.id, session_id=chat.id)
+    script, _ = await chat.play(resume, DONE)
+    assert "closed this thread for good" in json.dumps(script.requests[-1])
+
+
+async def test_a_resumed_subagent_lacks_a_tool_that_was_taken_away(new_talk, model):
+    team = await new_talk(multi_agent=TEAM, tools=[{"type": "web_search"}])
+    child, again = model.play(Reply("Found it.")), model.play(Reply("Again."))
+    await team.begin(spawn(child), WAIT, to_child("stop_agent", close=True), DONE)
+    await team.until()
+    await team.sessions.update(team.id, agent={"tools": []})
+    send = to_child("send_to_agent", message=again.prompt)
+    await team.begin(to_child("resume_agent"), send, WAIT, DONE)
+    await team.until()
+    assert ["web_search" in tools_in(one.requests[0]) for one in (child, again)] == [True, False]

@@ -48,9 +48,9 @@ class Trace:
                 self._said[turn.key].append(_text(record.text))
             case r.ModelStarted():
                 self._said[turn.key] = []
-                span = self._open(record, "chat", record.model, remote=True)
-                span.attributes["gen_ai.request.model"] = record.model
-                span.attributes["hostler.aside"] = record.aside or None
+                asked = self._open(record, "chat", record.model, remote=True).attributes
+                asked["gen_ai.request.model"] = record.model
+                asked["hostler.aside"] = record.aside or None
             case r.ModelEnded() if span := self.spans.get(record.start_id):
                 self._end_request(span, turn, record)
             case r.ToolCall():
@@ -61,9 +61,9 @@ class Trace:
                 self._running.pop(record.thread, None)
                 self._end_call(span, record)
             case r.EvaluationStarted():
-                span = self._open(record, "evaluate", "outcome")
-                span.attributes["gen_ai.evaluation.name"] = record.outcome_id
-                self._causes[record.grader] = span.key
+                evaluation = self._open(record, "evaluate", "outcome")
+                evaluation.attributes["gen_ai.evaluation.name"] = record.outcome_id
+                self._causes[record.grader] = evaluation.key
             case r.EvaluationEnded() if span := self.spans.get(record.start_id or ""):
                 span.end = record.at
                 span.attributes["gen_ai.evaluation.score.label"] = record.result

@@ -139,7 +139,8 @@ class Tree:
             thread.root = self._session
             thread.born_at = record.seq or self._journal.lease.seq
         elif isinstance(record, r.ThreadResumed):
-            session = replace(self._session, agent=record.agent)
+            agent = threads.with_current_tools(record.agent, self._session.agent)
+            session = replace(self._session, agent=agent)
             self._add(record.closed.thread, session).root = self._session
         elif isinstance(record, r.MessageSent) and record.to in states:
             self._journal.inputs.append(threads.arrival(states, record))

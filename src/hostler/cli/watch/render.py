@@ -174,6 +174,9 @@ RENDERERS: dict[str, Callable[[Json], RenderableType | None]] = {
     "verified": _verified,
     "evaluation_started": lambda record: aside(f"Grading, round {record['iteration'] + 1}"),
     "evaluation_ended": _evaluation_ended,
+    "budget_crossed": lambda record: aside(
+        f"{record['percent']}% of the ${record['budget_usd']:g} budget is spent."
+    ),
     "job_started": _job_started,
     "job_ended": _job_ended,
     "reminder": _reminder,
