@@ -172,12 +172,16 @@ async def test_a_prewarmed_environment_waits_for_its_one_off(agents, host, model
     assert (await agents.sessions.retrieve(talk.id)).environment.id == warm.id
 
 
-async def test_a_failed_session_pauses_it(agents, host, model):
-    broken = {"type": "openai_hosted", "setup_commands": [{"command": "sleep 1; exit 3"}]}
+async def test_a_failed_session_pauses_it(agents, host, model, inbox):
+    inbox.gates["setup"] = gate = asyncio.Event()
+    command = f"curl -s --noproxy '' http://{inbox.address}/setup; exit 3"
+    broken = {"type": "openai_hosted", "setup_commands": [{"command": command}]}
     session = await agents.sessions.create(agent={"model": "mock"}, environment=broken)
     talk = Talk(agents.sessions, model, session.id)
     made = await agents.automations.create(**RARELY, target=to(talk))
+    gate.set()
     await talk.reaches("failed")
+    assert inbox.requests["setup"]
     assert (await fire(host, agents, made)).error.code == "target_session_failed"
     assert (await agents.automations.retrieve(made.id)).status == "paused"
 
