@@ -25,7 +25,7 @@ class Format:
 
     `event_types` has the topics that each tells of. `render` makes the JSON body, of the tenant
     and the event. `describe` runs in the transaction of the cause: it adds details, or drops an
-    event about what that API cannot show.
+    event that is already out of date.
     """
 
     event_types: Mapping[str, Sequence[str]]

@@ -126,8 +126,9 @@ def _holds(runtime: Runtime, tx: Tx, deployment_id: str, tokens: dict[int, str])
 
 def _arm(runtime: Runtime, tx: Tx, deployment: Deployment) -> None:
     schedule = None if deployment.paused else deployment.timing
-    # The clock may have passed a single time since it was checked.
-    due = schedule.at if isinstance(schedule, Once) else schedule and schedule.next_after(now())
+    due = schedule.next_after(now()) if schedule else None
+    if isinstance(schedule, Once):  # its time may have passed since it was checked
+        due = schedule.at
     stored.set_due(tx, deployment.id, due)
     tx.after_commit(lambda: runtime.lazy.get(Scheduler).look_again())
 

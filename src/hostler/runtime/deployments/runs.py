@@ -46,7 +46,7 @@ def run(
 ) -> Run:
     """With an `error` it only records that. Runs by hand are not announced."""
     session_id = deployment.session_id
-    revision = scheduled_at and stored.keep_revision(tx, deployment)
+    revision = stored.keep_revision(tx, deployment) if scheduled_at else None
     skipped = bool(scheduled_at and not error and _is_unread(tx, deployment))
     if error is None and not skipped:
         try:
