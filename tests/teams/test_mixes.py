@@ -16,10 +16,11 @@ from tests.support.chat import (
     texts,
 )
 from tests.support.grading import RUBRIC, Graded, define, results, verdict
-from tests.support.model import Reply, bash, results_in, system_in
+from tests.support.model import Fault, Reply, bash, results_in, system_in
 from tests.support.scripts import call, is_summary_request, play_in_order
 from tests.teams.test_plans import PLAN, plan, statuses, step
 from tests.teams.test_threads import WAIT, all_records, delegate, heard, once_heard
+from tests.teams.test_together import check_turns_nest
 from tests.vaults.support import variable
 
 
@@ -111,6 +112,20 @@ async def test_a_childs_job_outlasts_the_turn(new_chat, model, http):
     await chat.watch()
     await http.post(f"/v1/oma/sessions/{chat.id}/processes/{pid}/kill", json={})
     assert texts(await chat.until(), "agent.thread_message_received") == ["It ended."]
+
+
+@pytest.mark.parametrize("last", [DONE, Fault(400)])
+async def test_no_turn_ends_above_a_child_that_its_job_has_just_woken(new_chat, model, http, last):
+    """The job ends while the turn's files are being saved."""
+    chat = await new_chat(multiagent=SELF, oma={"tools": ["jobs"]})
+    job = call("start_job", command="until [ -e /tmp/go ]; do sleep 0.01; done; sleep 0.03")
+    child = model.play(job, Reply("Started."), Reply("It ended.", delay=0.5))
+    await chat.play(delegate(child, agent="tester"), WAIT)
+    await chat.play(bash("head -c 40M /dev/urandom >big; touch /tmp/go"), last)
+    await eventually(lambda: chat.records("job_ended"))
+    await chat.settled()
+
+    check_turns_nest(await all_records(http, chat))
 
 
 async def test_a_plan_that_is_loaded_only_to_be_interrupted(new_chat, model, http):

@@ -112,6 +112,18 @@ async def steer(chat, http, chance, moves, copies):
         await asyncio.sleep(chance.random() / 15)
 
 
+def check_turns_nest(records):
+    """Or else a fork or an export would start with a thread at work."""
+    at_work = set()
+    for record in records:
+        if record["type"] == "turn_started":
+            at_work.add(record["thread"])
+        elif record["type"] == "turn_ended":
+            at_work.remove(record["thread"])
+            assert "main" in at_work or not at_work
+    assert not at_work
+
+
 async def check(chat, http):
     await change(chat, None)
 
@@ -126,7 +138,7 @@ async def check(chat, http):
     def each(kind, name):
         return sorted(record[name] for record in records if record["type"] == kind)
 
-    assert each("turn_started", "turn") == each("turn_ended", "turn")
+    check_turns_nest(records)
     assert each("model_started", "id") == each("model_ended", "start_id")
     assert each("tool_call", "id") == each("tool_result", "call_id")
     assert "internal" not in [one["failure"]["kind"] for one in records if one["type"] == "error"]

@@ -250,11 +250,14 @@ class Turns:
             return self._parking
         if self.thread.state.async_calls:
             return self._waiting
-        if self.thread.id != MAIN:
-            if not self.has_work:
-                await self._end(outcome)
+        if self.thread.id != MAIN and self.has_work:
             return _nothing
         await self._save_files()
+        if self._awaits_threads:  # a job has woken one meanwhile
+            return self._parking
+        if self.thread.id != MAIN:
+            await self._sign_off(outcome, None, tell=True)
+            return _nothing
         return lambda state: self._ending(state, outcome)
 
     async def _run_graded(self, harness: Harness) -> Literal["completed", "refused"]:
@@ -322,14 +325,14 @@ class Turns:
 
         if len(tree) > 1:
             await self._tree.until(done)
-        if told:
+        if told or thread.id == MAIN:
             thread.take(thread.queued((MessageReceived,)))
 
     async def _end(
         self, reason: EndReason, failure: Failure | None = None, *, tell: bool = True
     ) -> None:
-        """End the turn now, whatever waits in the inbox. A child tells its parent how it went."""
-        thread, birth = self.thread, self.thread.state.birth
+        """End the turn now, whatever waits in the inbox."""
+        thread = self.thread
         self._close_open_work("The turn failed")
         await self._stop_threads()
         if failure:
@@ -340,6 +343,12 @@ class Turns:
         if (steps := plans.stopped(thread.state.plan)) != thread.state.plan:
             thread.append(PlanUpdated(steps=steps))  # its harness may not even be loaded
         await self._save_files()
+        await self._stop_threads()  # a job may have woken one meanwhile
+        await self._sign_off(reason, failure, tell)
+
+    async def _sign_off(self, reason: EndReason, failure: Failure | None, tell: bool) -> None:
+        """A child tells its parent how it went."""
+        thread, birth = self.thread, self.thread.state.birth
         if thread.state.is_grader and tell:
             thread.append(self._grading.report(reason, failure))
         elif birth and tell:
