@@ -7,10 +7,9 @@ from contextlib import suppress
 import openai
 import pytest
 
-from hostler.core import records as r
-from hostler.core.webhooks import topics_of
 from tests.api.openai.talk import CANCEL, LOOKUP, NONE, connect, message, named, outline, result
-from tests.support.chat import Chat, custom_result, texts
+from tests.automation.support import Receiver
+from tests.support.chat import Chat, custom_result, eventually, texts
 from tests.support.model import Call, Fault, Reply, results_in, user_texts_in
 
 SLOW = LOOKUP | {"name": "slow", "async": True}
@@ -188,11 +187,21 @@ async def test_such_an_agent_runs_through_the_other_api(agents, client, model):
     await chat.close()
 
 
-def test_a_call_is_announced_to_webhooks():
-    call = r.ToolCall("slow", {}, "client", "allow", "allow", id="c", turn="t")
-    assert list(topics_of("s", call)) == []
-    call.is_async = True
-    assert list(topics_of("s", call)) == [("call.async_requested", "t:c", "s")]
+async def test_a_webhook_says_enough_to_answer(begin, own_server):
+    receiver = await Receiver().start()
+    async with connect(await own_server(**receiver.variables)) as client:
+        hook = await client.webhooks.create(
+            name="calls",
+            url=f"http://{receiver.address}/calls",
+            event_types=["agent.session.async_action_requested"],
+        )
+        talk = await begin(START, WAIT, DONE, through=client.beta.agents.sessions, tools=TOOLS)
+        await required(talk)
+        (got,) = await eventually(lambda: asyncio.sleep(0, receiver.requests["calls"]))
+        await receiver.stop()
+        event = client.webhooks.unwrap(got.body, got.headers, secret=hook.signing_secret)
+        await talk.send(result(event.data.requested_action, "ok"))
+        assert event.data.id == talk.id and named(await talk.until(), "turn.completed")
 
 
 @pytest.mark.parametrize("seed", range(3))
