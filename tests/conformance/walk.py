@@ -96,7 +96,7 @@ def fields(kind, seen=None):
 def fields_in(value, kind):
     """Those of `fields(kind)` that this value sets."""
     for choice in choices(kind):
-        if isinstance(value, list) and (item := _item(choice)):
+        if isinstance(value, list | tuple) and (item := _item(choice)):
             for each in value:
                 yield from fields_in(each, item)
         elif isinstance(value, dict) and is_typeddict(choice) and _fits(value, choice):
