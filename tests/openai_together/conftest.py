@@ -1,0 +1,1 @@
+from tests.openai_model.conftest import agents, begin  # noqa: F401
