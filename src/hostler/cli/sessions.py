@@ -26,6 +26,7 @@ from hostler.cli.text import (
     tokens,
 )
 from hostler.cli.threads import find_thread, threads
+from hostler.cli.traces import trace
 from hostler.cli.watch.follower import outcome_of, title_of
 from hostler.core.errors import Invalid
 
@@ -223,5 +224,6 @@ def delete(
 
 
 app.command()(threads)
+app.command()(trace)
 for command in ("turns", "fork", "rewind", "export", "import_", "erase"):
     app.command(command.rstrip("_"))(getattr(history, command))

@@ -1,8 +1,9 @@
 """Reading a session's traces from its log."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from hostler.core.records import TurnEnded, TurnStarted
+from hostler.core.records import MAIN, TurnEnded, TurnStarted
 from hostler.core.specs import Session
 from hostler.core.traces import Trace
 from hostler.store import log
@@ -22,3 +23,15 @@ def read(tx: Tx, session: Session, start: TurnStarted, end: TurnEnded) -> dict[s
             return None
         after = page[-1].seq
     return trace.otlp()
+
+
+def ended_turns(tx: Tx, session_id: str, after: int) -> Iterator[tuple[TurnStarted, TurnEnded]]:
+    """The root turns that start after that seq, and that no rewind hides."""
+    start, kinds = None, (TurnStarted, TurnEnded)
+    while page := log.read(tx, session_id, after=after, types=kinds, thread=MAIN, limit=200):
+        for record in page:
+            if isinstance(record, TurnStarted):
+                start = record
+            elif isinstance(record, TurnEnded) and start and start.turn == record.turn:
+                yield start, record
+        after = page[-1].seq
