@@ -156,9 +156,42 @@ async def test_a_waiting_session_gets_one_message_and_a_deleted_one_pauses(agent
 
     await talk.close()
     await agents.sessions.delete(talk.id)
-    assert (await fire(host, agents, made)).error.code == "target_session_failed"
     paused = await agents.automations.retrieve(made.id)
     assert (paused.status, paused.pause_reason) == ("paused", "target_session_failed")
+    await agents.automations.resume(made.id)
+    assert (await fire(host, agents, made)).error.code == "target_session_failed"
+
+
+async def test_wakeups_go_with_their_session_and_not_before(agents, host, model):
+    wakeup = {"name": "later", "instructions": "Look.", "in_seconds": 3600}
+    script = model.play(use("schedule_wakeup", wakeup), bash("sleep 60"))
+    session = await agents.sessions.create(
+        agent={"model": "mock", "tools": [{"type": "automations"}]},
+        environment={"type": "openai_hosted"},
+        input=script.prompt,
+    )
+    talk = Talk(agents.sessions, model, session.id)
+
+    async def listed():
+        return [one async for one in agents.automations.list(session_id=talk.id)]
+
+    (own,) = await eventually(listed)
+    yours = await agents.automations.create(**once(), target=to(talk))
+    with pytest.raises(openai.ConflictError):
+        await agents.sessions.delete(talk.id)
+    assert [one.status for one in await listed()] == ["active"] * 2
+
+    async with host.http() as http:
+        await http.post(
+            f"/v1/oma/sessions/{talk.id}/events", json={"events": [{"type": "interrupt"}]}
+        )
+    await talk.reaches("idle")
+    await agents.sessions.delete(talk.id)
+    assert [(one.id, one.status) for one in await listed()] == [(yours.id, "paused")]
+    dues = sql(
+        host, "SELECT * FROM deployment_dues WHERE deployment_id IN (?, ?)", own.id, yours.id
+    )
+    assert dues == []
 
 
 async def test_a_prewarmed_environment_waits_for_its_one_off(agents, host, model):

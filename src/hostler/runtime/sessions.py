@@ -37,7 +37,7 @@ from hostler.runtime.setups import holding
 from hostler.runtime.toolbox import Toolbox
 from hostler.runtime.work import rules
 from hostler.runtime.work.queue import WorkQueue
-from hostler.store import collections, heads, history_stores, log
+from hostler.store import collections, deployments, heads, history_stores, log
 from hostler.store.database import Database
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
@@ -229,6 +229,7 @@ class Sessions:
         return session, head
 
     def delete(self, tx: Tx, session_id: str) -> None:
+        deployments.end_those_of(tx, session_id)  # first, as the scheduler locks in this order
         require_rest(heads.get(tx, session_id, lock=True), "delete it")
         with contextlib.suppress(NotFound):  # a self-hosted environment that was made for it
             environments.delete(tx, sandbox_id(session_id))

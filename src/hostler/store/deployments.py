@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from sqlalchemy import bindparam, select
 
-from hostler.core.deployments import Deployment, Run
-from hostler.core.ids import micros
+from hostler.core.deployments import Deployment, Pause, Run, RunError
+from hostler.core.ids import micros, now
 from hostler.store.collections import Collection
 from hostler.store.paging import Window
 from hostler.store.sql import Row, Statement, Tx, insert_into
@@ -60,6 +60,11 @@ _SOONEST = Statement(
     .order_by(_dues.c.due_at)
     .limit(bindparam("most", type_=_dues.c.due_at.type)),
     across_tenants=True,
+)
+_TARGETING = Statement(
+    select(tables.deployments.c.id)
+    .where(tables.deployments.c.target_session_id == bindparam("session"))
+    .order_by(tables.deployments.c.id)
 )
 _DUE = Statement(select(_dues.c.due_at).where(_its_due))
 _ADD_DUE = insert_into(_dues)
@@ -139,6 +144,19 @@ def delete(tx: Tx, deployment_id: str) -> None:
     _disarm(tx, deployment_id)
     tx.run(_DROP_RUNS, deployment=deployment_id)
     tx.run(_DROP_REVISIONS, deployment=deployment_id)
+
+
+def end_those_of(tx: Tx, session_id: str) -> None:
+    """For a session that is being deleted. Its agent's go with it, and a person's are paused."""
+    for (deployment_id,) in tx.all(_TARGETING, session=session_id):
+        one = deployments.get(tx, deployment_id, lock=True)
+        if one.made_by_call:
+            delete(tx, one.id)
+        elif not (one.is_spent or one.archived_at):
+            why = RunError("target_session_failed", f"The session {session_id} was deleted.")
+            one.paused, one.updated_at = Pause(why), now()
+            deployments.save(tx, one, "paused")
+            set_due(tx, one.id, None)
 
 
 def _disarm(tx: Tx, deployment_id: str) -> None:
