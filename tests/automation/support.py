@@ -30,13 +30,14 @@ class Request:
 class Receiver:
     """Each path answers with the statuses in its `answers`, the last of them for ever."""
 
-    async def start(self):
+    async def start(self, tls=None):
         self.requests, self.answers, self.gates = defaultdict(list), {}, {}
         app = web.Application()
         app.router.add_route("*", "/{name}", self._serve)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=tls).start()
+        self.scheme = "https" if tls else "http"
         self.address = f"127.0.0.1:{self._runner.addresses[0][1]}"
         self.variables = {
             "HOSTLER_ALLOW_PRIVATE_HOSTS": self.address,
@@ -61,7 +62,7 @@ class Hook:
     @classmethod
     async def create(cls, http, receiver, *event_types, answers=(), held=False):
         self, name = cls(), new_id()
-        self.http, self.url = http, f"http://{receiver.address}/{name}"
+        self.http, self.url = http, f"{receiver.scheme}://{receiver.address}/{name}"
         self.requests, self.answers = receiver.requests[name], list(answers)
         receiver.answers[name] = self.answers
         self.gate = receiver.gates[name] = asyncio.Event() if held else None

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from hostler.core.ids import new_id
 from tests.api.openai.talk import LOOKUP, Talk, result
 from tests.automation.support import WEBHOOKS, Hook, deploy
+from tests.cli.harness import Cli
 from tests.support.chat import eventually
 from tests.support.model import Call, Reply
 
@@ -148,3 +149,21 @@ async def test_other_events_are_refused(hook, sdk):
     with pytest.raises(openai.BadRequestError) as raised:
         await sdk.webhooks.update(hook.id, event_types=["agent.session.idle", "batch.completed"])
     assert (raised.value.code, raised.value.param) == ("unsupported_feature", "event_types[1]")
+
+
+async def test_the_command_makes_one_that_the_sdk_reads(sdk, agents, host, inbox, model, tmp_path):
+    cli, name = Cli(tmp_path, HOSTLER_DATA_DIR=str(host.data_dir)), new_id()
+    create = ("webhooks", "create", f"http://{inbox.address}/{name}", "--format", "openai")
+    assert "vault.created" in (await cli(*create, "-e", "vault.created", status=1)).err
+    made = await cli.json(*create, "-e", "agent.session.created")
+    assert (await sdk.webhooks.retrieve(made["id"])).event_types == ["agent.session.created"]
+    talk = await Talk.create(agents.sessions, model)
+    await talk.close()
+
+    async def arrived():
+        return inbox.requests[name]
+
+    (sent,) = await eventually(arrived)
+    event = sdk.webhooks.unwrap(sent.body, sent.headers, secret=made["secret"])
+    assert (event.type, event.data.id) == ("agent.session.created", talk.id)
+    await sdk.webhooks.delete(made["id"])

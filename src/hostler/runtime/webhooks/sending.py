@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
 async def send(
     client: "aiohttp.ClientSession", url: str, keys: Sequence[bytes], event_id: str, body: bytes
 ) -> Outcome:
-    from aiohttp import ClientError, ClientResponseError
+    from aiohttp import ClientConnectorCertificateError, ClientError, ClientResponseError
 
     at, started = now(), monotonic()
     timestamp = str(int(at.timestamp()))
@@ -47,6 +47,12 @@ async def send(
             status = response.status  # the body is never read
     except TimeoutError:
         error = f"No answer came within {TIMEOUT_SECONDS} seconds."
+    except ClientConnectorCertificateError as failure:  # which is a ValueError too
+        why = getattr(failure.certificate_error, "verify_message", "it is not valid").rstrip(".")
+        error = (
+            f"Its TLS certificate was refused: {why}. "
+            "To trust a private authority, start Hostler with SSL_CERT_FILE."
+        )
     except (ClientResponseError, ValueError):  # these quote the URL, or the answer
         error = "The exchange was not valid HTTP."
     except (ClientError, OSError) as failure:
