@@ -174,6 +174,20 @@ async def test_so_does_a_graders(chat, new_model, http):
         assert refused.json()["error"]["details"]["error_code"] == "model_not_budgetable"
 
 
+async def test_and_that_of_an_open_outcome_when_a_limit_comes_later(chat, model, new_model, http):
+    script, grader = model.play(bash("sleep 60")), await new_model(prices=None)
+    outcome = {"type": "define_outcome", "description": script.prompt, "rubric": "Done."}
+    events = f"/v1/oma/sessions/{chat.id}/events"
+    await http.post(events, json={"events": [outcome | {"model": grader}]})
+    await script.arrived()
+    path, body = f"/openai/v1/agents/sessions/{chat.id}", {"spend_control": {"limit": 100}}
+    beta = {"openai-beta": "agents=v1"}
+    assert f"prices of {grader}" in (await http.post(path, json=body, headers=beta)).text
+    await http.post(events, json={"events": [{"type": "interrupt"}]})
+    await chat.settled()
+    assert (await http.post(path, json=body, headers=beta)).is_success
+
+
 async def test_a_cost_that_cannot_be_measured_pauses_the_work(chat, server, model, http):
     card = await server.add_card(name := f"priced-{chat.id}", model)
     await budgeted(chat, 1000)

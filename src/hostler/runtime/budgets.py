@@ -9,6 +9,7 @@ from hostler.core.errors import Invalid
 from hostler.core.extensions import Budget
 from hostler.core.ids import now
 from hostler.core.records import (
+    MAIN,
     BudgetCrossed,
     Failure,
     Input,
@@ -19,6 +20,8 @@ from hostler.core.records import (
 from hostler.core.specs import Session, SessionAgent
 from hostler.core.state import SessionState
 from hostler.core.usage import Usage
+from hostler.store import heads, log
+from hostler.store.sql import Tx
 
 if TYPE_CHECKING:
     from hostler.runtime.services import Runtime
@@ -120,6 +123,18 @@ async def require_prices(
             param="budget",
             code="model_not_budgetable",
         )
+
+
+def open_graders(tx: Tx, session_id: str, state: SessionState) -> list[str]:
+    """The models that outcomes still to be judged have named."""
+    goals = (goal for goal in state.threads[MAIN].goals if goal.is_open)
+    found = (log.find(tx, session_id, goal.defined_in) for goal in goals)
+    queued = heads.queued(tx, session_id).values()
+    return [
+        one.outcome.model
+        for one in (*found, *queued)
+        if isinstance(one, UserMessage) and one.outcome and one.outcome.model
+    ]
 
 
 def _spent(usage: Usage) -> float:

@@ -18,6 +18,7 @@ from hostler.api.routing import Router
 from hostler.core.access import Permission
 from hostler.core.errors import Conflict, Invalid
 from hostler.core.specs import ModelChoice, Session
+from hostler.runtime import budgets
 from hostler.store import heads, idempotency
 from hostler.store.heads import Head, SessionFilter
 from hostler.store.paging import Window
@@ -80,11 +81,12 @@ async def retrieve(call: Call) -> Json:
 async def update(call: Call, body: SessionUpdate) -> Raw:
     model = body.agent and body.agent.model
     if (sets_limit := spend.sets_limit(body.spend_control)) or model:
-        session, _ = await call.read(lambda: session_of(call))
+        session, head = await call.read(lambda: session_of(call))
         if sets_limit or (session.budget_usd and body.spend_control is UNSET):
             spec = session.agent.spec
             spec = replace(spec, model=ModelChoice(model)) if model else spec
-            await spend.require_prices(call, replace(session.agent, spec=spec))
+            graders = await call.read(lambda: budgets.open_graders(call.tx, session.id, head.state))
+            await spend.require_prices(call, replace(session.agent, spec=spec), graders)
     return await call.write(lambda: _update(call, body))
 
 

@@ -1,5 +1,6 @@
 """A session's `spend_control` field."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -28,9 +29,9 @@ def sets_limit(given: object) -> bool:
     return isinstance(given, SpendControl) and given.limit is not None
 
 
-async def require_prices(call: Call, agent: SessionAgent) -> None:
+async def require_prices(call: Call, agent: SessionAgent, graders: Sequence[str] = ()) -> None:
     try:
-        await budgets.require_prices(call.runtime, call.caller.tenant, agent)
+        await budgets.require_prices(call.runtime, call.caller.tenant, agent, graders)
     except Invalid as error:
         raise Unsupported(error.message, param="spend_control") from None
 
