@@ -2,10 +2,12 @@
 
 import asyncio
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 
-from tests.history.support import fork, output_of, post, say
+from tests.automation.support import sql
+from tests.history.support import chat_of, fork, holders, output_of, post, say
 from tests.support.chat import Chat
 from tests.support.model import Reply, bash
 
@@ -46,6 +48,50 @@ async def test_outputs_that_a_crash_left_unlisted_after_a_rewind(own_server, mod
 
         (listed,) = (await client.beta.files.list(scope_id=chat.id)).data
         assert await (await client.files.download(listed.id)).read() == b"1\n"
+
+
+async def test_a_rewind_and_its_outputs_are_one_commit(own_server, model):
+    server = await own_server(HOSTLER_WARM_SANDBOXES="0")
+    async with server.anthropic() as client, server.http() as http:
+        chat = await Chat.create(client, model)
+        await say(chat, f"echo 1 >{OUTPUTS}/first")
+        await say(chat, f"rm {OUTPUTS}/*; echo 2 >{OUTPUTS}/second")
+
+        async def after_rewind():
+            await http.post(f"/v1/oma/sessions/{chat.id}/rewind", json={})
+            hidden = [turn["hidden"] for turn in (await chat.oma("/turns"))["data"]]
+            return hidden, [file.filename for file in (await client.beta.files.list()).data]
+
+        sql(server, "CREATE TRIGGER cut BEFORE INSERT ON files BEGIN SELECT RAISE(ABORT, ''); END")
+        assert await after_rewind() == ([False, False], ["second"])
+        sql(server, "DROP TRIGGER cut")
+        assert await after_rewind() == ([False, True], ["first"])
+
+
+async def test_erasing_reaches_folders_that_are_not_whole(own_server, model):
+    server, secret = await own_server(HOSTLER_WARM_SANDBOXES="0"), "a-secret-left-behind"
+    async with server.anthropic() as client:
+        parent = await Chat.create(client, model)
+        await say(parent, f"echo {secret} >key")
+        restoring, damaged = await fork(parent), await fork(parent)
+        for chat in (restoring, damaged):
+            await say(chat, "true")
+        sessions = next(server.data_dir.rglob(f"{parent.id}/workspace")).parent.parent
+        await client.beta.sessions.delete(parent.id)
+        await server.stop()
+        await server.start()
+        (sessions / restoring.id / "generation").unlink()
+        (sessions / restoring.id / "generation").symlink_to("unfinished")
+        shutil.rmtree(sessions / damaged.id / "home")
+        (sessions / parent.id).mkdir(exist_ok=True)
+        (sessions / parent.id / "key").write_text(secret)
+        assert len(holders(sessions, secret)) == 3
+
+    async with server.anthropic() as client:
+        restoring = await chat_of(client, model, {"id": restoring.id})
+        assert (await post(restoring, "erase", secret=secret))["remaining"] == []
+        assert holders(server.data_dir, secret) == []
+        assert await output_of(restoring, "cat key") == "*" * len(secret)
 
 
 async def test_collections_beside_forks_uploads_and_captures(chat, client, http):

@@ -151,6 +151,15 @@ class Computers:
         """Empty its folders, if they are unused and all in `files.root`. They return on demand."""
         return await self._alone(session, self._shelve(tenant, session.id, files))
 
+    async def wipe(self, session: Session, files: FilesState) -> None:
+        """Delete its folders unless they hold `files`. Half-restored or partly deleted ones too."""
+
+        async def work() -> None:
+            if not self._has(session.id, files):
+                await self._sandboxes.destroy(session.id)
+
+        await self._alone(session, work())  # so never under a restore
+
     async def close(self) -> None:
         self._closed = True
         for task in self._tasks:

@@ -57,6 +57,8 @@ class Erasure:
         records = await database.write(tenant, partial(self._commit, kept, copies.blobs))
         for session_id in kept:
             await history.settle(runtime, tenant, session_id, wipe=True)
+        for session_id in await database.read(tenant, self._deleted):
+            await runtime.sandboxes.destroy(session_id)  # its deletion may have been cut short
         for store_id in self._stores:
             await runtime.resources.mirrors.scrub(tenant, store_id)
         await database.compact(scrubbing.tables())
@@ -79,6 +81,9 @@ class Erasure:
                     code="session_running",
                 )
         return family
+
+    def _deleted(self, tx: Tx) -> list[str]:
+        return [one for one in spans.family(tx, self._session_id) if not heads.exists(tx, one)]
 
     async def _save(self, session_id: str) -> None:
         get = partial(collections.sessions.get, resource_id=session_id)

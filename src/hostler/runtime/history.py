@@ -22,6 +22,7 @@ from hostler.core.specs import Origin, Session
 from hostler.core.state import SessionState
 from hostler.runtime import files, mounts, points
 from hostler.runtime.expiry import Expiry
+from hostler.runtime.outputs import Listing
 from hostler.runtime.services import Runtime
 from hostler.runtime.sessions import check, require_rest
 from hostler.runtime.setups import holding
@@ -81,22 +82,36 @@ def fork(
     return session, head
 
 
-async def before_rewind(runtime: Runtime, tenant: str, session_id: str) -> None:
-    """Keep the files that are about to be replaced. A full disk must not bar the way back."""
+async def before_rewind(
+    runtime: Runtime, tenant: str, session_id: str, point: str | None
+) -> Listing | None:
+    """Keep the files that are about to be replaced, and find the outputs that will come back.
+
+    A full disk must not bar the way back.
+    """
+
+    def root(tx: Tx) -> str | None:
+        seq = _rewind_target(tx, session_id, heads.get(tx, session_id), point)
+        return _state_at(runtime, tx, session_id, seq)[0].files.root
+
     if (await _head(runtime, tenant, session_id)).status in ("idle", "waiting"):
         with contextlib.suppress(HostlerError):
             await runtime.visits.save(tenant, session_id)
+    with contextlib.suppress(HostlerError, OSError):  # the rewind itself says what is wrong
+        then = await runtime.database.read(tenant, root)
+        return await runtime.outputs.listing(tenant, session_id, then)
+    return None
 
 
-def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tuple[Session, Head]:
+def rewind(
+    runtime: Runtime, tx: Tx, session_id: str, point: str | None, outputs: Listing | None = None
+) -> tuple[Session, Head]:
+    """The `outputs` are listed in the same commit, so that no crash can part the two."""
     session, head = runtime.sessions.get_unarchived(tx, session_id)
     if session.self_hosted:
         raise refusal("rewinds")
     require_rest(head, "rewind it")
-    if point is None:
-        seq = points.before_last_turn(tx, session_id)
-    else:
-        seq = points.named(tx, session_id, head, point)
+    seq = _rewind_target(tx, session_id, head, point)
     then, _ = _state_at(runtime, tx, session_id, seq)
     main = then.threads[MAIN]
     # Messages held for a waiting turn are hidden with it.
@@ -131,14 +146,20 @@ def rewind(runtime: Runtime, tx: Tx, session_id: str, point: str | None) -> tupl
         )
     spans.branch(tx, session_id, parent=session_id, after=head.seq + len(held), follows=seq)
     runtime.sessions.append_at_rest(tx, session_id, head, [*held, *records])
+    if outputs and outputs.root == then.files.root:
+        outputs.store(tx, session_id)
     return session, head
 
 
 async def settle(runtime: Runtime, tenant: str, session_id: str, *, wipe: bool = False) -> None:
     """Stop a sandbox whose files are out of date, and list the outputs. Harmless to repeat."""
-    wanted = (await _head(runtime, tenant, session_id)).state.files
-    if runtime.sandboxes.files.generation(session_id) not in (None, wanted.generation):
-        await (runtime.sandboxes.destroy if wipe else runtime.sandboxes.release)(session_id)
+    get = partial(runtime.sessions.get, session_id=session_id)
+    session, head = await runtime.database.read(tenant, get)
+    wanted = head.state.files
+    if wipe:
+        await runtime.computers.wipe(session, wanted)
+    elif runtime.sandboxes.files.generation(session_id) not in (None, wanted.generation):
+        await runtime.sandboxes.release(session_id)
     await runtime.outputs.collect(tenant, session_id, wanted.root, wanted.root)
 
 
@@ -149,6 +170,12 @@ def word_of_jobs(state: SessionState) -> list[Record]:
         for thread_id, thread in state.threads.items()
         if thread.jobs
     ]
+
+
+def _rewind_target(tx: Tx, session_id: str, head: Head, point: str | None) -> int:
+    if point is None:
+        return points.before_last_turn(tx, session_id)
+    return points.named(tx, session_id, head, point)
 
 
 def _state_at(

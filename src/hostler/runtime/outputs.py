@@ -3,6 +3,7 @@
 import logging
 import os
 from functools import partial
+from typing import NamedTuple
 
 from hostler.core.errors import HostlerError, NotFound
 from hostler.core.files import File
@@ -25,6 +26,16 @@ TOO_MANY = (
     f"{OUTPUTS} holds over {MAX_OUTPUTS:,} files, and only that many are listed as outputs. "
     "Ask the agent to put them in an archive."
 )
+
+
+class Listing(NamedTuple):
+    """A checkpoint's outputs, for the transaction that moves a session to it."""
+
+    root: str | None
+    wanted: dict[tuple[str, str], Entry]
+
+    def store(self, tx: Tx, session_id: str) -> None:
+        _relist(session_id, self.wanted, tx)
 
 
 class Outputs:
@@ -52,6 +63,9 @@ class Outputs:
         except Exception as error:
             return _failed(error)
         return warnings
+
+    async def listing(self, tenant: str, session_id: str, root: str | None) -> Listing:
+        return Listing(root, (await self._wanted(tenant, session_id, root))[0])
 
     async def refresh(self, tenant: str, session_id: str) -> None:
         """Make an idle session's list agree with its log, in case a crash came between the two."""

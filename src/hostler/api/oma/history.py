@@ -59,9 +59,9 @@ async def fork(call: Call, body: Fork) -> msgspec.Raw:
 @router.post("/v1/oma/sessions/{id}/rewind", Permission.WRITE)
 async def rewind(call: Call, body: Rewind) -> msgspec.Raw:
     runtime, tenant, session_id = call.runtime, call.caller.tenant, call.path["id"]
-    await history.before_rewind(runtime, tenant, session_id)
+    outputs = await history.before_rewind(runtime, tenant, session_id, point := body.after_event_id)
     answer = await call.write(
-        lambda: render(*history.rewind(runtime, call.tx, session_id, body.after_event_id))
+        lambda: render(*history.rewind(runtime, call.tx, session_id, point, outputs))
     )
     await history.settle(runtime, tenant, session_id)
     return answer
