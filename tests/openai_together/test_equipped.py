@@ -5,6 +5,9 @@ import io
 import sys
 import zipfile
 
+import pytest
+from openai import BadRequestError
+
 from tests.api.openai.talk import BETA, PATH, Talk, connect, named
 from tests.mcp_client.support import Fake, use
 from tests.openai_environments.support import HOSTED, commands, inline, sh
@@ -12,6 +15,7 @@ from tests.openai_teams.support import DONE, every
 from tests.support.model import system_in
 from tests.support.server import clean_environment
 from tests.support.tools import run
+from tests.vaults.support import Provider
 
 SHOW = "echo ${#LEVEL} ${KEY:0:15} $(cat made outputs/n)"
 
@@ -59,7 +63,8 @@ async def test_it_keeps_its_equipment_and_shows_no_secret(own_server, model):
         assert await sh(await talk.watch(), SHOW) == f"8 hostler_secret_ once {n}"
         assert "Cleans tack." in system_in(talk.script.requests[0])
         await talk.begin(use("mcp__s__echo"), DONE)
-        assert named(events := await talk.until(), "done mcp_call completed")
+        events = await talk.until()
+        assert named(events, "done mcp_call completed")
         shown.append(repr([events, talk.events]))
         await talk.close()
 
@@ -69,22 +74,23 @@ async def test_it_keeps_its_equipment_and_shows_no_secret(own_server, model):
         await sh(talk, "printf 1 >outputs/n")
         await sh(talk, "printf 2 >outputs/n")
         (await http.post(f"{oma}/rewind")).raise_for_status()
-        print("AFTER REWIND", await artifacts(talk), len(await talk.turns()))
         await works(talk, 1)
-        print("AFTER NEXT", await artifacts(talk))
         await server.crash_and_restart()
         await works(talk, 1)
-        print("AFTER CRASH", await artifacts(talk))
+        assert await artifacts(talk) == ["1", "2", "1"]
         await server.stop()
         rotate = ("-m", "hostler", "secret-key", "rotate", "--data-dir", str(server.data_dir))
-        print(await run(sys.executable, *rotate, env=clean_environment()))
+        await run(sys.executable, *rotate, env=clean_environment())
         await server.start()
         fork = Talk(talk.sessions, model, (await http.post(f"{oma}/fork")).json()["id"])
         await works(fork, 1)
-        print("FORK", await artifacts(fork))
+        assert await artifacts(fork) == ["1"]
         ours = [f"{PATH}/{talk.id}{part}" for part in ("", "/items", "/traces")]
         theirs = [f"/v1/sessions/{talk.id}{part}?beta=true" for part in ("", "/events")]
-        headers = BETA | {"anthropic-beta": "managed-agents-2026-04-01", "anthropic-version": "2023-06-01"}
+        headers = BETA | {
+            "anthropic-beta": "managed-agents-2026-04-01",
+            "anthropic-version": "2023-06-01",
+        }
         for path in (*ours, *theirs, oma, f"{oma}/events", f"{oma}/export"):
             shown.append((await http.get(path, headers=headers)).raise_for_status().text)
     await fake.stop()
@@ -92,3 +98,35 @@ async def test_it_keeps_its_equipment_and_shows_no_secret(own_server, model):
     assert "FAKE" not in "".join([*shown, server.output])
     files = [path for path in server.data_dir.rglob("*") if path.is_file()]
     assert [path for path in files if b"-FAKE" in path.read_bytes()] == []
+
+
+async def test_a_variable_without_hosts_goes_only_where_the_network_is_restricted_to(
+    own_server, model, tmp_path
+):
+    provider = await Provider().start(tmp_path)
+    server = await own_server(**provider.variables)
+    curl = f'curl -sS -H "Authorization: $KEY" {provider.url}/echo'
+    auth = {"type": "environment_variable", "secret_name": "KEY", "secret_value": "vault-FAKE-key"}
+    auth["networking"] = {"type": "unrestricted"}
+    async with connect(server) as client:
+        agents, vault = client.beta.agents, await client.beta.agents.vaults.create()
+
+        async def start(*hosts, **environment):
+            if hosts:
+                environment["network"] = {"access": "restricted", "allowed_domains": hosts}
+            session = await agents.sessions.create(
+                agent={"model": "mock"}, environment=HOSTED | environment, vault_ids=[vault.id]
+            )
+            return Talk(agents.sessions, model, session.id)
+
+        talks = [await start()]  # while the vault is empty
+        await agents.vaults.credentials.create(vault.id, name="key", auth=auth)
+        talks += [await start("a.example", setup_commands=commands(curl)), await start("127.0.0.1")]
+        for talk in talks:
+            await sh(await talk.watch(), curl)
+            await talk.close()
+        with pytest.raises(BadRequestError, match="must be `restricted`"):
+            await agents.environments.create(environment=HOSTED, vault_ids=[vault.id])
+    await provider.stop()
+
+    assert [one[:14] for one in provider.echoed] == [*["hostler_secret"] * 2, "vault-FAKE-key"]

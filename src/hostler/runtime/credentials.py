@@ -13,7 +13,7 @@ from hostler.core.masking import Mask
 from hostler.core.mcp import McpServer, ServerSecrets
 from hostler.core.mounts import RepositoryMount
 from hostler.core.records import ErrorRaised, Failure, Record
-from hostler.core.specs import Session
+from hostler.core.specs import Environment, Session
 from hostler.core.vaults import Credential, Variable, placeholder, purpose, server_of
 from hostler.runtime.cache import Cache
 from hostler.runtime.network import Networks
@@ -36,6 +36,7 @@ class _Holder(NamedTuple):
     vault_ids: tuple[str, ...]
     repositories: tuple[tuple[str, str], ...]
     servers: tuple[str, ...]  # the ids of its MCP servers' secrets
+    bounds: tuple[str, ...] | None  # the hosts of a variable that names none
 
 
 class _Held(NamedTuple):
@@ -128,7 +129,9 @@ class Credentials:
         holder = _holder(tx.tenant, session)
         return Mask(self._read(tx, holder).secrets) if holder else None
 
-    def check_vaults(self, tx: Tx, vault_ids: Sequence[str]) -> None:
+    def check_vaults(
+        self, tx: Tx, vault_ids: Sequence[str], environment: Environment | None = None
+    ) -> None:
         """That a new session may use them."""
         if len(vault_ids) > MAX_VAULTS:
             raise Invalid(f"A session has at most {MAX_VAULTS} vaults.", param="vault_ids")
@@ -138,6 +141,8 @@ class Credentials:
                     f"The vault {vault_id} is archived, so it takes no new sessions.",
                     param="vault_ids",
                 )
+            if _is_open(environment):
+                _require_own_hosts(tx, vault_id)
 
     def set_token(self, tx: Tx, session_id: str, mount_id: str, token: str | None) -> None:
         """A repository's token. None removes it."""
@@ -201,7 +206,8 @@ class Credentials:
                         servers.setdefault(key, (credential, secrets))
                 elif auth.name not in variables:
                     variables[auth.name] = stand_in = placeholder(vault_id, auth.name)
-                    where = (auth.hosts, auth.in_headers, auth.in_body)
+                    hosts = holder.bounds if auth.hosts is None else auth.hosts
+                    where = (hosts, auth.in_headers, auth.in_body)
                     injections.append(Swap(credential.id, stand_in, secrets.value, *where))
                     swapped.append((credential, auth))
         return _Held(tuple(injections), variables, servers, known, swapped, inline)
@@ -214,4 +220,29 @@ def _holder(tenant: str, session: Session) -> _Holder | None:
     servers = tuple(one.secrets_id for one in session.agent.spec.mcp_servers if one.secrets_id)
     if not (session.vault_ids or mounts or servers):
         return None
-    return _Holder(tenant, session.id, tuple(session.vault_ids), mounts, servers)
+    bounds = _bounds(session.environment)
+    return _Holder(tenant, session.id, tuple(session.vault_ids), mounts, servers, bounds)
+
+
+def _bounds(environment: Environment | None) -> tuple[str, ...] | None:
+    """They hold during a set-up too, whose network is open, and for a variable that comes later."""
+    if environment and environment.tracked and not environment.self_hosted:
+        return tuple(environment.network.allowed_hosts or ())
+    return None
+
+
+def _is_open(environment: Environment | None) -> bool:
+    """Whether it bounds variables by its network, and yet allows any host."""
+    if environment is None or _bounds(environment) is None:
+        return False
+    return environment.network.allowed_hosts is None
+
+
+def _require_own_hosts(tx: Tx, vault_id: str) -> None:
+    for one, _ in stored.live(tx, vault_id):
+        if isinstance(one.auth, Variable) and one.auth.hosts is None:
+            raise Invalid(
+                f"The credential {one.id} has unrestricted networking, so the environment's "
+                "network must be `restricted`, with `allowed_domains`.",
+                param="vault_ids",
+            )

@@ -116,7 +116,7 @@ class Sessions:
             budget_ends_turn=budget_ends_turn,
         )
         check(session)
-        self._supplies.credentials.check_vaults(tx, vault_ids)
+        self._supplies.credentials.check_vaults(tx, vault_ids, environment)
         session.title = self._masked(tx, session, title)
         head = self._seed(tx, session, history) if history else heads.create(tx, session)
         if expires_after_minutes:
@@ -177,7 +177,7 @@ class Sessions:
             changed = replace(session.agent, spec=agent)
             given["agent"] = agent_stores.provided(tx, changed, session.agent.spec)
         if vault_ids is not UNSET and vault_ids != session.vault_ids:
-            self._supplies.credentials.check_vaults(tx, vault_ids)
+            self._supplies.credentials.check_vaults(tx, vault_ids, session.environment)
             if session.self_hosted:
                 rules.check_vaults(tx, self._supplies.credentials.vaults, vault_ids)
         given |= {"vault_ids": vault_ids, "expires_after_minutes": expires_after_minutes}

@@ -8,15 +8,12 @@ from msgspec.structs import replace
 from hostler.api import credential_auth as auths
 from hostler.api.call import Call
 from hostler.api.decoding import Body
-from hostler.api.openai.draft import Draft
 from hostler.api.openai.pages import page
 from hostler.api.openai.vaults import VAULT, VaultQuery, filtered, trimmed
 from hostler.api.pages import Json
 from hostler.api.routing import Router
 from hostler.core.access import Permission
-from hostler.core.errors import Invalid
 from hostler.core.ids import new_id
-from hostler.core.specs import Session
 from hostler.core.vaults import Auth, Credential, Secrets, Variable, purpose
 from hostler.runtime.vaults import Opened
 from hostler.store import vaults as stored
@@ -117,19 +114,6 @@ def update(call: Call, body: CredentialChanges) -> Json:
 def delete(call: Call) -> Json:
     call.runtime.credentials.vaults.delete_credential(call.tx, *_ids(call))
     return {"object": "vault.credential.deleted", "id": call.path["id"], "deleted": True}
-
-
-def require_bounds(draft: Draft, session: Session) -> None:
-    """In this API a secret is limited by its own hosts or by the sandbox's."""
-    if session.environment is None or session.environment.network.allowed_hosts is not None:
-        return
-    for one, _ in (each for vault in session.vault_ids for each in stored.live(draft.tx, vault)):
-        if isinstance(one.auth, Variable) and one.auth.hosts is None:
-            raise Invalid(
-                f"The credential {one.id} has unrestricted networking, so the environment's "
-                "network must be `restricted`, with `allowed_domains`.",
-                param="vault_ids",
-            )
 
 
 def _ids(call: Call) -> tuple[str, str]:

@@ -1,12 +1,11 @@
 """The settings that a session takes at creation and in an update."""
 
-from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
 from hostler.api.decoding import Body, refuse
-from hostler.api.openai import credentials, model_config, spend
+from hostler.api.openai import model_config, spend
 from hostler.api.openai.draft import Draft
 from hostler.core.errors import NotFound
 from hostler.runtime.cards import no_such_model
@@ -55,7 +54,6 @@ def apply(draft: Draft, fields: SessionFields) -> None:
         draft.settings["expires_after_minutes"] = expiry and expiry.minutes
     if fields.vault_ids is not UNSET:
         draft.vault_ids = fields.vault_ids or []
-        draft.then.append(partial(credentials.require_bounds, draft))
     if (cache := fields.prompt_cache_options) is not UNSET:
         model_config.tune(draft, cache_ttl=cache and cache.ttl)
     if fields.spend_control is not UNSET:

@@ -41,7 +41,7 @@ class Prewarming:
     ) -> Prewarmed:
         if rows.page(tx, Window(limit=MOST_WAITING - 1))[1]:
             raise Overloaded(f"{MOST_WAITING} environments wait for a session. Use those first.")
-        self._runtime.credentials.check_vaults(tx, vault_ids)
+        self._runtime.credentials.check_vaults(tx, vault_ids, environment)
         one = Prewarmed(
             id=sandbox_id(session_id),
             environment=holding.adopt(tx, session_id, environment),
