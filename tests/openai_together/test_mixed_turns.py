@@ -168,7 +168,14 @@ async def test_a_cancel_and_a_message_in_one_batch_are_two_turns(begin, agents, 
     await talk.send(CANCEL, message(model.play(DONE).prompt))
     events += await talk.until("turn.completed") + await talk.until()
     story = [name(one) for one in named(events, ("turn.cr", "turn.ca", "turn.com", "idle"))]
-    assert story == ["turn.created", "turn.cancelled", "idle", "turn.created", "turn.completed", "idle"]
+    assert story == [
+        "turn.created",
+        "turn.cancelled",
+        "idle",
+        "turn.created",
+        "turn.completed",
+        "idle",
+    ]
     await assert_listed(agents.sessions, talk.id, events)
 
 
@@ -198,3 +205,27 @@ async def test_files_and_images_in_a_message_reach_the_model(begin, agents, mode
     sent = script.requests[0]["messages"][0]["content"]
     sources = [one["source"] for one in sent if "source" in one]
     assert [one.get("data") or one["url"] for one in sources] == [PIXEL, pdf, parts[3]["file_url"]]
+
+
+async def test_the_first_turns_items_begin_with_the_history_that_has_its_id(begin, agents, model):
+    past = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    asked = {"role": "user", "content": model.play(DONE, DONE).prompt}
+    talk = await begin(session={"input": [*past, asked]})
+    await talk.until()
+    (turn,), items = await talk.turns(), await talk.items()
+    pages = agents.sessions.turns.items.list(turn.id, session_id=talk.id, order="asc", limit=1)
+    assert [one.turn_id for one in items] == [turn.id] * 4
+    assert await every(pages) == items
+
+
+async def test_new_vaults_cannot_leave_a_servers_credential_in_doubt(agents, model):
+    url = f"{model.url}/mcp"  # no turn runs, so it is not called
+    vault, auth = await agents.vaults.create(), {"type": "static_bearer", "mcp_server_url": url}
+    for label in "ab":
+        await agents.vaults.credentials.create(vault.id, name=label, auth=auth | {"token": "t" * 9})
+    tool = {"type": "mcp", "server_label": "s", "transport": {"type": "http", "server_url": url}}
+    made = await agents.sessions.create(
+        agent={"model": "mock", "tools": [tool]}, environment=HOSTED
+    )
+    with pytest.raises(openai.ConflictError, match="credential_id"):
+        await agents.sessions.update(made.id, vault_ids=[vault.id])

@@ -101,6 +101,9 @@ class History:
         found = self._read(types=_BOUNDS, after=start.seq, limit=1)
         return next((one for one in found if isinstance(one, TurnEnded)), None)
 
+    def is_first(self, start: TurnStarted) -> bool:
+        return self._first_turn is not None and self._first_turn.seq == start.seq
+
     def turn_so_far(self, seq: int) -> Iterator[Record]:
         """The records up to `seq` of the turn that was open there, if one was."""
         last = self._read(types=_BOUNDS, before=seq + 1, descending=True, limit=1)

@@ -55,7 +55,8 @@ def turns_page(history: History, query: CursorQuery) -> Json:
 def turn_items_page(history: History, query: CursorQuery, turn_id: str) -> Json:
     start = start_of(history, turn_id)
     end = history.end_of(start)
-    return items_page(history, query, start.seq, end.seq if end else log.END)
+    after = 0 if history.is_first(start) else start.seq  # given history has the first turn's id
+    return items_page(history, query, after, end.seq if end else log.END)
 
 
 def items_page(history: History, query: CursorQuery, after: int = 0, before: int = log.END) -> Json:

@@ -39,7 +39,8 @@ def update_session(
     session_config.apply(draft, body)
     if agent.model is not UNSET:
         session_config.require_model(draft)
-    if agent.tools is not UNSET:
+    # Taking a vault away is never refused.
+    if agent.tools is not UNSET or set(draft.vault_ids) - set(session.vault_ids):
         tools.start(draft)
     session, head = runtime.sessions.update(
         tx,
