@@ -1,80 +1,33 @@
-"""/v1/oma/sessions: every session, whichever API made it, and its log as it is stored."""
+"""/v1/oma/sessions: every session, whichever API made it."""
 
-import re
-from collections.abc import Sequence
-from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
-from hostler.api.call import Call, frame
+from hostler.api.call import Call
 from hostler.api.decoding import Body, refuse
-from hostler.api.oma.threads import open_children, require_thread
+from hostler.api.oma.inputs import MessageIn, OutcomeIn, as_input, check_model, graders_of
+from hostler.api.oma.threads import open_children
 from hostler.api.pages import Json, ListQuery, page_of_sessions
 from hostler.api.routing import Router
 from hostler.core import plans
 from hostler.core.access import Permission
-from hostler.core.content import Content
-from hostler.core.errors import Invalid
 from hostler.core.extensions import Planning
 from hostler.core.ids import new_id, now
 from hostler.core.mounts import Wanted
 from hostler.core.records import (
     MAIN,
-    Approval,
-    Delta,
-    Input,
-    Interrupt,
-    Record,
     Status,
-    ToolResult,
-    UserMessage,
-    phase_of,
-    type_name,
 )
 from hostler.core.skills import SkillChoice
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
 from hostler.core.work import awaits_worker
 from hostler.runtime import agents, budgets, outcomes, skills, teams
-from hostler.runtime.cards import no_such_model
-from hostler.runtime.feed import Item
-from hostler.store import collections, heads, log, spans
+from hostler.store import collections, heads
 
 router = Router()
-_SEQ = re.compile(r"([0-9]{1,15})")
-
-
-class MessageIn(Body, tag="user_message"):
-    content: list[Content]
-
-
-class OutcomeIn(Body, tag="define_outcome"):
-    description: str
-    rubric: str
-    max_iterations: int | None = None
-    model: str | None = None  # the grader's
-
-
-class InterruptIn(Body, tag="interrupt"):
-    thread: str | None = None  # only that one
-
-
-class ApprovalIn(Body, tag="approval"):
-    call_id: str
-    allow: bool
-    message: str | None = None
-    remember: str | None = None
-
-
-class ResultIn(Body, tag="tool_result"):
-    call_id: str
-    content: list[Content] = []
-    is_error: bool = False
-
-
-InputIn = MessageIn | OutcomeIn | InterruptIn | ApprovalIn | ResultIn
 
 
 class SessionCreate(Body):
@@ -100,39 +53,20 @@ class SessionUpdate(Body):
     budget_usd: float | UnsetType | None = UNSET
 
 
-class Send(Body):
-    events: Annotated[list[InputIn], Meta(min_length=1)]
-
-
 class SessionQuery(ListQuery, kw_only=True):
     agent_id: str | None = None
     statuses: list[Status] = []
     memory_store_id: str | None = None
 
 
-class RecordQuery(ListQuery, kw_only=True):
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
-    order: Literal["asc", "desc"] = "asc"
-    include_hidden: bool = False
-    thread: str | None = None
-
-
-class StreamQuery(Struct):
-    after: str | None = None
-    deltas: bool = False
-    thread: str | None = None
-
-
 @router.post("/v1/oma/sessions", Permission.WRITE)
 async def create(call: Call, body: SessionCreate) -> msgspec.Raw:
     if body.budget_usd:
         agent = await call.read(lambda: teams.with_roster(call.tx, _agent(call, body)))
-        await budgets.require_prices(call.runtime, call.caller.tenant, agent, _graders(body.events))
+        await budgets.require_prices(
+            call.runtime, call.caller.tenant, agent, graders_of(body.events)
+        )
     return await call.write(lambda: _create(call, body))
-
-
-def _graders(events: Sequence[InputIn]) -> list[str]:
-    return [one.model for one in events if isinstance(one, OutcomeIn) and one.model]
 
 
 def _agent(call: Call, body: SessionCreate) -> SessionAgent:
@@ -173,7 +107,7 @@ def _create(call: Call, body: SessionCreate) -> Json:
         environment,
         title=body.title,
         metadata=body.metadata,
-        first_inputs=[_input(call, event) for event in body.events],
+        first_inputs=[as_input(call, event) for event in body.events],
         session_id=session_id,
         vault_ids=body.vault_ids,
         resources=resources,
@@ -215,13 +149,8 @@ def _update(call: Call, body: SessionUpdate) -> Json:
 
 
 def _with_model(call: Call, spec: AgentSpec, model_id: str | None) -> AgentSpec:
-    _check_model(call, model_id)
+    check_model(call, model_id)
     return replace(spec, model=replace(spec.model, id=model_id)) if model_id else spec
-
-
-def _check_model(call: Call, model_id: str | None) -> None:
-    if model_id is not None and call.runtime.cards.connection(call.tx, model_id) is None:
-        raise Invalid(no_such_model(model_id), param="model")
 
 
 @router.get("/v1/oma/sessions/{id}/outcomes", Permission.READ)
@@ -243,99 +172,6 @@ def archive(call: Call) -> Json:
 def delete(call: Call) -> Json:
     call.runtime.sessions.delete(call.tx, call.path["id"])
     return {"type": "session_deleted", "id": call.path["id"]}
-
-
-@router.post("/v1/oma/sessions/{id}/events", Permission.WRITE)
-async def send(call: Call, body: Send) -> msgspec.Raw:
-    if graders := _graders(body.events):
-        session, _ = await call.read(lambda: call.runtime.sessions.get(call.tx, call.path["id"]))
-        if session.budget_usd:
-            await budgets.require_prices(call.runtime, call.caller.tenant, session.agent, graders)
-    return await call.write(lambda: _send(call, body))
-
-
-def _send(call: Call, body: Send) -> Json:
-    batch = [_input(call, event) for event in body.events]
-    _, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch, hold_messages=True)
-    return {"data": accepted}
-
-
-@router.get("/v1/oma/sessions/{id}/events", Permission.READ)
-def list_records(call: Call, query: RecordQuery) -> Json:
-    session_id, backwards = call.path["id"], query.order == "desc"
-    head, cursor = heads.get(call.tx, session_id), query.cursor(_SEQ)
-    require_thread(call, query.thread)
-    records = log.read(
-        call.tx,
-        session_id,
-        after=int(cursor[0]) if cursor and not backwards else 0,
-        before=int(cursor[0]) if cursor and backwards else log.END,
-        limit=query.limit,
-        descending=backwards,
-        period=query.period,
-        hidden=query.include_hidden,
-        thread=query.thread,
-    )
-    shown = spans.of(call.tx, session_id)
-    more = records and records[-1].seq != (1 if backwards else head.seq)
-    return {
-        "data": [
-            _with_phase(one) if spans.hold(shown, one.seq) else _hidden(one) for one in records
-        ],
-        "next_page": str(records[-1].seq) if more else None,
-        "queued": list(heads.queued(call.tx, session_id).values()),
-    }
-
-
-@router.get("/v1/oma/sessions/{id}/events/stream", Permission.READ)
-async def stream(call: Call, query: StreamQuery) -> None:
-    """Starts after `Last-Event-ID`, else after `after`, else at the beginning."""
-    position = call.header(b"last-event-id") or query.after or "0"
-    if not _SEQ.fullmatch(position):
-        raise Invalid("Last-Event-ID and `after` take the seq of a record.", param="after")
-    if query.thread is not None:
-        await call.read(lambda: require_thread(call, query.thread))
-    watch = call.runtime.sessions.watch(
-        call.caller.tenant, call.path["id"], after=int(position), deltas=query.deltas
-    )
-    async with watch as (_, _, subscription):
-        await call.stream(subscription, partial(_frames, query.thread))
-
-
-def _frames(thread: str | None, items: list[Item]) -> bytes:
-    """Only stored records carry an id, so nothing else can move a client's cursor."""
-    return b"".join(
-        frame("delta", item)
-        if isinstance(item, Delta)
-        else b"id: %d\n%b" % (item.seq, frame(type_name(type(item)), _with_phase(item)))
-        for item in items
-        if thread in (None, item.thread)
-    )
-
-
-def _with_phase(record: Record) -> object:
-    phase = phase_of(record)
-    return msgspec.to_builtins(record) | {"phase": phase} if phase else record
-
-
-def _hidden(record: Record) -> object:
-    return msgspec.to_builtins(_with_phase(record)) | {"hidden": True}
-
-
-def _input(call: Call, event: InputIn) -> Input:
-    fields = msgspec.structs.asdict(event)
-    match event:
-        case MessageIn():
-            return UserMessage(**fields)
-        case OutcomeIn():
-            _check_model(call, event.model)
-            return outcomes.define(**fields)
-        case InterruptIn():
-            return Interrupt(all_threads=event.thread is None, thread=event.thread or MAIN)
-        case ApprovalIn():
-            return Approval(**fields)
-        case ResultIn():
-            return ToolResult(**fields, by="client")
 
 
 def render(session: Session, head: heads.Head) -> Json:

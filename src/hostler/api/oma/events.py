@@ -1,0 +1,123 @@
+"""/v1/oma/sessions/{id}/events: sending to a session, and its log as it is stored."""
+
+import re
+from functools import partial
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hostler.api.call import Call, frame
+from hostler.api.decoding import Body
+from hostler.api.oma.inputs import InputIn, as_input, graders_of
+from hostler.api.oma.threads import require_thread
+from hostler.api.pages import Json, ListQuery
+from hostler.api.routing import Router
+from hostler.core.access import Permission
+from hostler.core.errors import Invalid
+from hostler.core.records import (
+    Delta,
+    Record,
+    phase_of,
+    type_name,
+)
+from hostler.runtime import budgets
+from hostler.runtime.feed import Item
+from hostler.store import heads, log, spans
+
+router = Router()
+_SEQ = re.compile(r"([0-9]{1,15})")
+
+
+class Send(Body):
+    events: Annotated[list[InputIn], Meta(min_length=1)]
+
+
+class RecordQuery(ListQuery, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
+    order: Literal["asc", "desc"] = "asc"
+    include_hidden: bool = False
+    thread: str | None = None
+
+
+class StreamQuery(Struct):
+    after: str | None = None
+    deltas: bool = False
+    thread: str | None = None
+
+
+@router.post("/v1/oma/sessions/{id}/events", Permission.WRITE)
+async def send(call: Call, body: Send) -> msgspec.Raw:
+    if graders := graders_of(body.events):
+        session, _ = await call.read(lambda: call.runtime.sessions.get(call.tx, call.path["id"]))
+        if session.budget_usd:
+            await budgets.require_prices(call.runtime, call.caller.tenant, session.agent, graders)
+    return await call.write(lambda: _send(call, body))
+
+
+def _send(call: Call, body: Send) -> Json:
+    batch = [as_input(call, event) for event in body.events]
+    _, accepted = call.runtime.sessions.send(call.tx, call.path["id"], batch, hold_messages=True)
+    return {"data": accepted}
+
+
+@router.get("/v1/oma/sessions/{id}/events", Permission.READ)
+def list_records(call: Call, query: RecordQuery) -> Json:
+    session_id, backwards = call.path["id"], query.order == "desc"
+    head, cursor = heads.get(call.tx, session_id), query.cursor(_SEQ)
+    require_thread(call, query.thread)
+    records = log.read(
+        call.tx,
+        session_id,
+        after=int(cursor[0]) if cursor and not backwards else 0,
+        before=int(cursor[0]) if cursor and backwards else log.END,
+        limit=query.limit,
+        descending=backwards,
+        period=query.period,
+        hidden=query.include_hidden,
+        thread=query.thread,
+    )
+    shown = spans.of(call.tx, session_id)
+    more = records and records[-1].seq != (1 if backwards else head.seq)
+    return {
+        "data": [
+            _with_phase(one) if spans.hold(shown, one.seq) else _hidden(one) for one in records
+        ],
+        "next_page": str(records[-1].seq) if more else None,
+        "queued": list(heads.queued(call.tx, session_id).values()),
+    }
+
+
+@router.get("/v1/oma/sessions/{id}/events/stream", Permission.READ)
+async def stream(call: Call, query: StreamQuery) -> None:
+    """Starts after `Last-Event-ID`, else after `after`, else at the beginning."""
+    position = call.header(b"last-event-id") or query.after or "0"
+    if not _SEQ.fullmatch(position):
+        raise Invalid("Last-Event-ID and `after` take the seq of a record.", param="after")
+    if query.thread is not None:
+        await call.read(lambda: require_thread(call, query.thread))
+    watch = call.runtime.sessions.watch(
+        call.caller.tenant, call.path["id"], after=int(position), deltas=query.deltas
+    )
+    async with watch as (_, _, subscription):
+        await call.stream(subscription, partial(_frames, query.thread))
+
+
+def _frames(thread: str | None, items: list[Item]) -> bytes:
+    """Only stored records carry an id, so nothing else can move a client's cursor."""
+    return b"".join(
+        frame("delta", item)
+        if isinstance(item, Delta)
+        else b"id: %d\n%b" % (item.seq, frame(type_name(type(item)), _with_phase(item)))
+        for item in items
+        if thread in (None, item.thread)
+    )
+
+
+def _with_phase(record: Record) -> object:
+    phase = phase_of(record)
+    return msgspec.to_builtins(record) | {"phase": phase} if phase else record
+
+
+def _hidden(record: Record) -> object:
+    return msgspec.to_builtins(_with_phase(record)) | {"hidden": True}
