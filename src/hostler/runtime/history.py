@@ -24,7 +24,7 @@ from hostler.runtime import files, mounts, points
 from hostler.runtime.expiry import Expiry
 from hostler.runtime.outputs import Listing
 from hostler.runtime.services import Runtime
-from hostler.runtime.sessions import check, require_rest
+from hostler.runtime.session_rules import check, require_rest
 from hostler.runtime.setups import holding
 from hostler.runtime.work.rules import refusal
 from hostler.store import heads, log, spans

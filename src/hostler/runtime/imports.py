@@ -20,7 +20,7 @@ from hostler.core.state import SessionState
 from hostler.runtime import archives, environments, history, mounts
 from hostler.runtime.archives import Manifest, Reader, damaged
 from hostler.runtime.services import Runtime
-from hostler.runtime.sessions import check
+from hostler.runtime.session_rules import check
 from hostler.sandbox.checkpoints import moving
 from hostler.store import collections, heads, log, snapshots, spans
 from hostler.store.blobs import Blob

@@ -1,8 +1,7 @@
-"""What users can do with sessions."""
+"""Creating, changing and ending sessions."""
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -12,12 +11,10 @@ from msgspec.structs import replace
 
 from hostler.core.access import FIRST_TENANT
 from hostler.core.errors import Conflict, Invalid, NotFound, Unavailable
-from hostler.core.ids import micros, new_id, now
-from hostler.core.limits import check_metadata
+from hostler.core.ids import new_id, now
 from hostler.core.mounts import Mount
 from hostler.core.records import (
     Input,
-    JobEnded,
     Record,
     SandboxChanged,
     SessionUpdated,
@@ -25,16 +22,17 @@ from hostler.core.records import (
 )
 from hostler.core.setups import sandbox_id
 from hostler.core.specs import AgentSpec, Environment, Session, SessionAgent
-from hostler.core.state import SessionState, ThreadState
-from hostler.runtime import agent_stores, agents, budgets, environments, inputs, teams
+from hostler.core.state import SessionState
+from hostler.runtime import agent_stores, budgets, environments, inputs, teams
 from hostler.runtime.computers import Supplies
 from hostler.runtime.expiry import Expiry
-from hostler.runtime.feed import Feed, Subscription
+from hostler.runtime.feed import Feed
 from hostler.runtime.lazy import Lazy
 from hostler.runtime.owner import Arrival, Owner
 from hostler.runtime.queue import Queue
+from hostler.runtime.session_reading import SessionReader
+from hostler.runtime.session_rules import check, is_left_behind, require_rest
 from hostler.runtime.setups import holding
-from hostler.runtime.toolbox import Toolbox
 from hostler.runtime.work import rules
 from hostler.runtime.work.queue import WorkQueue
 from hostler.store import collections, deployments, heads, history_stores, log
@@ -42,11 +40,8 @@ from hostler.store.database import Database
 from hostler.store.heads import Head
 from hostler.store.sql import Tx
 
-FIRST_STREAM_GRACE_MICROS = 2_000_000
-MAX_TITLE = 1024
 
-
-class Sessions:
+class Sessions(SessionReader):
     def __init__(
         self,
         database: Database,
@@ -56,14 +51,12 @@ class Sessions:
         supplies: Supplies,
         lazy: Lazy,
     ) -> None:
-        self._database = database
-        self._feed = feed
+        super().__init__(database, feed)
         self._queue = queue
         self._owner = owner
         self._supplies = supplies
         self._lazy = lazy
         self._sandboxes = supplies.sandboxes
-        self._chores: set[asyncio.Task[None]] = set()
 
     def through(self, queue: Queue) -> "Sessions":
         """The same sessions, with their inputs announced to another queue."""
@@ -129,10 +122,6 @@ class Sessions:
             tx.after_commit(partial(self._supplies.builds.warm, tx.tenant, environment))
         return session, head
 
-    def get(self, tx: Tx, session_id: str, *, lock: bool = False) -> tuple[Session, Head]:
-        head = heads.get(tx, session_id, lock=lock)
-        return collections.sessions.get(tx, session_id), head
-
     def send(
         self, tx: Tx, session_id: str, batch: Sequence[Input], *, hold_messages: bool = False
     ) -> tuple[Session, list[Input]]:
@@ -140,7 +129,7 @@ class Sessions:
         session, head = self.get_unarchived(tx, session_id)
         if (error := head.state.setup_error) and any(type(one) is UserMessage for one in batch):
             raise Conflict(f"The session has failed, so create another. {error}")
-        batch = [one for one in batch if not _is_left_behind(one, head)]
+        batch = [one for one in batch if not is_left_behind(one, head)]
         batch = budgets.screen(session, head.state, batch)
         return session, self._admit(tx, session, head, batch, hold_messages)
 
@@ -243,31 +232,6 @@ class Sessions:
         heads.drop_belongings(tx, session_id)
         tx.after_commit(lambda: self._in_background(self._destroy(tx.tenant, session_id)))
 
-    @contextlib.asynccontextmanager
-    async def watch(
-        self, tenant: str, session_id: str, *, after: int | None = None, deltas: bool = False
-    ) -> AsyncIterator[tuple[Session, Head, Subscription]]:
-        """Follow a session from the record after `after`, or else from now.
-
-        Programs that send first and stream second must not miss a quick turn, so a session's
-        first stream from "now" starts at a send of the last two seconds.
-        """
-        with self._feed.subscribe(tenant, session_id, deltas) as subscription:
-            session, head = await self._database.read(
-                tenant, partial(self.get, session_id=session_id)
-            )
-            if after is None:
-                just_sent = micros(now()) - head.sent_at < FIRST_STREAM_GRACE_MICROS
-                after = head.send_seq if just_sent and not head.streamed else head.seq
-                if not head.streamed:
-                    self._in_background(self.try_to_mark_seen(tenant, session_id))
-            elif after > head.seq:
-                raise Invalid(f"The log ends at {head.seq}, so it cannot resume after {after}.")
-            subscription.start(after, head.seq)
-            if session.archived_at:
-                subscription.end("archived")
-            yield session, head, subscription
-
     async def finish_deletions(self) -> None:
         for tenant, session_id in await self._database.read(FIRST_TENANT, heads.with_leftovers):
             self._in_background(self._destroy(tenant, session_id))
@@ -279,23 +243,6 @@ class Sessions:
             await self._database.write(
                 tenant, partial(heads.clear_leftovers, session_id=session_id)
             )
-
-    def mark_seen(self, tx: Tx, session_id: str) -> None:
-        """From now on every stream starts at "now"."""
-        heads.mark_streamed(tx, session_id)
-
-    async def try_to_mark_seen(self, tenant: str, session_id: str) -> None:
-        with contextlib.suppress(Unavailable):  # reading must work on a full disk
-            await self._database.write(tenant, partial(self.mark_seen, session_id=session_id))
-
-    async def close(self) -> None:
-        await asyncio.gather(*self._chores, return_exceptions=True)
-
-    def get_unarchived(self, tx: Tx, session_id: str) -> tuple[Session, Head]:
-        session, head = self.get(tx, session_id, lock=True)
-        if session.archived_at:
-            raise Invalid(f"The session {session_id} is archived, so it can only be read.")
-        return session, head
 
     def _admit(
         self, tx: Tx, session: Session, head: Head, batch: Sequence[Input], hold: bool = False
@@ -325,40 +272,3 @@ class Sessions:
         self._owner.forget(session_id)
         self._lazy.retire(session_id)
         self._in_background(chore)
-
-    def _in_background(self, chore: Coroutine[Any, Any, None]) -> None:
-        self._chores.add(task := asyncio.create_task(chore))
-        task.add_done_callback(self._chores.discard)
-
-
-def _is_left_behind(one: Input, head: Head) -> bool:
-    """Whether it is the end of a job from before a rewind. Both ids sort by time."""
-    state = head.state
-    return (
-        isinstance(one, JobEnded)
-        and one.id < state.files.generation
-        and one.job_id not in state.threads.get(one.thread, ThreadState()).jobs
-    )
-
-
-def check(session: Session) -> None:
-    agents.check(session.agent.spec)
-    extensions = session.agent.spec.extensions
-    if session.environment is None:
-        Toolbox(session.agent.spec, has_sandbox=False)
-        if extensions.verify.commands or extensions.verify.files:
-            raise Invalid("Checks need a session with a sandbox.", param="_oma.verify")
-    if session.self_hosted:
-        rules.check_session(session)
-    check_metadata(session.metadata)
-    budgets.check_amount(session.budget_usd)
-    if len(session.title or "") > MAX_TITLE:
-        raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")
-
-
-def require_rest(head: Head, to: str) -> None:
-    if head.status in ("running", "retrying"):
-        raise Invalid(
-            f"The session is running. Interrupt it or wait until it is idle to {to}.",
-            code="session_running",
-        )

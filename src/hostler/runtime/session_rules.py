@@ -1,0 +1,49 @@
+"""What a session must be, and when it can be changed."""
+
+from hostler.core.errors import Invalid
+from hostler.core.limits import check_metadata
+from hostler.core.records import (
+    Input,
+    JobEnded,
+)
+from hostler.core.specs import Session
+from hostler.core.state import ThreadState
+from hostler.runtime import agents, budgets
+from hostler.runtime.toolbox import Toolbox
+from hostler.runtime.work import rules
+from hostler.store.heads import Head
+
+MAX_TITLE = 1024
+
+
+def is_left_behind(one: Input, head: Head) -> bool:
+    """Whether it is the end of a job from before a rewind. Both ids sort by time."""
+    state = head.state
+    return (
+        isinstance(one, JobEnded)
+        and one.id < state.files.generation
+        and one.job_id not in state.threads.get(one.thread, ThreadState()).jobs
+    )
+
+
+def check(session: Session) -> None:
+    agents.check(session.agent.spec)
+    extensions = session.agent.spec.extensions
+    if session.environment is None:
+        Toolbox(session.agent.spec, has_sandbox=False)
+        if extensions.verify.commands or extensions.verify.files:
+            raise Invalid("Checks need a session with a sandbox.", param="_oma.verify")
+    if session.self_hosted:
+        rules.check_session(session)
+    check_metadata(session.metadata)
+    budgets.check_amount(session.budget_usd)
+    if len(session.title or "") > MAX_TITLE:
+        raise Invalid(f"A title has at most {MAX_TITLE} characters.", param="title")
+
+
+def require_rest(head: Head, to: str) -> None:
+    if head.status in ("running", "retrying"):
+        raise Invalid(
+            f"The session is running. Interrupt it or wait until it is idle to {to}.",
+            code="session_running",
+        )
