@@ -61,6 +61,14 @@ class Snapshot:
             call, found = log.find(tx, session.id, call_id), state.find_call(call_id)
             if isinstance(call, ToolCall) and found and not awaits_worker(found[1]):
                 calls.append(call if found[1].needs_approval else replace(call, permission="allow"))
+        snapshot = cls.of(session, head, calls)
+        snapshot.outcome, snapshot.evaluations = outcomes.standing(tx, session.id, head)
+        return snapshot
+
+    @classmethod
+    def of(cls, session: Session, head: Head, calls: list[ToolCall]) -> "Snapshot":
+        """Without its outcome, which is in the log or the inbox."""
+        state = head.state
         snapshot = cls(
             session,
             SESSION_STATUSES[head.status],
@@ -70,7 +78,6 @@ class Snapshot:
         )
         snapshot.unpriced = bool(state.unpriced)
         snapshot.status = snapshot.status_of(head.status, state.standing)
-        snapshot.outcome, snapshot.evaluations = outcomes.standing(tx, session.id, head)
         snapshot._read_sandbox(head)
         return snapshot
 

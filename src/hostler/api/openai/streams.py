@@ -57,7 +57,8 @@ async def stream_session(
             subscription.end("finished")
         return frames
 
-    view = await call.read(catch_up)
+    has_past = head.seq or head.inputs
+    view = await call.read(catch_up) if has_past else EventView(Snapshot.of(session, head, []))
     failed = view.snapshot.error
     opening = _frames(view.environment.so_far()) if failed or not head.streamed else b""
     if failed:
