@@ -9,8 +9,9 @@ import pytest
 from pydantic import BaseModel
 
 from tests.api.openai.talk import CANCEL, LOOKUP, NONE, message, name, named, outline, result
-from tests.openai_environments.support import HOSTED
+from tests.openai_environments.support import HOSTED, inline
 from tests.openai_teams.support import DONE, TEAM, WAIT, every, set_outcome, spawn
+from tests.support.chat import eventually
 from tests.support.grading import Graded, verdict
 from tests.support.model import Call, Fault, Reply, bash
 
@@ -229,3 +230,37 @@ async def test_new_vaults_cannot_leave_a_servers_credential_in_doubt(agents, mod
     )
     with pytest.raises(openai.ConflictError, match="credential_id"):
         await agents.sessions.update(made.id, vault_ids=[vault.id])
+
+
+@pytest.mark.parametrize("tool", ["plan", "terminate"])
+async def test_an_answer_that_was_sent_back_is_not_part_of_the_result(agents, model, tool):
+    steps = [{"step": "Count", "status": "pending"}]
+    work = Reply(calls=[Call("plan", {"steps": steps})]) if tool == "plan" else bash("true")
+    async with await agents.sessions.create(
+        agent={"model": "mock", "_oma": {"tools": [tool]}},
+        environment=HOSTED,
+        input=(script := model.play(work, Reply("Too early."), DONE)).prompt,
+        stream=True,
+    ) as stream:
+        assert (await stream.get_final_result()).output_text == "Done."
+    assert len(script.requests) == 3
+
+
+async def test_a_jobs_end_demotes_the_reply_before_it(begin, agents, http):
+    job = Reply(calls=[Call("start_job", {"command": "until [ -e go ]; do sleep 0.05; done"})])
+    early = Reply("Too early.", gate=asyncio.Event())
+    talk = await begin(job, early, DONE, _oma={"tools": ["jobs"]}, session={"environment": HOSTED})
+    await talk.script.arrived(2)
+    environment = (await talk.sessions.retrieve(talk.id)).environment
+    await agents.environments.files.create(environment.id, **inline("/workspace/go"))
+
+    async def is_queued():
+        return (await http.get(f"/v1/oma/sessions/{talk.id}/events")).json()["queued"]
+
+    await eventually(is_queued)
+    early.gate.set()
+    events = await talk.until()
+    assert [one.item.phase for one in named(events, "done assistant")] == [
+        "commentary",
+        "final_answer",
+    ]

@@ -10,6 +10,7 @@ from hostler.api.pages import Json
 from hostler.core.content import text_of
 from hostler.core.records import (
     AgentMessage,
+    JobEnded,
     MessageReceived,
     Record,
     Reminder,
@@ -60,7 +61,9 @@ def phase_shown_by(later: Record) -> Phase | None:
             return "commentary"
         case AgentMessage(alone=True):
             return "commentary"
-        case MessageReceived() | Reminder(kind="outcome"):
+        case MessageReceived() | JobEnded(text=str()):
+            return "commentary"
+        case Reminder(kind="outcome" | "checks" | "plan" | "terminate"):  # it was sent back to work
             return "commentary"
         case StatusChanged() if later.standing.status == "waiting":
             return "commentary"
