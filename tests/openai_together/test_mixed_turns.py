@@ -264,3 +264,23 @@ async def test_a_jobs_end_demotes_the_reply_before_it(begin, agents, http):
         "commentary",
         "final_answer",
     ]
+
+
+async def test_a_rewind_ends_a_waiting_turn_and_its_calls_on_an_open_stream(begin, http):
+    talk = await begin(ask := Reply(calls=[Call("lookup", {})]), tools=[LOOKUP])
+    await talk.until("requires_action")
+    (await http.post(f"/v1/oma/sessions/{talk.id}/rewind")).raise_for_status()
+    assert outline(await talk.until()) == ["turn.cancelled", "idle"]
+    await talk.begin(ask, DONE)
+    events = await talk.until("requires_action")
+    (action,) = events[-1].session.required_actions
+    assert action.turn_id == events[0].turn_id
+
+
+async def test_a_message_with_an_unknown_file_is_refused(begin):
+    asked = [{"role": "user", "content": [{"type": "input_image", "file_id": "file_none"}]}]
+    with pytest.raises(openai.NotFoundError, match="file_none"):
+        await begin(session={"input": asked})
+    talk = await begin(DONE)
+    with pytest.raises(openai.NotFoundError, match="file_none"):
+        await talk.send(message("") | {"input": asked})

@@ -24,6 +24,7 @@ from hostler.core.records import (
     ModelStarted,
     Notice,
     Record,
+    Rewound,
     Standing,
     StatusChanged,
     Thinking,
@@ -33,6 +34,7 @@ from hostler.core.records import (
     TurnStarted,
     is_input,
 )
+from hostler.core.usage import Usage
 from hostler.runtime.feed import Item
 
 # The first of these in a turn shows that its opening messages are all in.
@@ -51,6 +53,7 @@ class EventView(Stream):
         self.environment = EnvironmentEvents(self)
         self._pieces = [self.environment, *(make(self) for make in PIECES)]
         self._opening = False
+        self._is_open = False  # its latest turn
         self._previews = True
         for record in so_far:
             self.events(record)
@@ -65,6 +68,8 @@ class EventView(Stream):
         # What comes before the first turn is history that the session was given.
         if item.thread == MAIN and item.turn:
             events += self._of_record(item)
+        if isinstance(item, Rewound):
+            events += self._of_rewind(item)
         if isinstance(item, StatusChanged) and item.session:
             events += self._of_standing(item.session)
         for piece in self._pieces:
@@ -105,6 +110,7 @@ class EventView(Stream):
         match record:
             case TurnStarted():
                 self.turn, self._opening, self.outputs = record, True, Outputs()
+                self._is_open = True
                 yield self._turn_event("created", "queued")
             case AgentMessage() | Thinking() if items.is_prose(record):
                 yield from self.in_turn(*self.outputs.prose(record))
@@ -130,8 +136,16 @@ class EventView(Stream):
         if not self._opening and (status != self.snapshot.status or status == "requires_action"):
             yield self.session_event(status)
 
+    def _of_rewind(self, rewound: Rewound) -> Iterator[Json]:
+        """A turn that waited is gone with its calls. The SDK reads on until it sees that end."""
+        self.actions.clear()
+        if self._is_open:
+            yield from self._of_record(
+                TurnEnded(at=rewound.at, reason="interrupted", usage=Usage())
+            )
+
     def _of_ending(self, end: TurnEnded) -> Iterator[Json]:
-        session = self.snapshot.session
+        session, self._is_open = self.snapshot.session, False
         turn = ended_turn(session, self.turn, end)
         yield from self.in_turn((turn["status"], {"turn": turn, "usage": turn["usage"]}))
         # At the budget, the status that comes next says it, and a client's loop need not raise.

@@ -12,9 +12,10 @@ from hostler.api.openai.draft import Draft
 from hostler.api.openai.fields import parse, variant
 from hostler.api.openai.seeding import Message, read_input, user_message
 from hostler.api.openai.tools import NO_DESKTOP
-from hostler.core.content import Text
+from hostler.core.content import Document, Image, Text
 from hostler.core.errors import Conflict, Invalid
-from hostler.core.records import Input, Interrupt, ToolCall, ToolResult, UserMessage
+from hostler.core.records import Input, Interrupt, Record, ToolCall, ToolResult, UserMessage
+from hostler.runtime import files
 from hostler.runtime.inputs import earlier_answer
 from hostler.store import heads, log
 from hostler.store.sql import Tx
@@ -50,6 +51,7 @@ def first_inputs(draft: Draft, given: str | list[Raw] | None, events: Sequence[R
         batch.append(UserMessage(content=[Text(given)]))
     elif given:
         draft.history, messages = read_input(given)
+        _require_files(draft.tx, [*draft.history, *messages])
         batch += messages
     return batch
 
@@ -62,7 +64,16 @@ def parse_events(draft: Draft, events: Sequence[Raw], kinds: Mapping[str, Reader
             known = ", ".join(_PREFIX + name for name in kinds)
             raise Invalid(f"An event here has one of the types {known}.", param=f"{param}.type")
         batch += read(draft, raw, param)
+    _require_files(draft.tx, batch)
     return batch
+
+
+def _require_files(tx: Tx, records: Sequence[Record]) -> None:
+    """The core would leave a missing one out, and this API has no event to say so."""
+    for message in records:
+        for part in message.content if isinstance(message, UserMessage) else ():
+            if isinstance(part, Image | Document) and part.file_id:
+                files.readable(tx, part.file_id)
 
 
 def require_same_result(tx: Tx, session_id: str, late: ToolResult) -> None:
