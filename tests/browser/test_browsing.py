@@ -101,7 +101,8 @@ async def test_the_ways_of_using_a_page(me, site, model):
     assert "did not appear" in await me.act("wait", text="Never", seconds=0.1, fails=True)
     assert "is not a file" in await me.act("upload", "Attach", values=[__file__], fails=True)
     await me.use("write", file_path="art.txt", content="From the workspace")
-    assert "From the workspace" in await me.act("upload", "Attach", values=["art.txt"])
+    await me.act("upload", "Attach", values=["art.txt"])
+    await me.act("wait", text="From the workspace")  # the page reads it in its own time
 
     popup = await me.act("click", "Help")
     assert "Help page" in popup

@@ -75,7 +75,7 @@ async def test_a_table_fits_a_narrow_terminal(cli):
 
 async def test_version_and_completion(fresh):
     assert (await fresh("--version")).out == f"hostler {version('hostler')}\n"
-    asked = {"COMP_WORDS": "hostler sessions i", "COMP_CWORD": "2"}
+    asked = {"COMP_WORDS": "hostler sessions in", "COMP_CWORD": "2"}
     assert (await fresh(env=asked | {"_HOSTLER_COMPLETE": "complete_bash"})).out == "interrupt\n"
 
 

@@ -200,7 +200,7 @@ async def test_set_ups_outlast_a_crash_and_environments_expire(own_server, start
         await sh(talk, "echo active")
         backdate(server, "heads", "state", "updated_at")
         edit(server, "UPDATE expiries SET due_at = 0")
-        assert outline(await talk.until("environment.expired"))[0] == "expired"
+        assert outline(await talk.until("expired")) == ["environment.expired", "expired"]
 
 
 @pytest.fixture(scope="module")

@@ -163,6 +163,7 @@ def test_whatever_seals_keeps_it_where_a_rotation_looks():
         "runtime/credentials.py": "repository_tokens.sealed_token",
         "runtime/deployments/definitions.py": "deployment_tokens.sealed_token",
         "runtime/webhooks/endpoints.py": "webhook_secrets.sealed_secret",
+        "runtime/setups/holding.py": "setup_secrets.sealed",
         "runtime/vaults.py": "credential_secrets.sealed_secrets",
         "store/idempotency.py": "idempotency_keys.sealed_answer",
         "store/scrubbing.py": "idempotency_keys.sealed_answer",

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -35,6 +35,8 @@ class LocalSandboxes:
         self._thread = ThreadPoolExecutor(1, "hostler-sandboxes")
         self._launcher: Launcher | None = None
         self._setting_up = asyncio.Lock()
+        # A burst of new sessions leaves half of the cores to those that are at work.
+        self._starting = asyncio.Semaphore(max(1, (os.cpu_count() or 1) // 2))
         self._live: dict[str, LocalSandbox] = {}
         self.files = LocalFiles(self._base)
         self._watchdog = Watchdog(settings, self._base, self._live)
@@ -202,8 +204,10 @@ class LocalSandboxes:
         launcher = await self.launcher()
         if layer and layer.seed_bytes:  # not in the launcher's thread, which all others wait for
             await self._in_thread(None, seed, self._base / layer.folder, self._base / folder)
-        launch = await self._in_thread(self._thread, launcher.launch, folder, layer, memory)
-        await (sandbox := LocalSandbox(launch, layer, resumed=resumed)).start(launcher)
+        # A layer brings its own shell, which could hold up everyone else's start.
+        async with nullcontext() if layer else self._starting:
+            launch = await self._in_thread(self._thread, launcher.launch, folder, layer, memory)
+            await (sandbox := LocalSandbox(launch, layer, resumed=resumed)).start(launcher)
         return sandbox
 
     async def launcher(self) -> Launcher:
