@@ -84,8 +84,9 @@ class Journal:
 
     def preview(self, delta: Delta) -> None:
         if self.unsynced:
+            if self._open is None:  # else it waits with records, which linger only for a moment
+                self._wanted.set()
             self._batch().items.append(delta)
-            self._wanted.set()
         else:
             self._publish([delta])
 
