@@ -12,7 +12,7 @@ from hostler.cli import secret_key
 from hostler.store import resealing
 from hostler.store.datadir import DataDir
 from hostler.store.secrets import new_secret_key
-from tests.cli.harness import Cli, keys_for
+from tests.cli.harness import Cli, eventually, keys_for
 from tests.support.chat import Chat
 from tests.support.model import Reply, bash
 from tests.support.server import KEY, MODEL_KEY, clean_environment
@@ -35,6 +35,7 @@ async def test_keeping_secrets_from_the_command_line(cli, vault_server, provider
     assert "--host" in (await cli("vaults", "set", "work", "KEY", *at, stdin="x", status=1)).err
     terminal = await cli.terminal("vaults", "set", "work", "KEY", "--host", "*.example.com", *at)
     await terminal.expect("Secret for KEY")
+    await eventually(lambda: not terminal.echoes)  # what is typed before that is thrown away
     terminal.type(f"{SECRET}\n")
     assert await terminal.status() == 0 and SECRET not in terminal.text
 

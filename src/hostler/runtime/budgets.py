@@ -125,8 +125,9 @@ async def require_prices(
         )
 
 
-def open_graders(tx: Tx, session_id: str, state: SessionState) -> list[str]:
+def open_graders(tx: Tx, session_id: str) -> list[str]:
     """The models that outcomes still to be judged have named."""
+    state = heads.get(tx, session_id).state  # with the inbox, or an outcome could fall between
     goals = (goal for goal in state.threads[MAIN].goals if goal.is_open)
     found = (log.find(tx, session_id, goal.defined_in) for goal in goals)
     queued = heads.queued(tx, session_id).values()

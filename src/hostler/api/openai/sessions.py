@@ -81,11 +81,11 @@ async def retrieve(call: Call) -> Json:
 async def update(call: Call, body: SessionUpdate) -> Raw:
     model = body.agent and body.agent.model
     if (sets_limit := spend.sets_limit(body.spend_control)) or model:
-        session, head = await call.read(lambda: session_of(call))
+        session, _ = await call.read(lambda: session_of(call))
         if sets_limit or (session.budget_usd and body.spend_control is UNSET):
             spec = session.agent.spec
             spec = replace(spec, model=ModelChoice(model)) if model else spec
-            graders = await call.read(lambda: budgets.open_graders(call.tx, session.id, head.state))
+            graders = await call.read(lambda: budgets.open_graders(call.tx, session.id))
             await spend.require_prices(call, replace(session.agent, spec=spec), graders)
     return await call.write(lambda: _update(call, body))
 
