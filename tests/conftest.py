@@ -2,6 +2,7 @@
 
 import secrets
 
+import httpcore2
 import psycopg
 import pytest
 import uvloop
@@ -27,6 +28,24 @@ def pytest_configure(config):
 
 def pytest_asyncio_loop_factories():
     return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def resets_are_connection_errors():
+    """On uvloop, the SDKs' HTTP library trips over a socket that is reset just as it connects."""
+    connect = httpcore2.AnyIOBackend.connect_tcp
+
+    async def connect_or_fail(*arguments, **options):
+        try:
+            return await connect(*arguments, **options)
+        except AttributeError as error:
+            if "getpeername" not in str(error):
+                raise
+            raise httpcore2.ConnectError("The server went away.") from error
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(httpcore2.AnyIOBackend, "connect_tcp", connect_or_fail)
+        yield
 
 
 @pytest.fixture(scope="session")
