@@ -45,6 +45,34 @@ async def test_an_ambiguous_prefix_is_refused(cli):
 
 
 @pytest.mark.long
+async def test_an_update_of_an_environment_keeps_what_is_not_given(cli):
+    options = ("-e", "A=1", "--setup", "true", "--allow-host", "a.test", "--description", "Dry")
+    made = await cli.json("environments", "create", "barn", *options)
+    update = ("environments", "update", made["id"])
+
+    done = await cli(*update, "--setup", "echo swept", "--name", "shed", "--json")
+    assert "swept" in done.err
+    oma = made["_oma"] | {"setup_commands": ["echo swept"]}
+    assert done.json | {"updated_at": made["updated_at"]} == made | {"name": "shed", "_oma": oma}
+    changed = await cli.json(*update, "--allow-host", "", "--setup", "", "-p", "")
+    assert changed["config"]["networking"] == made["config"]["networking"] | {"allowed_hosts": []}
+    assert changed["_oma"] == oma | {"setup_commands": []}
+    changed = await cli.json(*update, "--any-host", "-e", "", "--image", "")
+    assert (changed["config"]["networking"], "_oma" in changed) == ({"type": "unrestricted"}, False)
+
+    await cli("environments", "create", "office", "--self-hosted")
+    assert "Updated" in (await cli("environments", "update", "office", "--description", "Up")).out
+    for words, refusal in {
+        (): "Give something to change",
+        ("--name", "office"): "already named",
+        ("-p", "brew:jq"): "not a package manager",
+        ("--any-host", "--allow-host", "a.test"): "not both",
+        ("--setup", "exit 3"): "The build failed",
+    }.items():
+        assert refusal in (await cli(*update, *words, status=1)).err
+
+
+@pytest.mark.long
 async def test_a_card_takes_any_field_and_a_key_that_is_not_in_argv(cli, model):
     add = ("models", "add", "mine", "--provider", "anthropic", "--base-url", model.url)
     fields = ("--set", "prices={input: 1, output: 2}", "--set", "headers.X-Team=007")

@@ -15,9 +15,23 @@ from hostler.cli.text import Json, ago, clean, note, short_id
 from hostler.core.errors import Conflict, Invalid
 from hostler.core.specs import MANAGERS
 
-app = show.group("List, create and build environments. To change one, use `hostler apply`.")
+app = show.group("List, create, change and build environments.")
 app.add_typer(environment_work.keys, name="keys")
 app.command()(environment_work.work)
+
+Packages = Annotated[
+    list[str] | None,
+    typer.Option("--package", "-p", help="MANAGER:NAME, such as pip:pandas==2.2.0."),
+]
+Setup = Annotated[list[str] | None, typer.Option(help="A command for the build.")]
+Variables = Annotated[
+    list[str] | None, typer.Option("--variable", "-e", help="NAME=VALUE, and no secret.")
+]
+Image = Annotated[str | None, typer.Option(help="host/name:tag, or an uploaded file's id.")]
+Backend = Annotated[str | None, typer.Option(help="Its back end, from `hostler sandbox backends`.")]
+Hosts = Annotated[
+    list[str] | None, typer.Option("--allow-host", help="Reach only these, and package registries.")
+]
 
 _POLL_SECONDS = 0.2
 _COLUMNS: show.Columns = {
@@ -60,24 +74,12 @@ def show_one(
 @app.command()
 def create(
     name: str,
-    packages: Annotated[
-        list[str] | None,
-        typer.Option("--package", "-p", help="MANAGER:NAME, such as pip:pandas==2.2.0."),
-    ] = None,
-    setup: Annotated[list[str] | None, typer.Option(help="A command for the build.")] = None,
-    variables: Annotated[
-        list[str] | None, typer.Option("--variable", "-e", help="NAME=VALUE, and no secret.")
-    ] = None,
-    image: Annotated[
-        str | None, typer.Option(help="host/name:tag, or an uploaded file's id.")
-    ] = None,
-    sandbox: Annotated[
-        str | None, typer.Option(help="Its back end, from `hostler sandbox backends`.")
-    ] = None,
-    hosts: Annotated[
-        list[str] | None,
-        typer.Option("--allow-host", help="Reach only these, and package registries."),
-    ] = None,
+    packages: Packages = None,
+    setup: Setup = None,
+    variables: Variables = None,
+    image: Image = None,
+    sandbox: Backend = None,
+    hosts: Hosts = None,
     description: str | None = None,
     self_hosted: Annotated[
         bool, typer.Option("--self-hosted", help="Its tools run where `hostler worker` does.")
@@ -87,25 +89,46 @@ def create(
     server: ServerOption = None,
 ) -> None:
     """Save an environment, and wait for its build. Options can be repeated."""
-    by_manager: dict[str, list[str]] = {}
-    for manager, package in _pairs(packages, ":", "MANAGER:NAME"):
-        if manager not in MANAGERS:
-            raise Invalid(f"{manager!r} is not a package manager. Use {', '.join(MANAGERS)}.")
-        by_manager.setdefault(manager, []).append(package)
-    config: Json = {"type": "self_hosted" if self_hosted else "cloud", "packages": by_manager}
-    if hosts:
-        limits = {"allowed_hosts": hosts, "allow_package_managers": True}
-        config["networking"] = {"type": "limited", **limits}
-    values = dict(_pairs(variables, "=", "NAME=VALUE"))
-    oma = {"sandbox": sandbox, "image": image, "setup_commands": setup, "variables": values}
-
-    client = connect(data_dir, server)
-    if any(row["name"] == name for row in client.each(ENVIRONMENTS)):
-        raise Conflict(f"An environment is already named {name!r}. Change it with `hostler apply`.")
+    config = _config({"type": "self_hosted" if self_hosted else "cloud"}, packages, hosts)
+    oma = _extension(setup, variables, image, sandbox)
+    _require_free(client := connect(data_dir, server), name)
     fields = {"name": name, "description": description, "config": config, "_oma": oma}
-    made = client.post(ENVIRONMENTS, fields)
-    show.done(f"Created {name} ({made['id']})", made, as_json)
-    _require_success(client, made, _follow(client, made))
+    _report(client, "Created", client.post(ENVIRONMENTS, fields), as_json)
+
+
+@app.command()
+def update(
+    environment: EnvironmentArgument,
+    name: str | None = None,
+    packages: Packages = None,
+    setup: Setup = None,
+    variables: Variables = None,
+    image: Image = None,
+    sandbox: Backend = None,
+    hosts: Hosts = None,
+    any_host: Annotated[bool, typer.Option("--any-host", help="Undo --allow-host.")] = False,
+    description: str | None = None,
+    as_json: JsonOption = False,
+    data_dir: DataDirOption = None,
+    server: ServerOption = None,
+) -> None:
+    """Change what is given, and wait for the build. A list is replaced whole, and '' empties it."""
+    if any_host and hosts:
+        raise Invalid("Give --allow-host or --any-host, not both.")
+    found = _find(client := connect(data_dir, server), environment)
+    given = {"name": name, "description": description}
+    body: Json = {field: value for field, value in given.items() if value is not None}
+    if packages or hosts or any_host:
+        body["config"] = _config(found["config"], packages, hosts)
+    if any_host:
+        body["config"]["networking"] = {"type": "unrestricted"}
+    if oma := _extension(setup, variables, image, sandbox):
+        body["_oma"] = found.get("_oma", {}) | oma  # the server replaces it whole
+    if not body:
+        raise Invalid("Give something to change, such as --package or --setup.")
+    if name is not None and name != found["name"]:
+        _require_free(client, name)
+    _report(client, "Updated", client.post(f"{ENVIRONMENTS}/{found['id']}", body), as_json)
 
 
 @app.command()
@@ -169,11 +192,57 @@ def _contents(environment: Json) -> str:
     return ", ".join(filter(None, [*names, oma.get("setup_commands") and "setup commands"]))
 
 
-def _pairs(words: list[str] | None, separator: str, form: str) -> list[tuple[str, str]]:
-    for word in words or ():
+def _config(old: Json, packages: list[str] | None, hosts: list[str] | None) -> Json:
+    """Only what is given: the server keeps the rest."""
+    config: Json = {"type": old["type"]}
+    if packages:
+        config["packages"] = {}
+        for manager, package in _pairs(packages, ":", "MANAGER:NAME"):
+            if manager not in MANAGERS:
+                raise Invalid(f"{manager!r} is not a package manager. Use {', '.join(MANAGERS)}.")
+            config["packages"].setdefault(manager, []).append(package)
+    if hosts:
+        config["networking"] = {
+            "type": "limited",
+            "allowed_hosts": _filled(hosts),
+            "allow_package_managers": old.get("networking", {}).get("allow_package_managers", True),
+        }
+    return config
+
+
+def _extension(
+    setup: list[str] | None, variables: list[str] | None, image: str | None, sandbox: str | None
+) -> Json:
+    given = {"image": image, "sandbox": sandbox}
+    oma: Json = {field: value or None for field, value in given.items() if value is not None}
+    if setup:
+        oma["setup_commands"] = _filled(setup)
+    if variables:
+        oma["variables"] = dict(_pairs(variables, "=", "NAME=VALUE"))
+    return oma
+
+
+def _filled(words: list[str]) -> list[str]:
+    return [word for word in words if word]
+
+
+def _pairs(words: list[str], separator: str, form: str) -> list[tuple[str, str]]:
+    for word in (words := _filled(words)):
         if separator not in word:
             raise Invalid(f"Write {word!r} as {form}.")
-    return [word.partition(separator)[::2] for word in words or ()]
+    return [word.partition(separator)[::2] for word in words]
+
+
+def _require_free(client: Client, name: str) -> None:
+    for row in client.each(ENVIRONMENTS):
+        if row["name"] == name:
+            change = client.hints.command(f"environments update {short_id(row['id'])}")
+            raise Conflict(f"An environment is already named {name!r}. To change it: {change}")
+
+
+def _report(client: Client, verb: str, environment: Json, as_json: bool) -> None:
+    show.done(f"{verb} {environment['name']} ({environment['id']})", environment, as_json)
+    _require_success(client, environment, _follow(client, environment))
 
 
 def _follow(client: Client, environment: Json) -> Json:
