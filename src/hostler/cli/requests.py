@@ -103,7 +103,7 @@ class Client:
         """Every row of a list, fetched a page at a time."""
         page = None
         while True:
-            answer = self.get(path, limit=100, page=page, **query)
+            answer = self.get(path, **{"limit": 100} | query, page=page)
             yield from answer["data"]
             if not (page := answer.get("next_page")):
                 return

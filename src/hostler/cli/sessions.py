@@ -187,7 +187,7 @@ def log(
     client = connect(data_dir, server)
     found = find_session(client, session)
     only = {"thread": find_thread(client, found, thread)["id"]} if thread else {}
-    read = partial(client.each, f"{SESSIONS}/{found['id']}/events", **only)
+    read = partial(client.each, f"{SESSIONS}/{found['id']}/events", limit=1000, **only)
     records: Iterable[Json] = read(errors="true" if errors else None)
     if as_json:
         show.as_json(list(records))
@@ -201,7 +201,7 @@ def log(
     console, follower = new_console(stderr=False), Follower(client, found, replay=True)
     for record in filter(None, map(follower.take, records)):
         if block := render(record, alone=bool(only), full=full):
-            print(*draw(console, block), "", sep="\n")
+            print("\n".join(draw(console, block)), end="\n\n")
 
 
 @app.command()

@@ -1,9 +1,10 @@
 """The shapes that a transcript is made of."""
 
-from rich.console import Console, Group, RenderableType
+from dataclasses import dataclass
+
+from rich.console import COLOR_SYSTEMS, Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
-from rich.segment import Segment, Segments
-from rich.table import Table
+from rich.segment import Segment
 from rich.text import Text
 from rich.theme import Theme
 
@@ -22,28 +23,55 @@ def new_console(*, stderr: bool) -> Console:
 
 def draw(console: Console, block: RenderableType) -> list[str]:
     """Lines ready for the terminal, without the padding that would spoil copying and resizing."""
-    rows = console.render_lines(block, pad=False)
-    segments = []
-    for row in rows:
+    colours, lines = COLOR_SYSTEMS.get(console.color_system or ""), []
+    for row in _rows(console, block, console.options):
         while row and not row[-1].text.strip():
             row.pop()
         row[-1:] = [Segment(last.text.rstrip(), last.style) for last in row[-1:]]
-        segments += [*row, Segment.line()]
-    with console.capture() as capture:
-        console.print(Segments(segments), end="")
-    return capture.get().strip("\n").split("\n")
+        parts = Segment.remove_color(row) if console.no_color else row
+        styled = (s.render(text, color_system=colours) if s else text for text, s, _ in parts)
+        lines.append("".join(styled))
+    return "\n".join(lines).strip("\n").split("\n")
 
 
-def marked(mark: str, style: str, body: RenderableType) -> Table:
+def _rows(console: Console, block: RenderableType, options: ConsoleOptions) -> list[list[Segment]]:
+    """Most lines fit as they are, and rich takes far longer to lay one out than to style it."""
+    if isinstance(block, _Marked):
+        return block.rows(console, options)
+    if isinstance(block, Group):
+        return [row for part in block.renderables for row in _rows(console, part, options)]
+    if isinstance(block, Text) and block.plain.isprintable() and block.cell_len < options.max_width:
+        if block.spans:
+            return [list(block.render(console))]
+        return [[Segment(block.plain, console.get_style(block.style))]]
+    return console.render_lines(block, options, pad=False)
+
+
+@dataclass
+class _Marked:
+    """A table of two columns would do, at many times the cost."""
+
+    mark: str
+    style: str
+    body: RenderableType
+
+    def rows(self, console: Console, options: ConsoleOptions) -> list[list[Segment]]:
+        inside = options.update(width=options.max_width - 2, justify="left", overflow="fold")
+        first, *rest = _rows(console, self.body, inside) or [[]]
+        margin = [Segment(self.mark, console.get_style(self.style)), Segment(" ")]
+        return [margin + first, *([Segment("  "), *row] for row in rest)]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for row in self.rows(console, options):
+            yield from (*row, Segment.line())
+
+
+def marked(mark: str, style: str, body: RenderableType) -> RenderableType:
     """`body` with a hanging indent, after a mark in the margin."""
-    grid = Table.grid(padding=(0, 1, 0, 0), expand=True)
-    grid.add_column(width=1)
-    grid.add_column(overflow="fold", ratio=1)
-    grid.add_row(Text(mark, style), body)
-    return grid
+    return _Marked(mark, style, body)
 
 
-def aside(words: str, style: str = "dim", mark: str = " ") -> Table:
+def aside(words: str, style: str = "dim", mark: str = " ") -> RenderableType:
     return marked(mark, style, Text(clean(words), style))
 
 
