@@ -3,16 +3,16 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 
-_TURN_SECONDS = 0.025  # several times what a start takes when it has a core
+_PATIENCE_SECONDS = 0.05  # several times what a start takes when it has a core
 _MOST_PER_CORE = 8
 
 
 class Pacing:
-    """A burst of starts leaves half of the cores to the sessions that are at work.
+    """Starts take turns, which leaves half of the cores to the sessions that are at work.
 
-    On a busy machine a start mostly waits for the scheduler, so it then gives up its turn early.
+    None waits long for its turn: when they come faster than that, a queue would only grow.
     """
 
     def __init__(self, cores: int | None = None) -> None:
@@ -22,11 +22,10 @@ class Pacing:
 
     @asynccontextmanager
     async def start(self) -> AsyncIterator[None]:
-        async with self._under_way:
-            await self._turns.acquire()
-            with ExitStack() as turn:
-                turn.callback(self._turns.release)
-                turn.callback(
-                    asyncio.get_running_loop().call_later(_TURN_SECONDS, turn.close).cancel
-                )
+        with ExitStack() as turn:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await self._turns.acquire()
+                    turn.callback(self._turns.release)
+            async with self._under_way:
                 yield
