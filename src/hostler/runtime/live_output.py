@@ -34,6 +34,7 @@ class LiveOutput:
         self._room = 0
         if self._timer:
             self._timer.cancel()
+            self._timer = None  # which would keep this and its thread in a cycle
 
     def _send(self) -> None:
         first, thread = self._text is None, self._thread

@@ -178,11 +178,13 @@ def _report(group: list[Job], commit_seconds: float | None) -> None:
             if not job.future.done():
                 job.future.set_exception(job.error)
             continue
-        for callback in job.tx.callbacks if job.tx else ():
-            try:
-                callback()
-            except Exception:
-                logger.exception("A callback failed after its commit")
+        if job.tx:
+            for callback in job.tx.callbacks:
+                try:
+                    callback()
+                except Exception:
+                    logger.exception("A callback failed after its commit")
+            job.tx.callbacks.clear()  # many refer to it, and a cycle outlives its use
         if not job.future.done():
             job.future.set_result(job.result)
 
