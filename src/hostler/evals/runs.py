@@ -128,6 +128,11 @@ def delete(tx: Tx, run_id: str) -> None:
     stored.delete_run(tx, run_id)
 
 
+def delete_all(tx: Tx) -> None:
+    for run in stored.runs.every(tx, archived=True):
+        delete(tx, run.id)
+
+
 def usage_now(tx: Tx, run: Run) -> Usage:
     """With that of the trials under way."""
     trials = stored.trials_of(tx, run.id, status="running") if run.counts.running else []

@@ -140,6 +140,11 @@ def delete(runtime: Runtime, tx: Tx, connection_id: str) -> None:
     stored.announce(tx, connection_id)
 
 
+def delete_all(runtime: Runtime, tx: Tx) -> None:
+    for connection in stored.connections.every(tx, archived=True):
+        delete(runtime, tx, connection.id)
+
+
 def _address(connection: Connection) -> object:
     return connection.base_url or connection.settings.get("host")
 

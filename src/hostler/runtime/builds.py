@@ -33,7 +33,6 @@ from hostler.store import collections
 from hostler.store.blobs import BlobStore
 from hostler.store.builds import Build, BuildFiles
 from hostler.store.database import Database
-from hostler.store.paging import Window
 
 logger = logging.getLogger(__name__)
 
@@ -158,8 +157,7 @@ class Builds:
         await stop(self._tasks)
 
     async def _described(self, tenant: str) -> dict[str, Environment]:
-        everything = partial(collections.environments.page, window=Window(limit=2**31))
-        environments, _ = await self._database.read(tenant, everything)
+        environments = await self._database.read(tenant, collections.environments.every)
         return {self._key(tenant, each): each for each in environments if recipe_of(each)}
 
     async def _stop_superseded(self, tenant: str) -> None:

@@ -6,7 +6,6 @@ from hostler.core.specs import Environment
 from hostler.runtime import environments
 from hostler.runtime.builds import Builds
 from hostler.store import collections
-from hostler.store.paging import Window
 from hostler.store.sql import Tx
 
 
@@ -15,7 +14,7 @@ def environment_for(tx: Tx, builds: Builds, preset: Preset) -> Environment | Non
     if not preset.pip:
         return None
     tx.lock(name := f"preset-{preset.name}")
-    for saved in collections.environments.page(tx, Window(limit=2**31))[0]:
+    for saved in collections.environments.every(tx):
         if saved.name == name:
             return saved
     new = Environment(

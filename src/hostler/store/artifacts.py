@@ -4,7 +4,6 @@ from sqlalchemy import bindparam, select
 
 from hostler.core.specs import Resource
 from hostler.store.collections import Collection
-from hostler.store.paging import Window
 from hostler.store.sql import Statement, Tx
 from hostler.store.tables.sandboxes import artifacts
 
@@ -46,7 +45,7 @@ def get(tx: Tx, session_id: str, artifact_id: str) -> Artifact:
 
 
 def of_session(tx: Tx, session_id: str) -> list[Artifact]:
-    return rows.page(tx, Window(limit=2**31), session_id=session_id)[0]
+    return rows.every(tx, session_id=session_id)
 
 
 def latest_versions(tx: Tx, session_id: str) -> dict[str, str]:

@@ -98,6 +98,9 @@ class Collection(Generic[R]):
         rows = tx.all(Statement(self.windowed(select(self.table.c.body).where(*tests), window)))
         return [self.decode(body) for (body,) in rows[: window.limit]], len(rows) > window.limit
 
+    def every(self, tx: Tx, *, archived: bool = False, **only: object) -> list[R]:
+        return self.page(tx, Window(limit=2**31, include_archived=archived), **only)[0]
+
     def windowed(self, query: Select[Any], window: Window, key: Any = None) -> Select[Any]:
         """`key` is a joined column that equals the id, if its index is the better one."""
         key = self.table.c.id if key is None else key

@@ -186,7 +186,7 @@ def uninvite(tx: Tx, column: str, value: str) -> None:
 
 
 def uninvite_by_key(tx: Tx, key_id: str) -> None:
-    for invitation in invitations.page(tx, Window(limit=2**30))[0]:
+    for invitation in invitations.every(tx):
         if invitation.key_id == key_id:
             invitations.delete(tx, invitation.id)
 

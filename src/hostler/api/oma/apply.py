@@ -25,12 +25,10 @@ from hostler.runtime import agents, budgets, environments
 from hostler.runtime.deployments import definitions
 from hostler.store import collections
 from hostler.store.deployments import deployments
-from hostler.store.paging import Window
 
 R = TypeVar("R", bound=Resource)
 
 router = Router()
-_EVERYTHING = Window(limit=2**31)
 Kind = Literal["agent", "environment", "deployment"]
 Action = Literal["created", "unchanged", "updated"]
 
@@ -123,9 +121,9 @@ class _Applier:
     def __init__(self, call: Call) -> None:
         self._tx, self._runtime, self._builds = call.tx, call.runtime, call.runtime.builds
         call.tx.lock("apply")  # it goes by names, which no index keeps apart
-        self._agents = collections.agents.page(call.tx, _EVERYTHING)[0]
-        self._environments = collections.environments.page(call.tx, _EVERYTHING)[0]
-        self._deployments = deployments.page(call.tx, _EVERYTHING, pinned=1)[0]
+        self._agents = collections.agents.every(call.tx)
+        self._environments = collections.environments.every(call.tx)
+        self._deployments = deployments.every(call.tx, pinned=1)
         self._seen: set[tuple[str, str]] = set()
 
     def apply(self, document: Document) -> Applied:

@@ -153,15 +153,12 @@ def list_workspaces(call: Call) -> Items[Workspace]:
 async def delete_workspace(call: Call) -> Written[DeletedWorkspace]:
     """Delete it with all that it holds, while none of its sessions runs. Accounts stay."""
     from hostler.evals import runs
-    from hostler.integrations import connections, stored
+    from hostler.integrations import connections
     from hostler.runtime.people import closing
-    from hostler.store import evals
 
     def stop_others(tx: Tx) -> None:
-        for run in evals.runs.page(tx, closing.EVERYTHING)[0]:
-            runs.delete(tx, run.id)
-        for connection in stored.connections.page(tx, closing.EVERYTHING)[0]:
-            connections.delete(call.runtime, tx, connection.id)
+        runs.delete_all(tx)
+        connections.delete_all(call.runtime, tx)
 
     def finish() -> DeletedWorkspace:
         with call.tx.within(call.path["id"]):

@@ -15,7 +15,6 @@ from hostler.integrations.live import Live, Lives
 from hostler.integrations.loops.retrying import explain
 from hostler.integrations.specs import Connection
 from hostler.runtime.services import Runtime
-from hostler.store.paging import Window
 from hostler.store.sql import Tx
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 120
@@ -66,7 +65,7 @@ async def _poll(runtime: Runtime, live: Live) -> None:
 
     def look(tx: Tx) -> tuple[Connection, list[str]]:
         names: set[str] = set()
-        for loop in stored.loops.page(tx, Window(limit=10_000))[0]:
+        for loop in stored.loops.every(tx):
             if loop.rule.enabled and loop.connection_id == connection_id:
                 names.update(loop.rule.resources)
             if (named := loop.rule.repository) and named.connection_id == connection_id:

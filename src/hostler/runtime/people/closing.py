@@ -14,7 +14,6 @@ from hostler.store import memories as stored
 from hostler.store.paging import Window
 from hostler.store.sql import Tx
 
-EVERYTHING = Window(limit=2**30, include_archived=True)
 _BATCH = Window(limit=20, include_archived=True)
 _WAYS_IN = ("members", "logins", "invitations", "api_keys", "environment_keys", "previews")
 _OWN_WORK = ("deployment_dues", "webhooks", "webhook_deliveries", "subscriptions")

@@ -6,12 +6,10 @@ from hostler.core.ids import new_id
 from hostler.core.people import User, clean_name
 from hostler.runtime.services import Runtime
 from hostler.store import collections, logins, lookups, people, previews, work
-from hostler.store.paging import Window
 from hostler.store.people import Member, Workspace
 from hostler.store.sql import Tx
 
 MOST_WORKSPACES = 1000
-_ALL = Window(limit=2**30)
 _RANKS: list[Role] = ["viewer", "member", "admin"]
 
 
@@ -69,10 +67,10 @@ def _limit_here(runtime: Runtime, tx: Tx, user_id: str, role: Role | None) -> No
     people.uninvite(tx, "created_by", user_id)
     if role is None:
         lookups.unsubscribe(tx, user_id)
-    for worker_key in work.keys.page(tx, _ALL)[0]:
+    for worker_key in work.keys.every(tx):
         if worker_key.created_by == user_id:
             work.keys.delete(tx, worker_key.id)
-    keys = [key for key in collections.api_keys.page(tx, _ALL)[0] if key.created_by == user_id]
+    keys = [key for key in collections.api_keys.every(tx) if key.created_by == user_id]
     if role != "member":
         for maker in (user_id, *(key.id for key in keys)):
             previews.revoke_made_by(tx, maker)

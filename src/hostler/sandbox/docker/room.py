@@ -3,19 +3,19 @@
 import asyncio
 from contextlib import suppress
 
+from hostler.core.background import NamedTasks
 from hostler.sandbox.base import SandboxUnavailable
 from hostler.sandbox.boxes.sandbox import BoxSandbox
 from hostler.sandbox.docker.boxes import BOX, NAME, DockerBoxes
 
 _LOOK_SECONDS = 1
-_watches: dict[str, asyncio.Task[None]] = {}
+_watches = NamedTasks()
 
 
 def watch(boxes: DockerBoxes, sandbox: BoxSandbox) -> None:
     """Until the box ends. Call it before a service starts."""
     if sandbox.box not in _watches:
-        _watches[sandbox.box] = asyncio.create_task(_watch(boxes, sandbox))
-        sandbox.on_stop(lambda: _watches.pop(sandbox.box).cancel())
+        sandbox.on_stop(_watches.start(sandbox.box, _watch(boxes, sandbox)).cancel)
 
 
 async def _watch(boxes: DockerBoxes, sandbox: BoxSandbox) -> None:
