@@ -1,5 +1,6 @@
 """Real parts everywhere: only the model is scripted."""
 
+import gc
 import secrets
 
 import httpcore2
@@ -20,6 +21,7 @@ from tests.support.tools import postgresql
 pytest.register_assert_rewrite("tests.backends.contract", "tests.backends.sessions")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000, 20, 100)  # walking the SDKs' types took a sixth of this process's time
 
 
 def pytest_addoption(parser):
