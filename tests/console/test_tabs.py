@@ -126,6 +126,35 @@ async def test_the_overview_leads_to_outputs_which_have_previews(page, staged):
 
 
 @pytest.mark.long
+async def test_relative_links_open_their_files_in_the_same_viewer(page, http, model):
+    index = "# Index\n\n[Next](<parts/día 1.md#top>) [Up](#top) "
+    index += "[Run](javascript:alert(1)) [Far](//a.test/b)"
+    part = "# Part\n\n![Chart](<../by month.png>) ![Copy](../chart(1).png)\n\n[Back](../index.md)"
+    files = {"index.md": index, "parts/día 1.md": part}
+    session_id, script = await create(http), model.play(bash("true"), Reply("Done."))
+    await put(http, session_id, files | dict.fromkeys(("by month.png", "chart(1).png"), picture()))
+    await post(http, f"/{session_id}/events", events=[said(script.prompt)])
+    await ended(http, session_id)
+    outputs = (await http.get("/v1/files", params={"scope_id": session_id})).json()["data"]
+    stored = next(one["id"] for one in outputs if one["filename"] == "index.md")
+
+    contents = page.get_by_role("region", name="Contents")
+    for name, start in {
+        "tab": f"/sessions/{session_id}?tab=files&file={OUTPUTS}/index.md",
+        "page": f"/files?file={stored}",
+    }.items():
+        await page.goto(start)
+        await expect(contents.get_by_role("link")).to_have_text(["Next"])
+        await link(contents, "Next").click()
+        for alt in ("Chart", "Copy"):
+            await expect(contents.get_by_alt_text(alt)).to_have_js_property("naturalWidth", 320)
+        await look(page, f"links-{name}")
+        await link(contents, "Back").click()
+        await expect(contents.get_by_role("heading")).to_have_text("Index")
+        assert page.url.partition("?")[0].endswith(start.partition("?")[0])
+
+
+@pytest.mark.long
 async def test_changes_and_uploads(page, http, staged):
     await visit(page, staged, "?tab=changes")
     await expect(side(page).locator("[data-kind=removed]")).to_have_text(

@@ -1,20 +1,25 @@
 import { ActionIcon, Button, Group, Paper } from "@mantine/core";
 import { DownloadIcon, TimerOff } from "lucide-react";
+import { type Page, url } from "@/api/client";
+import { useGet } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
+import { OUTPUTS, type Output, TRACKED_OUTPUTS } from "@/pages/session/tabs/sandbox";
 import { Id } from "@/parts/Copy";
 import { Facts } from "@/parts/form";
 import { bytes } from "@/parts/format";
-import { FilePreview } from "@/parts/preview/FilePreview";
+import type { Home } from "@/parts/preview/content";
+import { FilePreview, isDocument } from "@/parts/preview/FilePreview";
 import { Ref } from "@/parts/Ref";
 import { SnippetButton, type Usage } from "@/parts/Snippet";
-import { Empty } from "@/parts/states";
+import { Empty, Loading } from "@/parts/states";
 import { Time } from "@/parts/Time";
+import { useParam } from "@/parts/useParam";
 
 export type Stored = Schemas["StoredFile"];
 
 export const FILES = "/v1/oma/files";
 export const isExpired = ({ expires_at: at }: Stored) => !!at && new Date(at) <= new Date();
-const contentOf = ({ id }: Stored) => `${FILES}/${id}/content`;
+const contentOf = ({ id }: { id: string }) => `${FILES}/${id}/content`;
 
 export function Download({ file, small }: { file: Stored; small?: boolean }) {
   if (isExpired(file)) return null;
@@ -75,16 +80,37 @@ export function FilePane({ file }: { file: Stored }) {
         {isExpired(file) ? (
           <Empty icon={TimerOff} title="This file has expired" text="Upload it again to use it." />
         ) : (
-          <FilePreview
-            key={file.id}
-            url={contentOf(file)}
-            name={file.name}
-            size={file.size_bytes}
-          />
+          <Preview key={file.id} file={file} />
         )}
       </Paper>
     </>
   );
+}
+
+/** An output's links and images lead to the other outputs of its session. */
+function Preview({ file }: { file: Stored }) {
+  const [role] = useParam("role");
+  const enabled = !!file.session_id && isDocument(file.name);
+  const query = { scope_id: file.session_id, limit: 1000 };
+  const outputs = useGet<Page<Output>>("/v1/files", query, { enabled });
+  if (enabled && !outputs.isFetchedAfterMount) return <Loading />;
+  const at = (path: string) =>
+    outputs.data?.data.find(
+      ({ filename, downloadable }) =>
+        downloadable && [OUTPUTS, TRACKED_OUTPUTS].some((top) => path === `${top}/${filename}`),
+    );
+  const home: Home = {
+    path: `${OUTPUTS}/${file.name}`,
+    urlOf(path) {
+      const other = at(path);
+      return other && contentOf(other);
+    },
+    pageOf(path) {
+      const other = at(path);
+      return other && url("/files", { role, file: other.id });
+    },
+  };
+  return <FilePreview url={contentOf(file)} name={file.name} size={file.size_bytes} home={home} />;
 }
 
 const PREVIEW = { flexDirection: "column", overflow: "hidden" } as const;

@@ -6,7 +6,7 @@ import { FileQuestion } from "lucide-react";
 import { lazy, Suspense, useEffect, useMemo, useState } from "react";
 import { Code, languageOf } from "@/parts/Code";
 import { bytes, count } from "@/parts/format";
-import { KnownImages, Markdown } from "@/parts/Markdown";
+import { KnownImages, KnownLinks, Markdown } from "@/parts/Markdown";
 import { Empty, Failure, Loading } from "@/parts/states";
 import {
   type Content,
@@ -17,6 +17,7 @@ import {
   IMAGES,
   imagesOf,
   LARGEST_WHOLE,
+  pathFrom,
   read,
 } from "./content";
 import { parseCsv } from "./csv";
@@ -27,7 +28,8 @@ const Pdf = lazy(() => import("./Pdf"));
 
 const LONGEST_TEXT = 300_000; // bytes
 const [MOST_ROWS, MOST_COLUMNS] = [200, 40];
-const MARKDOWN_IMAGE = /\]\(<?([^\s()<>]{1,500})|^ {0,3}\[[^\]\n]{1,200}\]: *<?([^\s>]{1,500})/gm;
+const MARKDOWN_IMAGE =
+  /(?:\]\(|^ {0,3}\[[^\]\n]{1,200}\]: *)(?:<([^\n<>]{1,500})>|((?:[^\s()<>]|\([^\s()]{0,50}\)){1,500}))/gm;
 
 type File = {
   url: string;
@@ -35,7 +37,7 @@ type File = {
   size: number;
   /** It is fetched again when this or its size changes. */
   version?: string;
-  /** Without it, a document has only the images that are inside it. */
+  /** Without it, a document has only the images that are inside it, and no links to files. */
   home?: Home;
 };
 type Kind = "image" | "svg" | "pdf" | "html" | "markdown" | "table" | "text";
@@ -50,8 +52,11 @@ function kindOf(path: string): Kind {
   return IMAGES.has(extension) ? "image" : "text";
 }
 
-/** Markdown's parser escapes what is not ASCII. */
-const asParsed = (src: string) => src.replace(/\P{ASCII}+/gu, encodeURI);
+/** Whether it can name other files. */
+export const isDocument = (name: string) => /markdown|html/.test(kindOf(name));
+
+/** Markdown's parser escapes spaces and what is not ASCII. */
+const asParsed = (src: string) => src.replace(/[^!-~]+/gu, encodeURI);
 
 async function load({ url, name, home }: File, kind: Kind, signal: AbortSignal): Promise<Shown> {
   const isText = kind === "text" || kind === "table" || kind === "markdown";
@@ -111,7 +116,11 @@ export function FilePreview(file: File) {
 }
 
 function Contents({ file, kind }: { file: File; kind: Kind }) {
-  const { url, name, size, version } = file;
+  const { url, name, size, version, home } = file;
+  const pageOf = (href: string) => {
+    const path = home && pathFrom(home.path, href);
+    return path && home?.pageOf(path);
+  };
   const { data, error, refetch } = useQuery({
     queryKey: [url, kind, size, version],
     queryFn: ({ signal }) => load(file, kind, signal),
@@ -148,7 +157,9 @@ function Contents({ file, kind }: { file: File; kind: Kind }) {
       {kind === "markdown" && (
         <Box px="md" py="sm">
           <KnownImages value={images}>
-            <Markdown text={text} />
+            <KnownLinks value={{ get: pageOf }}>
+              <Markdown text={text} />
+            </KnownLinks>
           </KnownImages>
         </Box>
       )}

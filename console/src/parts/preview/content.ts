@@ -58,24 +58,34 @@ export function dataUrl({ bytes }: Content, path: string): Promise<string> {
   });
 }
 
-/** The path of an image that a document at `from` names. Undefined for any other address. */
-export function imagePath(from: string, src: string): string | undefined {
+/** The path that a document at `from` names. Undefined for any other address, and a bare `#part`. */
+export function pathFrom(from: string, address: string): string | undefined {
+  if (!/^[^#?]/.test(address)) return;
   const folder = from.split("/").map(encodeURIComponent).join("/");
-  const target = URL.parse(src, `sandbox:${folder}`);
-  if (target?.protocol !== "sandbox:" || target.host || !IMAGES.get(extensionOf(target.pathname)))
-    return;
+  const target = URL.parse(address, `sandbox:${folder}`);
+  if (target?.protocol !== "sandbox:" || target.host || !target.pathname.startsWith("/")) return;
+  const path = target.pathname.replace(/(?<=.)(\/|:\d+(:\d+)?)$/, ""); // a folder's slash, or a line
   try {
-    return decodeURIComponent(target.pathname);
+    return decodeURIComponent(path);
   } catch {
-    return target.pathname;
+    return path;
   }
+}
+
+export function imagePath(from: string, src: string): string | undefined {
+  const path = pathFrom(from, src);
+  return path && IMAGES.has(extensionOf(path)) ? path : undefined;
 }
 
 const MOST_IMAGES = 30;
 const LARGEST_INSIDE = 5_000_000;
 
-/** A document's own path, and the URL of any other path. */
-export type Home = { path: string; urlOf: (path: string) => string };
+/** A document's own path. For any other that is in reach: its bytes, and the page that shows it. */
+export type Home = {
+  path: string;
+  urlOf: (path: string) => string | undefined;
+  pageOf: (path: string) => string | undefined;
+};
 
 /** Data URLs for those of a document's images that are beside it. */
 export async function imagesOf(
@@ -87,8 +97,9 @@ export async function imagesOf(
   const local = [...new Set(sources)].filter((src) => imagePath(from, src));
   const load = async (src: string) => {
     const path = imagePath(from, src) ?? "";
-    const content = await read(urlOf(path), LARGEST_INSIDE, signal);
-    if (!content.cut) found.set(src, await dataUrl(content, path));
+    const url = urlOf(path);
+    const content = url && (await read(url, LARGEST_INSIDE, signal));
+    if (content && !content.cut) found.set(src, await dataUrl(content, path));
   };
   await Promise.allSettled(local.slice(0, MOST_IMAGES).map(load));
   return found;

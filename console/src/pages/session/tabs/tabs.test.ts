@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decode, imagePath } from "@/parts/preview/content";
+import { decode, imagePath, pathFrom } from "@/parts/preview/content";
 import { parseCsv } from "@/parts/preview/csv";
 import { layOut, type Step, sumUp } from "./timeline/layout";
 
@@ -53,6 +53,16 @@ test("a document's images are looked for only in the sandbox", () => {
   ]) {
     expect(imagePath(from, src)).toBeUndefined();
   }
+});
+
+test("a document's links name files only in the sandbox", () => {
+  const to = (href: string) => pathFrom("/workspace/docs/a.md", href);
+  expect(to("b.md#top")).toBe("/workspace/docs/b.md");
+  expect(to("../src/")).toBe("/workspace/src");
+  expect(to("../src/a.py:12:3")).toBe("/workspace/src/a.py");
+  expect(to("sandbox:/mnt/session/outputs/100%.md")).toBe("/mnt/session/outputs/100%.md");
+  for (const href of ["", "#top", "?a", "//host/a", "javascript:alert(1)", "sandbox:a"])
+    expect(to(href)).toBeUndefined();
 });
 
 test("a timeline leaves out waits, and keeps calls that overlap side by side", () => {

@@ -58,7 +58,7 @@ export default function Files() {
         url: urlOf(path),
         name: here.name,
         size: here.size ?? 0,
-        home: { path, urlOf },
+        home: { path, urlOf, pageOf: (file: string) => to({ file }) },
       };
       return <FilePreview key={path} {...file} version={here.modified_at} />;
     }

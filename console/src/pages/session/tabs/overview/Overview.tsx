@@ -16,7 +16,7 @@ import { Steps } from "../../talk/Plan";
 import { ChangeHead, Counts } from "../changes/ChangeHead";
 import { FILE_NEWS, useNews } from "../live";
 import { Figures, Section } from "../parts";
-import { hasSandbox, outputsOf } from "../sandbox";
+import { hasSandbox, type Output, outputsOf } from "../sandbox";
 import css from "../tabs.module.css";
 import { Context, Spend } from "./Gauges";
 import { Threads } from "./Threads";
@@ -137,8 +137,6 @@ function Outcome() {
     </Section>
   );
 }
-
-type Output = { id: string; filename: string; size_bytes: number; downloadable: boolean };
 
 function Outputs() {
   const [{ session }, { to }] = [useSession(), usePlace()];
