@@ -233,6 +233,8 @@ async def test_a_reward_given_by_hand(evals, http):
     ok(await http.post(path, json={"value": -2.5, "explanation": "Rude."}))
 
     assert ok(await http.get(path))["value"] == -2.5
+    assert ok(await http.get(f"{path}s"))["data"] == [ok(await http.get(path))]
     assert (await evals.finish(report["run"]["id"]))["figures"] == report["figures"]
     ok(await http.delete(path))
     assert (await http.get(path)).status_code == 404
+    assert ok(await http.get(f"{path}s"))["data"] == []

@@ -3,7 +3,7 @@
 import { notifications } from "@mantine/notifications";
 import { useQuery } from "@tanstack/react-query";
 import { useNavigate } from "react-router";
-import { ApiError, api } from "@/api/client";
+import { api } from "@/api/client";
 import { queryClient, refresh, useAction, useGet } from "@/api/hooks";
 import type { Schemas } from "@/api/types";
 import { confirm } from "@/parts/confirm";
@@ -26,12 +26,9 @@ export function useReward() {
   const { session, path } = useSession();
   const expected = "eval_run" in session.metadata && !isWorking(session);
   return useQuery({
-    queryKey: [`${path}/reward`],
-    queryFn: () =>
-      api.get<Schemas["Score"]>(`${path}/reward`).catch((error) => {
-        if (error instanceof ApiError && error.status === 404) return null;
-        throw error;
-      }),
+    queryKey: [`${path}/rewards`],
+    queryFn: async () =>
+      (await api.get<{ data: Schemas["Score"][] }>(`${path}/rewards`)).data[0] ?? null,
     refetchInterval: ({ state }) =>
       expected && !state.data && Date.now() - Date.parse(session.updated_at) < SCORING && 3000,
   }).data;

@@ -10,7 +10,7 @@ from hostler.api.call import Call
 from hostler.api.decoding import Body
 from hostler.api.pages import ListQuery, paged
 from hostler.api.routing import Router
-from hostler.api.shapes import Batch, Deleted, Page, Written
+from hostler.api.shapes import Batch, Deleted, Items, Page, Written
 from hostler.core.access import Permission
 from hostler.core.cases import Case
 from hostler.core.errors import Invalid, NotFound
@@ -132,6 +132,13 @@ def retrieve_reward(call: Call) -> Score:
     if (score := scores.get(call.tx, call.path["id"])) is None:
         raise NotFound("The session has no reward.", code="no_reward")
     return score
+
+
+@router.get("/v1/oma/sessions/{id}/rewards", Permission.READ)
+def list_rewards(call: Call) -> Items[Score]:
+    """List a session's reward, if it has one. Most have none, and here that is no error."""
+    heads.get(call.tx, call.path["id"])
+    return Items([*scores.of_each(call.tx, [call.path["id"]]).values()])
 
 
 @router.post("/v1/oma/sessions/{id}/reward", Permission.WRITE)
