@@ -49,7 +49,8 @@ async def choose_every_option(page, server, git):
 
 
 async def test_the_first_run(open_page, empty_server, git, model, monkeypatch):
-    page = await open_page(empty_server)
+    page, refused = await open_page(empty_server), []
+    page.on("response", lambda answer: answer.status >= 400 and refused.append(answer.url))
     await page.goto("/")
     await expect(page.get_by_role("heading", name="Connect a model")).to_be_visible()
     await look(page, "first-run")
@@ -65,7 +66,10 @@ async def test_the_first_run(open_page, empty_server, git, model, monkeypatch):
             "ok   2 horses" in (await http.get(f"/v1/oma/sessions/{tour}/events?limit=1000")).text
         )
 
+        context = page.get_by_role("group", name="Context", exact=True)
+        await expect(context).to_contain_text(re.compile(r"^Context[\d.]+K tokens"))
         await look(page, "tour")
+        assert refused == []  # each would be an error in the browser's log
         await page.get_by_role("link", name="New session").first.click()
         monkeypatch.setitem(model.pages, "/v1/models", {"data": [{"id": "pony-7b"}]})
         model.unscripted = Fault(401, "That key is not one of ours.")

@@ -129,13 +129,14 @@ def show_one(
 
 
 def _context(figures: Json) -> Json | None:
-    if not figures["window"]:
+    if not (figures["window"] or figures["prompt_tokens"]):
         return None
+    form = "{tokens:,} tokens" + (", {share:.1%}" if figures["window"] else "")
     windows = {name: figures[name] for name in ("window", "requested_window", "received_window")}
     parts = {"prompt": figures | {"tokens": figures["prompt_tokens"]}} | figures["parts"]
     return {
         **{name.replace("_", " "): f"{size:,} tokens" for name, size in windows.items() if size},
-        **{name: f"{each['tokens']:,} tokens, {each['share']:.1%}" for name, each in parts.items()},
+        **{name: form.format_map(each) for name, each in parts.items()},
         "cache hits": f"{figures['cache_hit_rate']:.0%}",
         "compactions": figures["compactions"],
     }

@@ -7,6 +7,8 @@ from msgspec import Struct
 from hostler.core.conversation import ModelErrorKind
 from hostler.core.specs import Resource
 
+ENDLESS_WINDOW = 10**9  # of a model that never needs compaction. Nobody is shown it as a size
+
 TOUR_MODEL = "scripted-tour"  # the card that the console's tour leaves behind
 
 

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
 from hostler.core import records as r
+from hostler.core.cards import ENDLESS_WINDOW
 from hostler.core.memory import PlanStep
 from hostler.core.outcomes import MOST_KEPT, Goal, Outcome
 from hostler.core.record_rules import is_input, phase_of
@@ -188,7 +189,7 @@ class ThreadState(Struct, omit_defaults=True):
         total = (counted if context.counted else 0) or estimated
         parts = {name: round(n * total / (estimated or 1)) for name, n in parts.items()}
         return {
-            "window": size.window or None,
+            "window": size.window if 0 < size.window < ENDLESS_WINDOW else None,
             "requested_window": size.requested_window,
             "received_window": size.received_window,
             "prompt_tokens": total,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from hostler.core.cards import Endpoint
+from hostler.core.cards import ENDLESS_WINDOW, Endpoint
 from hostler.core.content import Text, text_of
 from hostler.core.conversation import (
     AssistantEntry,
@@ -26,7 +26,7 @@ from hostler.core.usage import Usage
 
 NAME = "scripted"
 LARGEST_SCRIPT = 2**20
-WINDOW = 10**9  # compaction would drop the history that tells where the script stands
+WINDOW = ENDLESS_WINDOW  # compaction would drop the history that tells where the script stands
 _WORD = re.compile(r"\S+\s*|\s+")
 
 

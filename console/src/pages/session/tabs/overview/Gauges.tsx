@@ -14,10 +14,11 @@ const PARTS = [
 export function Context() {
   const { context } = useSession().session;
   const { window, prompt_tokens, parts, compactions, requested_window, received_window } = context;
-  if (!window) return null;
+  if (!window && !prompt_tokens) return null;
+  const limit = window ? ` of ${tokens(window)}` : ""; // a scripted model has none
   return (
-    <Section title="Context" aside={`${tokens(prompt_tokens)} of ${tokens(window)} tokens`}>
-      <Bar of={PARTS.map(([part, , color]) => [parts[part].share, color])} />
+    <Section title="Context" aside={`${tokens(prompt_tokens)}${limit} tokens`}>
+      {!!window && <Bar of={PARTS.map(([part, , color]) => [parts[part].share, color])} />}
       <Figures
         of={[
           ...PARTS.map(([part, name, color]): [string, string, string] => [
