@@ -1,6 +1,7 @@
 """Requests that are right but for one value, made from a route's types."""
 
 import json
+import random
 
 from msgspec import inspect
 
@@ -8,7 +9,9 @@ from tests.accounts import routes
 
 _DEEP = 300  # which JSON's decoder takes, and recursive Python may not
 NESTED = json.loads('{"a":' * _DEEP + "1" + "}" * _DEEP)
-TEXTS = ["", "a\0b", " \r\n", "²İ\U0001f600%_\\'\"", "../..//", "9" * 5000, "http://[", "-1"]
+# Few characters, but more bytes than a row of PostgreSQL's indexes holds, even once compressed.
+WIDE = "".join(map(chr, random.Random(1).sample(range(0x20000, 0x2A000), 700)))
+TEXTS = ["", "a\0b", " \r\n", "²İ\U0001f600%_\\'\"", WIDE, "../..//", "9" * 5000, "http://[", "-1"]
 WHOLE = [-1, 0, 2**31, 2**63 - 1, 10**400]
 REAL = [-1.0, 0.0, 5e-324, 1e18, 1.7e308]
 TIMES = ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "2030-01-01T00:00:00"]
@@ -63,7 +66,7 @@ class Odd:
                 yield from ([], [first or self.right(kind.item_type, name)] * 2)
                 yield from ([one] for one in self.values(kind.item_type, first, name, seen))
             case inspect.DictType():
-                yield from ({key: self.right(kind.value_type)} for key in TEXTS[:4])
+                yield from ({key: self.right(kind.value_type)} for key in TEXTS[:5])
                 yield from ({"a": one} for one in self.values(kind.value_type, None, "", seen))
                 yield from within(example)
             case inspect.StrType():

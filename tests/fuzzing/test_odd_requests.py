@@ -52,7 +52,7 @@ def requests(route, world):
     right = b"" if body is None else json.dumps(body).encode()
 
     for at in range(len(ids)):
-        for text in (*odd.TEXTS[1:6], str(2**63), str(2**31)):
+        for text in (*odd.TEXTS[1:7], str(2**63), str(2**31)):
             yield path_of([*ids[:at], quote(text, safe=""), *ids[at + 1 :]]), query, right
     for one in maker.values(query_type, query) if query_type else ():
         yield path, one, right

@@ -1,6 +1,7 @@
 """The store, on SQLite and on a real PostgreSQL."""
 
 import asyncio
+import random
 import threading
 
 import pytest
@@ -11,7 +12,7 @@ from hostler.core.errors import Conflict, Invalid, Misconfigured, NotFound
 from hostler.core.ids import new_id
 from hostler.core.records import AgentMessage, UserMessage
 from hostler.core.specs import AgentSpec, Environment, ModelChoice, Session, SessionAgent
-from hostler.store import collections, heads, idempotency, log, schema
+from hostler.store import aliases, collections, heads, idempotency, log, schema
 from hostler.store.database import Database
 from hostler.store.paging import Window
 from hostler.store.secrets import SecretBox, new_secret_key
@@ -226,3 +227,15 @@ def test_a_sealed_secret_opens_only_for_its_tenant_and_key():
 async def test_an_id_that_no_database_could_hold_is_the_callers_error(database):
     with pytest.raises((NotFound, Invalid)):
         await database.write("t", lambda tx: collections.agents.get(tx, "a\0b"))
+
+
+async def test_a_value_too_large_for_an_index_is_not_an_outage(postgresql_url):
+    failures, name = [], random.Random(1).randbytes(3000).hex()
+    database = Database(postgresql_url, lambda: failures.append(True))
+    try:
+        with pytest.raises(Invalid, match="cannot be stored"):
+            await database.write("t", lambda tx: aliases.add(tx, name, "sesn_1"))
+        await database.write("t", lambda tx: aliases.add(tx, "short", "sesn_1"))
+    finally:
+        await database.close()
+    assert not failures

@@ -13,6 +13,7 @@ from hostler.core.errors import Invalid
 from hostler.store.sql import Listeners, Tx
 
 DEADLOCK, DEADLOCK_TRIES = "40P01", 4
+TOO_LARGE = "54"  # the class of "program limit exceeded", such as by a value in an index
 RECONNECT_SECONDS = 0.1
 
 
@@ -88,12 +89,13 @@ class Connection:
             job.tx = Tx(cursor, self._engine.dialect, job.tenant, self._listeners)
             try:
                 job.result = job.work(job.tx)
-            except self._storage_error:
-                raise
             except Exception as error:
                 job.error = error
-                if isinstance(error, self._data_error):  # PostgreSQL takes no NUL in text
-                    job.error = Invalid(f"A value cannot be stored or looked up: {error}")
+                if self._blames_a_value(error):
+                    why = str(error).partition("\n")[0]
+                    job.error = Invalid(f"A value cannot be stored or looked up: {why}")
+                elif isinstance(error, self._storage_error):
+                    raise
                 if not shared:
                     cursor.execute("ROLLBACK")
                     return
@@ -102,6 +104,11 @@ class Connection:
                 cursor.execute("RELEASE job")
         group[0].committing = True
         cursor.execute("COMMIT")
+
+    def _blames_a_value(self, error: Exception) -> bool:
+        """PostgreSQL takes no NUL in text. Its driver counts a value too large as an outage."""
+        state = getattr(error, "sqlstate", None) or ""
+        return isinstance(error, self._data_error) or state.startswith(TOO_LARGE)
 
     def close(self) -> None:
         raw, self._raw, self._cursor = self._raw, None, None
