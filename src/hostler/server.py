@@ -158,7 +158,7 @@ def finish_loading() -> None:
 
 
 def _collect_when_grown(kept: int) -> None:
-    """Ended sessions and sandboxes are cycles, which those thresholds leave for many minutes."""
+    """Ended streams and errors leave cycles, which those thresholds keep for many minutes."""
     if sys.getallocatedblocks() > kept * 1.1:
         gc.collect()
         kept = sys.getallocatedblocks()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import weakref
 from collections import OrderedDict
 from datetime import datetime
 from functools import partial
@@ -44,6 +45,7 @@ class _Owned:
         self.listening = False
         self.rested_at = 0.0
         self._tree = Tree(session, self.journal, parts)
+        weakref.finalize(self, self._tree.dissolve).atexit = False
 
     async def run(self) -> None:
         try:

@@ -135,6 +135,10 @@ class Tree:
                 turns.thread.session.vault_ids = vault_ids
         self._parts.computers.reconsider(self._session)
 
+    def dissolve(self) -> None:
+        """Its threads refer to it, so their contexts would stay until a full collection."""
+        self._turns.clear()
+
     def _add(self, thread_id: str, session: Session) -> Thread:
         thread = Thread(thread_id, session, self._journal, self._post)
         self._turns[thread_id] = Turns(thread, self, self._parts)

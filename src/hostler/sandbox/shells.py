@@ -29,8 +29,13 @@ class Shells:
         return shell
 
     async def end_shells(self, thread_id: str) -> None:
-        for key in [key for key in self._shells if key[0] == thread_id]:
-            await self._shells.pop(key).restart()
+        shells = self._shells  # it is replaced if the sandbox ends meanwhile
+        for key in [key for key in shells if key[0] == thread_id]:
+            await shells.pop(key).restart()
+
+    def _forget_shells(self) -> None:
+        """When it has ended. They refer to it, so it would stay until a full collection."""
+        self._shells, self._spare_shell = {}, None
 
     def _shell_labels(self) -> list[int | None]:
         shells = [shell for key, shell in self._shells.items() if key[1] == BASH.program]

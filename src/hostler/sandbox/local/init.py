@@ -91,6 +91,7 @@ class Init:
         self._loop.remove_writer(self._channel.fileno())
         self._channel.close()
         self._on_end()
+        del self._on_end
 
     def _ask(self, request: bytes, answer: asyncio.Future[Any]) -> None:
         """An init that does not answer has been tampered with, and its sandbox is ended."""

@@ -217,6 +217,7 @@ class LocalSandbox(Shells):
             pipe.close()
         while self._on_stop:
             self._on_stop.pop()()
+        self._forget_shells()
         self._cleaned = asyncio.get_running_loop().run_in_executor(None, self._launch.clean_up)
 
 
