@@ -1,7 +1,8 @@
 """Hostler beside the floor and a peer: python benchmarks/yardstick.py GENERATOR [--peer COMMAND]
 
 GENERATOR is the folder with the load generator's bench.py and floor.py. COMMAND starts the peer,
-drives it with that generator and prints the figures as a last line of JSON. The servers take turns.
+drives it with that generator, to which it passes its arguments, and prints the figures as a last
+line of JSON. The servers take turns.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from start import free_port, wait_until_healthy
@@ -29,6 +31,9 @@ TITLES = {
     "memory_at_start_mb": "Memory at start, MB",
     "start_to_healthy_s": "Start to healthy, s",
 }
+# These last a fraction of a second, so one busy moment on the machine would decide them.
+BRIEF = ("reply", "cold", "step")
+BRIEF_REPEATS = 4
 
 
 def figures_of(argv: list[str] | str, cwd: Path | None = None) -> Figures:
@@ -37,7 +42,7 @@ def figures_of(argv: list[str] | str, cwd: Path | None = None) -> Figures:
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
-def measure(generator: Path, floor: bool) -> Figures:
+def measure(generator: Path, workloads: Sequence[str], floor: bool) -> Figures:
     port, variables = free_port(), {"HOSTLER_API_KEY": "key", "HOSTLER_FIND_LOCAL_MODELS": "0"}
     with tempfile.TemporaryDirectory() as folder:
         argv = ["-m", "hostler", "serve", "--data-dir", folder, "--port", str(port)]
@@ -58,6 +63,7 @@ def measure(generator: Path, floor: bool) -> Figures:
                 "key",
                 "--pid",
                 str(server.pid),
+                *workloads,
             ]
             return figures | figures_of([sys.executable, "-B", "bench.py", *options], generator)
         finally:
@@ -71,10 +77,10 @@ def shown(value: float | None, digits: int = 2) -> str:
 
 def main(generator: Path, peer: str | None, rounds: int) -> None:
     runs: list[list[Figures]] = [[], [], []]
-    for _ in range(rounds):
-        runs[0].append(measure(generator, floor=False))
-        runs[1].append(figures_of(peer) if peer else {})
-        runs[2].append(measure(generator, floor=True))
+    for workloads in [(), *[BRIEF] * BRIEF_REPEATS] * rounds:
+        runs[0].append(measure(generator, workloads, floor=False))
+        runs[1].append(figures_of(" ".join([peer, *workloads])) if peer else {})
+        runs[2].append(measure(generator, workloads, floor=True))
         print(*(each[-1] for each in runs), sep="\n", file=sys.stderr)
     print("| Figure | Hostler | Peer | Floor | Better than the peer | Times the floor |")
     print("|---" * 6 + "|")
