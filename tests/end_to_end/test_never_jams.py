@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from collections import Counter
 
 import pytest
 
@@ -104,7 +103,14 @@ async def listen(session):
             await asyncio.sleep(0.1)
 
 
-@pytest.mark.parametrize(("api", "seed"), [("anthropic", 1), ("anthropic", 2), ("openai", 3)])
+async def kinds_logged(server, sessions):
+    return {record["type"] for one in sessions for record in await records(server, one)}
+
+
+@pytest.mark.parametrize(
+    ("api", "seed"),
+    [("anthropic", 1), pytest.param("anthropic", 2, marks=pytest.mark.long), ("openai", 3)],
+)
 async def test_every_session_still_answers(own_server, model, api, seed):
     chance = random.Random(seed)
     server = await own_server(HOSTLER_MODEL_RETRIES="1")
@@ -125,19 +131,20 @@ async def test_every_session_still_answers(own_server, model, api, seed):
                 await asyncio.sleep(chance.uniform(1, 2))
                 await server.crash_and_restart()
             await asyncio.wait(pests)
+            # What the moves meet depends on timing, so they go on until the rare ones happened.
+            while not {"compacted", "approval"} <= await kinds_logged(server, sessions):
+                await asyncio.gather(*(pester(one, chance) for one in sessions))
             for listener in listeners:
                 listener.cancel()
 
-        model.unscripted, seen = Reply("Calm."), Counter()
+        model.unscripted, errors = Reply("Calm."), []
         for session in sessions:
             await session.settled()
             await session.interrupt(model.play(Reply("Still here.")).prompt)
             story = await session.settled()
             assert (story.answers[-1], story.completed) == ("Still here.", True), story.errors
             assert not any("server could not go on" in error for error in story.errors)
-            seen.update(record["type"] for record in await records(server, session))
-            seen["error"] += len(story.errors)
+            errors += story.errors
 
     assert "Traceback" not in server.output, server.output
-    for kind in ("error", "compacted", "approval"):
-        assert seen[kind] > 0
+    assert errors

@@ -23,7 +23,7 @@ def clean_environment(**variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
     return (
         inherited
-        | {"HOSTLER_FIND_LOCAL_MODELS": "false", "HOSTLER_WARM_SANDBOXES": "6"}
+        | {"HOSTLER_FIND_LOCAL_MODELS": "false", "HOSTLER_WARM_SANDBOXES": "2"}
         | {"HOSTLER_DOCKER_HOST": "unix:///nonexistent/docker.sock", "HOSTLER_SANDBOX": "local"}
         | {"HOSTLER_UNREADY_SECONDS": "0"}
         | variables

@@ -168,6 +168,10 @@ async def test_whenever_workers_stop_every_call_runs_at_most_once_and_the_turn_e
     script = await begin(chat, *steps)
     await site.take()
 
+    async def is_logged():
+        """An accepted result waits in the inbox for a moment."""
+        return ran[-1] not in (await chat.oma())["awaits_worker"]
+
     async def work():
         for call_id in (await chat.oma())["awaits_worker"][:1]:
             assert call_id not in ran
@@ -177,6 +181,7 @@ async def test_whenever_workers_stop_every_call_runs_at_most_once_and_the_turn_e
             else:
                 await site.work.stop(chat.id, environment_id=site.id, force=True)
                 await site.take()
+            await eventually(is_logged)
         return len(script.requests) > len(steps)
 
     await eventually(work)
