@@ -46,6 +46,7 @@ NOT_STORED = {
     "/v1/oma/sessions/{session}/notes/links": "likewise",
     "/v1/oma/sessions/{session}/notes/backlinks": "likewise",
     "/v1/oma/history_stores/{id}/search": "is a search: history_stores.py",
+    "/v1/oma/sessions/{id}/rewards": "is one row at most",
     "/v1/oma/deployments/times": "works out a schedule",
     "/v1/oma/skills/{id}/files": "reads one skill's archive",
     "/v1/oma/memory_search": "is a search: recall_speed.py",
